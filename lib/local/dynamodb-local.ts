@@ -1,0 +1,114 @@
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdir } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { DynamoDBClient, ListTablesCommand } from '@aws-sdk/client-dynamodb';
+import { EventspineError } from '../model/errors.js';
+import { dynamoDbLocalHome, JAR } from './dynamodb-fetch.js';
+import { freeUrl } from './listen.js';
+import { clientConfig } from './offline.js';
+
+export interface DynamoDbLocal {
+  readonly endpoint: string;
+  /** Resolves, with the error to show, if it ends without being stopped. */
+  readonly crashed: Promise<Error>;
+  stop(): Promise<void>;
+}
+
+export interface DynamoDbLocalOptions {
+  /** The folder for its database. Without one, it keeps everything in memory. */
+  readonly path?: string;
+  readonly notify?: (message: string) => void;
+  readonly signal?: AbortSignal;
+}
+
+const START_TIMEOUT_MS = 60_000;
+
+// Java outlives a parent that is killed outright. This process stands between the two: however the parent ends,
+// the pipe on its stdin closes. SQLite commits each write, so Java has nothing to flush.
+const SUPERVISOR = `
+const java = require('node:child_process').spawn('java', process.argv.slice(1), { stdio: ['ignore', 1, 2] });
+const end = () => java.kill('SIGKILL');
+process.stdin.on('close', end).resume();
+process.on('SIGTERM', end).on('SIGINT', end).on('SIGHUP', end);
+java.on('exit', (code) => process.exit(code ?? 1));
+`;
+
+export async function startDynamoDbLocal(options: DynamoDbLocalOptions = {}): Promise<DynamoDbLocal> {
+  const { path, notify = console.error, signal } = options;
+  await requireJava();
+  const home = await dynamoDbLocalHome(notify, signal);
+  if (path) await mkdir(path, { recursive: true });
+  const endpoint = await freeUrl();
+  const args = [
+    ...['-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', `-Djava.library.path=${join(home, 'DynamoDBLocal_lib')}`],
+    ...['-jar', join(home, JAR), '-port', new URL(endpoint).port, '-sharedDb', '-disableTelemetry'],
+    // By default any web page may call it.
+    ...['-cors', endpoint],
+    ...(path ? ['-dbPath', resolve(path)] : ['-inMemory']),
+  ];
+  // Detached, so that Ctrl-C does not take the database away before the functions have stopped.
+  const child = spawn(process.execPath, ['-e', SUPERVISOR, '--', ...args], {
+    cwd: path ?? home,
+    detached: true,
+    windowsHide: true,
+  });
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on('data', (chunk: Buffer) => {
+      output = (output + chunk).slice(-2000);
+    });
+  }
+  const failure = (what: string): Error =>
+    new EventspineError('dynamodb_local_failed', `DynamoDB Local ${what}. Its last output:\n${output.trim()}`);
+
+  let stopping = false;
+  let ended = false;
+  const closed = once(child, 'close').then(() => {
+    ended = true;
+  });
+  const crashed = new Promise<Error>((report) => child.once('close', () => stopping || report(failure('stopped'))));
+  const stop = async (): Promise<void> => {
+    stopping = true;
+    child.stdin.destroy();
+    await closed;
+  };
+
+  const deadline = Date.now() + START_TIMEOUT_MS;
+  while (!(await answers(endpoint))) {
+    if (ended || signal?.aborted || Date.now() > deadline) {
+      await stop();
+      throw failure('did not start');
+    }
+    await sleep(100);
+  }
+  return { endpoint, crashed, stop };
+}
+
+/** Whether a DynamoDB answers at this URL. */
+export async function answers(endpoint: string): Promise<boolean> {
+  const client = new DynamoDBClient({ ...clientConfig(endpoint), maxAttempts: 1 });
+  try {
+    const reply = await client.send(new ListTablesCommand({ Limit: 1 }), { abortSignal: AbortSignal.timeout(10_000) });
+    return reply.TableNames !== undefined;
+  } catch {
+    return false;
+  } finally {
+    client.destroy();
+  }
+}
+
+async function requireJava(): Promise<void> {
+  try {
+    await promisify(execFile)('java', ['-version']);
+  } catch (cause) {
+    throw new EventspineError(
+      'java_missing',
+      'DynamoDB Local needs Java, and `java` did not run. Install Java 17 or later and put it on the PATH, ' +
+        'or pass --dynamodb-endpoint URL to use a DynamoDB Local that is already running.',
+      { cause },
+    );
+  }
+}

@@ -1,0 +1,3 @@
+import { goOffline } from '../../lib/local/offline.js';
+
+goOffline();
