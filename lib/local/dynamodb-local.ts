@@ -4,11 +4,10 @@ import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { DynamoDBClient, ListTablesCommand } from '@aws-sdk/client-dynamodb';
 import { EventspineError } from '../model/errors.js';
 import { dynamoDbLocalHome, JAR } from './dynamodb-fetch.js';
 import { freeUrl } from './listen.js';
-import { clientConfig } from './offline.js';
+import { answers } from './services/dynamodb.js';
 
 export interface DynamoDbLocal {
   readonly endpoint: string;
@@ -87,20 +86,7 @@ export async function startDynamoDbLocal(options: DynamoDbLocalOptions = {}): Pr
   return { endpoint, crashed, stop };
 }
 
-/** Whether a DynamoDB answers at this URL. */
-export async function answers(endpoint: string): Promise<boolean> {
-  const client = new DynamoDBClient({ ...clientConfig(endpoint), maxAttempts: 1 });
-  try {
-    const reply = await client.send(new ListTablesCommand({ Limit: 1 }), { abortSignal: AbortSignal.timeout(10_000) });
-    return reply.TableNames !== undefined;
-  } catch {
-    return false;
-  } finally {
-    client.destroy();
-  }
-}
-
-async function requireJava(): Promise<void> {
+export async function requireJava(): Promise<void> {
   try {
     await promisify(execFile)('java', ['-version']);
   } catch (cause) {

@@ -1,0 +1,67 @@
+import { once } from 'node:events';
+import { resolve } from 'node:path';
+import { Command, InvalidArgumentError } from 'commander';
+import { banner } from '../local/banner.js';
+import { goOffline } from '../local/offline.js';
+import { formatOutput, type Output } from '../local/output.js';
+import { readCdkApp } from '../local/synth.js';
+
+interface DevOptions {
+  readonly port: number;
+  readonly data: string;
+  readonly dynamodbEndpoint?: string;
+}
+
+export function devCommand(): Command {
+  return new Command('dev')
+    .description('run the CDK app in cdk.json on this machine, without AWS')
+    .option('--port <number>', 'the port of the HTTP API; 0 picks a free one', parsePort, 3000)
+    .option('--data <dir>', 'the folder that keeps the data', parseFolder, '.eventspine')
+    .option('--dynamodb-endpoint <url>', 'use a DynamoDB Local that is already running', parseUrl)
+    .action(dev);
+}
+
+async function dev({ port, data, dynamodbEndpoint }: DevOptions): Promise<void> {
+  goOffline();
+  const app = readCdkApp(process.cwd());
+  const dataDir = resolve(data);
+  const interrupt = new AbortController();
+  const { signal } = interrupt;
+  const interrupted = once(signal, 'abort');
+  // These stay on: under npm one Ctrl-C arrives twice, and the second must not cut the stop short.
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupt.abort());
+  process.stdout.on('error', () => interrupt.abort());
+
+  console.log('Starting: synthesising the app and preparing DynamoDB and SQS.');
+  // Loaded late, so that --help and the other commands do not pay for it.
+  const { startLocalStack } = await import('../local/local-stack.js');
+  try {
+    const stack = await startLocalStack({ app, port, dataDir, dynamodbEndpoint, signal, report, notify: console.log });
+    console.log(banner(stack, dataDir));
+    const ending = await Promise.race([interrupted, stack.servers.crashed]);
+    await stack.stop();
+    if (ending instanceof Error) throw ending;
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  }
+}
+
+function report(output: Output): void {
+  const line = formatOutput(output, new Date());
+  if (line !== undefined) console.log(line);
+}
+
+function parsePort(text: string): number {
+  if (/^\d+$/.test(text.trim()) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError('Give a whole number from 0 to 65535.');
+}
+
+function parseFolder(text: string): string {
+  if (text.trim()) return text;
+  throw new InvalidArgumentError('Give the path of a folder.');
+}
+
+function parseUrl(text: string): string {
+  if (URL.canParse(text) && /^https?:$/.test(new URL(text).protocol)) return new URL(text).href;
+  throw new InvalidArgumentError('Give a URL such as http://127.0.0.1:8000.');
+}

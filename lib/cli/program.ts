@@ -1,0 +1,18 @@
+import { Command } from 'commander';
+import { printableLines } from '../local/printable.js';
+import { EventspineError } from '../model/errors.js';
+import { devCommand } from './dev.js';
+
+/** Runs the command line. An error meant for the user is one message and exit code 1; any other is a bug, and is thrown. */
+export async function run(argv: readonly string[]): Promise<void> {
+  const program = new Command('eventspine')
+    .description('Modules that react to each other through events, on serverless AWS')
+    .addCommand(devCommand());
+  try {
+    await program.parseAsync(argv);
+  } catch (error) {
+    if (!(error instanceof EventspineError)) throw error;
+    console.error(printableLines(error.message));
+    process.exitCode = 1;
+  }
+}

@@ -1,0 +1,34 @@
+import type { Route } from './gateway/routes.js';
+import type { LocalStack } from './local-stack.js';
+import { printable } from './printable.js';
+
+const AUTH: Readonly<Record<string, string>> = { AWS_IAM: 'iam', JWT: 'jwt', NONE: 'public' };
+
+/** What to print once the stack is ready. */
+export function banner({ servers, deployment: { routes } }: LocalStack, dataDir: string): string {
+  const rows = routes.map(({ key, auth }) => ({ auth, route: key.replace(/^\S+/, (verb) => verb.padEnd(4)) }));
+  const width = Math.max(...rows.map(({ route }) => route.length));
+  const curl = curlLine(routes, servers.url);
+  return [
+    `eventspine dev is ready at ${servers.url}`,
+    '',
+    ...rows.map(({ route, auth }) => `  ${route.padEnd(width)}  ${AUTH[auth]}`),
+    '',
+    `AWS endpoint: ${servers.awsEndpoint}`,
+    `Data: ${dataDir}`,
+    ...(curl ? ['', 'Try:', `  ${curl}`] : []),
+    '',
+    'Ctrl-C stops it.',
+    '',
+  ]
+    .map(printable)
+    .join('\n');
+}
+
+function curlLine(routes: readonly Route[], url: string): string | undefined {
+  const posts = routes.filter(({ key, auth }) => key.startsWith('POST ') && !key.includes('{') && auth !== 'JWT');
+  const route = posts.find(({ example }) => example !== undefined) ?? posts[0];
+  if (!route) return undefined;
+  const body = JSON.stringify(route.example ?? {}).replaceAll("'", "'\\''");
+  return `curl ${url}${route.key.slice('POST '.length)} -H 'content-type: application/json' -d '${body}'`;
+}

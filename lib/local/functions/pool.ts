@@ -1,0 +1,67 @@
+import { EventspineError } from '../../model/errors.js';
+import { classify, type Report, step } from '../output.js';
+import { type FunctionSpec, type Outcome, Sandbox } from './sandbox.js';
+
+export const MAX_WORKERS = 4;
+
+/** One Lambda function. Calls beyond its workers wait their turn. */
+export class FunctionPool {
+  private readonly sandboxes = new Set<Sandbox>();
+  private readonly idle: Sandbox[] = [];
+  private readonly waiting: (() => void)[] = [];
+  private running = 0;
+  private stopped = false;
+
+  constructor(
+    readonly spec: FunctionSpec,
+    private readonly report: Report,
+  ) {}
+
+  async warm(): Promise<void> {
+    const sandbox = this.create();
+    const loaded = await sandbox.loaded;
+    if (!loaded.ok) {
+      throw new EventspineError(
+        'function_broken',
+        `The function "${this.spec.label}" cannot load: ${loaded.error}\nFix the code that runs on import, and start again.`,
+      );
+    }
+    this.idle.push(sandbox);
+  }
+
+  /** Never rejects: a throw, a timeout and a crash are all outcomes. */
+  async invoke(event: unknown): Promise<Outcome> {
+    if (this.running < MAX_WORKERS) this.running += 1;
+    else await new Promise<void>((turn) => this.waiting.push(turn));
+    const outcome = await this.run(event);
+    const next = this.waiting.shift();
+    if (next) next();
+    else this.running -= 1;
+    if (!outcome.ok && !this.stopped)
+      this.report(step(this.spec.label, 'ERROR', `invocation failed: ${outcome.error}`));
+    return outcome;
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    await Promise.all([...this.sandboxes].map((sandbox) => sandbox.stop()));
+  }
+
+  private async run(event: unknown): Promise<Outcome> {
+    if (this.stopped) return { ok: false, error: 'the function was stopped' };
+    let sandbox = this.idle.pop();
+    while (sandbox && !sandbox.alive) sandbox = this.idle.pop();
+    sandbox ??= this.create();
+    const loaded = await sandbox.loaded;
+    const outcome = loaded.ok ? await sandbox.invoke(event) : loaded;
+    this.idle.push(sandbox);
+    return outcome;
+  }
+
+  private create(): Sandbox {
+    for (const old of this.sandboxes) if (!old.alive) this.sandboxes.delete(old);
+    const sandbox = new Sandbox(this.spec, (line) => this.report(classify(this.spec.label, line)));
+    this.sandboxes.add(sandbox);
+    return sandbox;
+  }
+}

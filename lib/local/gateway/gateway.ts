@@ -1,0 +1,73 @@
+import { type IncomingMessage, STATUS_CODES } from 'node:http';
+import { EventspineError } from '../../model/errors.js';
+import { type HttpServer, hasLocalHost, readBody, serve } from '../http-server.js';
+import { isObject } from '../patterns.js';
+import { authorize, httpEvent, splitUrl } from './event.js';
+import { type Match, matchRoute, type Route } from './routes.js';
+
+interface Answer {
+  readonly statusCode: number;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly cookies?: string[];
+  readonly body?: string;
+  readonly isBase64Encoded?: boolean;
+}
+
+/** The most that Lambda takes in one invocation. */
+const MAX_BODY_BYTES = 6 * 1024 * 1024;
+
+/** The HTTP API. `routes` gives nothing until there is a deployment. */
+export async function startGateway(port: number, routes: () => readonly Route[] | undefined): Promise<HttpServer> {
+  try {
+    return await serve(async (request, response) => {
+      const { statusCode, headers = {}, cookies, body, isBase64Encoded } = await answer(request, routes());
+      for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
+      if (cookies) response.setHeader('set-cookie', cookies);
+      response.statusCode = statusCode;
+      response.end(Buffer.from(body ?? '', isBase64Encoded ? 'base64' : 'utf8'));
+    }, port);
+  } catch (cause) {
+    const { code } = cause as NodeJS.ErrnoException;
+    const reason =
+      code === 'EADDRINUSE' ? 'is in use. Stop what is listening there, or pass' : `is refused (${code}). Pass`;
+    throw new EventspineError('port_unavailable', `Port ${port} ${reason} --port with another number.`, { cause });
+  }
+}
+
+async function answer(request: IncomingMessage, routes: readonly Route[] | undefined): Promise<Answer> {
+  if (!hasLocalHost(request)) return problem(403, 'foreign_host', 'Call this server as 127.0.0.1 or localhost.');
+  if (!routes) return problem(503, 'not_ready', 'eventspine dev is starting or stopping.', { 'retry-after': '1' });
+  const { method = 'GET' } = request;
+  const { path } = splitUrl(request.url);
+  let match: Match | undefined;
+  try {
+    match = matchRoute(routes, method, path);
+  } catch {
+    return problem(400, 'malformed_path', 'The path has a percent-escape that is not UTF-8. Write % itself as %25.');
+  }
+  if (!match) return problem(404, 'route_not_found', `No route matches ${method} ${path}.`);
+  const authorized = authorize(match.route.auth, request.headers.authorization);
+  if (!authorized) {
+    return problem(401, 'unauthorized', 'Send a JWT as "Authorization: Bearer <token>".', {
+      'www-authenticate': 'Bearer',
+    });
+  }
+  const body = await readBody(request, MAX_BODY_BYTES);
+  if (!body) return problem(413, 'body_too_large', 'The request body is larger than 6 MB.');
+
+  const outcome = await match.route.target.invoke(httpEvent(request, body, match, authorized));
+  if (!outcome.ok)
+    return problem(500, 'function_failed', 'The function failed. The output of eventspine dev says why.');
+  const { result } = outcome;
+  if (isObject(result) && typeof result.statusCode === 'number') return { ...result, statusCode: result.statusCode };
+  const text = typeof result === 'string' ? result : JSON.stringify(result);
+  return { statusCode: 200, headers: { 'content-type': 'application/json' }, body: text };
+}
+
+function problem(status: number, code: string, detail: string, headers: Record<string, string> = {}): Answer {
+  return {
+    statusCode: status,
+    headers: { 'content-type': 'application/problem+json', ...headers },
+    body: JSON.stringify({ type: 'about:blank', title: STATUS_CODES[status], status, code, detail }),
+  };
+}

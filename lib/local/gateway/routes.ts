@@ -1,0 +1,74 @@
+import type { FunctionPool } from '../functions/pool.js';
+import { type LocalTemplate, unsupported } from '../template.js';
+
+export interface Route {
+  /** Such as `GET /ordering/Order/{id+}`. */
+  readonly key: string;
+  readonly auth: string;
+  /** A body that the route accepts. */
+  readonly example?: unknown;
+  readonly target: FunctionPool;
+}
+
+export interface Match {
+  readonly route: Route;
+  readonly parameters: Record<string, string>;
+}
+
+interface RouteProperties {
+  RouteKey: string;
+  AuthorizationType?: string;
+  Target?: string;
+}
+
+interface IntegrationProperties {
+  IntegrationUri?: string;
+  PayloadFormatVersion?: string;
+}
+
+export function readRoutes(template: LocalTemplate, poolFor: (arn: string, user: string) => FunctionPool): Route[] {
+  return template.ids('AWS::ApiGatewayV2::Route').map((id) => {
+    const route = template.properties<RouteProperties>(id, 'RouteKey', 'AuthorizationType', 'Target');
+    const { RouteKey: key, AuthorizationType: auth = 'NONE', Target = '' } = route;
+    if (!['AWS_IAM', 'JWT', 'NONE'].includes(auth)) throw unsupported(id, `the AuthorizationType ${auth}`);
+    if (key === '$default') throw unsupported(id, 'the $default route');
+    const { IntegrationUri = '', PayloadFormatVersion } = template.properties<IntegrationProperties>(
+      Target.replace('integrations/', ''),
+      'IntegrationUri',
+      'PayloadFormatVersion',
+    );
+    if (PayloadFormatVersion !== '2.0') throw unsupported(id, 'an integration other than Lambda with payload 2.0');
+    const example = template.resource(id)?.Metadata?.eventspine?.example;
+    return { key, auth, example, target: poolFor(IntegrationUri, id) };
+  });
+}
+
+/** The most specific route for a path whose escapes are well-formed. The path is not normalised: `..` may be an id. */
+export function matchRoute(routes: readonly Route[], method: string, path: string): Match | undefined {
+  const segments = path.split('/').map(decodeURIComponent);
+  return routes
+    .flatMap((route) => {
+      const [verb, pattern = ''] = route.key.split(' ');
+      const parameters = verb === method || verb === 'ANY' ? bind(pattern.split('/'), segments) : undefined;
+      return parameters ? [{ route, parameters }] : [];
+    })
+    .sort((a, b) => vagueness(a) - vagueness(b))[0];
+}
+
+function vagueness({ route, parameters }: Match): number {
+  return (
+    (route.key.includes('+}') ? 1000 : 0) + Object.keys(parameters).length * 2 + Number(route.key.startsWith('ANY'))
+  );
+}
+
+function bind(pattern: string[], segments: string[]): Record<string, string> | undefined {
+  const parameters: Record<string, string> = {};
+  for (const [index, part] of pattern.entries()) {
+    const [, name, greedy] = /^\{(.+?)(\+)?\}$/.exec(part) ?? [];
+    const value = greedy ? segments.slice(index).join('/') : segments[index];
+    if (name && value) parameters[name] = value;
+    else if (name || value !== part) return undefined;
+    if (greedy) return parameters;
+  }
+  return pattern.length === segments.length ? parameters : undefined;
+}

@@ -1,0 +1,50 @@
+import { isObject, parseObject } from './patterns.js';
+import { printable } from './printable.js';
+
+export interface LogRecord {
+  readonly level: string;
+  readonly message: string;
+  readonly [field: string]: unknown;
+}
+
+/** One line from a function, or from the local stack about a step that AWS itself would take. */
+export type Output = { readonly label: string } & (
+  | { readonly kind: 'log'; readonly record: LogRecord }
+  | { readonly kind: 'metric'; readonly record: Record<string, unknown> }
+  | { readonly kind: 'text'; readonly text: string }
+);
+
+export type Report = (output: Output) => void;
+
+export function classify(label: string, text: string): Output {
+  const record = text.startsWith('{') ? parseObject(text) : undefined;
+  if (record && '_aws' in record) return { label, kind: 'metric', record };
+  if (typeof record?.level === 'string' && typeof record.message === 'string') {
+    return { label, kind: 'log', record: record as LogRecord };
+  }
+  return { label, kind: 'text', text };
+}
+
+/** A step of the local stack's own. Given an envelope, it names the event. */
+export function step(label: string, level: string, message: string, envelope?: unknown): Output {
+  const about = isObject(envelope) ? { eventId: envelope.id, eventType: envelope.type } : {};
+  return { label, kind: 'log', record: { level, message, ...about } };
+}
+
+const LABEL_WIDTH = 16;
+
+/** The line for the terminal. Metrics have none. */
+export function formatOutput(output: Output, now: Date): string | undefined {
+  if (output.kind === 'metric') return undefined;
+  const time = `${now.toTimeString().slice(0, 8)}.${String(now.getMilliseconds()).padStart(3, '0')}`;
+  const rest = output.kind === 'text' ? [output.text] : describe(output.record);
+  return printable([time, output.label.padEnd(LABEL_WIDTH), ...rest].join('  '));
+}
+
+function describe({ level, message, eventType, eventId, error }: LogRecord): string[] {
+  const cause = isObject(error) && typeof error.message === 'string' ? error.message : '';
+  return [
+    ...[eventType, eventId].filter((part) => typeof part === 'string'),
+    `${level === 'INFO' ? '' : `${level} `}${message}${message.includes(cause) ? '' : `: ${cause}`}`,
+  ];
+}

@@ -1,0 +1,73 @@
+import type { CreateTableInput, TableDescription } from '@aws-sdk/client-dynamodb';
+import { EventspineError } from '../model/errors.js';
+import { call, type Service } from './services/service.js';
+import type { LocalTemplate } from './template.js';
+
+type Keys = Pick<TableDescription, 'KeySchema' | 'GlobalSecondaryIndexes' | 'StreamSpecification'>;
+
+interface TableProperties extends CreateTableInput {
+  TimeToLiveSpecification?: object;
+}
+
+/** Creates the tables that are missing. One that exists keeps its data. */
+export async function provisionTables(template: LocalTemplate, dynamodb: Service, dataDir: string): Promise<void> {
+  for (const id of template.ids('AWS::DynamoDB::Table')) {
+    const TableName = template.attribute(id, 'Ref');
+    const { TimeToLiveSpecification, StreamSpecification, ...shape } = template.properties<TableProperties>(
+      id,
+      'KeySchema',
+      'AttributeDefinitions',
+      'GlobalSecondaryIndexes',
+      'LocalSecondaryIndexes',
+      'StreamSpecification',
+      'TimeToLiveSpecification',
+    );
+    const wanted = {
+      ...shape,
+      TableName,
+      BillingMode: 'PAY_PER_REQUEST',
+      GlobalSecondaryIndexes: shape.GlobalSecondaryIndexes?.map(({ IndexName, KeySchema, Projection }) => ({
+        IndexName,
+        KeySchema,
+        Projection,
+      })),
+      StreamSpecification: StreamSpecification && { ...StreamSpecification, StreamEnabled: true },
+    };
+    const existing = (await dynamodb('DescribeTable', { TableName })).body.Table as Keys | undefined;
+    if (!existing) {
+      await call(dynamodb, 'CreateTable', wanted);
+      if (TimeToLiveSpecification) await call(dynamodb, 'UpdateTimeToLive', { TableName, TimeToLiveSpecification });
+    } else if (outline(existing) !== outline(wanted)) {
+      throw new EventspineError(
+        'table_changed',
+        `The keys, indexes or stream of ${id} have changed since its table was made. ` +
+          `Delete ${dataDir} to start afresh, or pass --data with another folder.`,
+      );
+    }
+  }
+}
+
+function outline({ KeySchema, GlobalSecondaryIndexes = [], StreamSpecification }: Keys): string {
+  const names = (schema: Keys['KeySchema']): unknown => schema?.map(({ AttributeName }) => AttributeName);
+  const indexes = GlobalSecondaryIndexes.map((index) => JSON.stringify([index.IndexName, names(index.KeySchema)]));
+  return JSON.stringify([names(KeySchema), indexes.sort(), StreamSpecification?.StreamViewType]);
+}
+
+const QUEUE_ATTRIBUTES = [
+  'VisibilityTimeout',
+  'MessageRetentionPeriod',
+  'DelaySeconds',
+  'MaximumMessageSize',
+  'RedrivePolicy',
+];
+
+/** Creates the queues that are missing, and gives each the template's attributes. */
+export async function provisionQueues(template: LocalTemplate, sqs: Service): Promise<void> {
+  for (const id of template.ids('AWS::SQS::Queue')) {
+    const attributes = Object.entries(template.properties<Record<string, unknown>>(id, ...QUEUE_ATTRIBUTES))
+      .filter(([, value]) => value !== undefined)
+      .map(([name, value]) => [name, typeof value === 'string' ? value : JSON.stringify(value)]);
+    const { QueueUrl } = await call(sqs, 'CreateQueue', { QueueName: template.attribute(id, 'QueueName') });
+    await call(sqs, 'SetQueueAttributes', { QueueUrl, Attributes: Object.fromEntries(attributes) });
+  }
+}

@@ -1,0 +1,68 @@
+import { join } from 'node:path';
+import { EventspineError } from '../model/errors.js';
+import type { Cleanup } from './cleanup.js';
+import { startDynamoDbLocal } from './dynamodb-local.js';
+import { startGateway } from './gateway/gateway.js';
+import type { Route } from './gateway/routes.js';
+import type { Report } from './output.js';
+import { answers, connectDynamoDb, type DynamoDbServices } from './services/dynamodb.js';
+import { type Interceptor, startEndpoint } from './services/endpoint.js';
+import { type BusRoute, eventBridge } from './services/eventbridge.js';
+import type { Service } from './services/service.js';
+import { startSqs } from './services/sqs.js';
+
+export interface ServerOptions {
+  readonly port: number;
+  readonly dataDir: string;
+  /** A DynamoDB Local that is already running. */
+  readonly dynamodbEndpoint?: string;
+  readonly report: Report;
+  /** Hears of a first-time download. */
+  readonly notify?: (message: string) => void;
+  readonly intercept?: Interceptor;
+}
+
+/** What a deployment plugs into the servers. */
+export interface Wiring {
+  httpRoutes?: readonly Route[];
+  busRoutes?: readonly BusRoute[];
+}
+
+/** What stands in for AWS itself. It knows nothing of the app, and outlives a deployment. */
+export interface Servers extends DynamoDbServices {
+  readonly url: string;
+  readonly awsEndpoint: string;
+  readonly sqs: Service;
+  readonly wiring: Wiring;
+  readonly crashed: Promise<Error>;
+}
+
+export async function startServers(options: ServerOptions, cleanup: Cleanup): Promise<Servers> {
+  const wiring: Wiring = {};
+  // First, so that a busy port is reported at once.
+  const gateway = cleanup.own(await startGateway(options.port, () => wiring.httpRoutes));
+  let services: Record<'dynamodb' | 'streams' | 'sqs' | 'eventbridge', Service>;
+  const endpoint = await startEndpoint((name) => services[name], options.intercept);
+  cleanup.own(endpoint);
+  const [database, { sqs }] = await cleanup.all(
+    startDatabase(options, cleanup),
+    startSqs(endpoint.url).then((server) => cleanup.own(server)),
+  );
+  const dynamo = connectDynamoDb(database.endpoint);
+  services = { ...dynamo, sqs, eventbridge: eventBridge(() => wiring.busRoutes ?? [], sqs, options.report) };
+  return { ...dynamo, sqs, wiring, url: gateway.url, awsEndpoint: endpoint.url, crashed: database.crashed };
+}
+
+async function startDatabase(
+  { dynamodbEndpoint: endpoint, dataDir, notify }: ServerOptions,
+  cleanup: Cleanup,
+): Promise<{ endpoint: string; crashed: Promise<Error> }> {
+  if (!endpoint) {
+    return cleanup.own(await startDynamoDbLocal({ path: join(dataDir, 'dynamodb'), notify, signal: cleanup.signal }));
+  }
+  if (await answers(endpoint)) return { endpoint, crashed: new Promise(() => {}) };
+  throw new EventspineError(
+    'dynamodb_unreachable',
+    `No DynamoDB Local answers at ${endpoint}. Start it, or leave out --dynamodb-endpoint.`,
+  );
+}

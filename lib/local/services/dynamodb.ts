@@ -1,0 +1,57 @@
+import { once } from 'node:events';
+import * as http from 'node:http';
+import * as https from 'node:https';
+import { json } from 'node:stream/consumers';
+import { Bell } from '../bell.js';
+import { REGION } from '../offline.js';
+import type { Json, Service } from './service.js';
+
+export interface DynamoDbServices {
+  readonly dynamodb: Service;
+  readonly streams: Service;
+  /** Rings after each call that may have written. */
+  readonly written: Bell;
+}
+
+// DynamoDB Local checks no signature, but without -sharedDb it keeps one database for each key id and region.
+const AUTHORIZATION = `AWS4-HMAC-SHA256 Credential=local/20240101/${REGION}/dynamodb/aws4_request, SignedHeaders=host, Signature=0`;
+
+export function connectDynamoDb(endpoint: string): DynamoDbServices {
+  const { request } = endpoint.startsWith('https:') ? https : http;
+  const forwardTo =
+    (target: string): Service =>
+    async (action, input, signal) => {
+      const headers = {
+        authorization: AUTHORIZATION,
+        'content-type': 'application/x-amz-json-1.0',
+        'x-amz-target': `${target}.${action}`,
+      };
+      const sent = request(endpoint, { method: 'POST', headers, signal }).end(JSON.stringify(input));
+      // An error after the headers shows as a broken body, and must not also end the process.
+      sent.on('error', () => {});
+      const [response] = (await once(sent, 'response')) as [http.IncomingMessage];
+      return { status: response.statusCode ?? 500, body: (await json(response)) as Json };
+    };
+  const tables = forwardTo('DynamoDB_20120810');
+  const written = new Bell();
+  return {
+    written,
+    streams: forwardTo('DynamoDBStreams_20120810'),
+    async dynamodb(action, input, signal) {
+      const writes = /Write|Put|Update|Delete|Execute/.test(action);
+      // A write runs to its end even if its caller has gone, as it would on AWS.
+      const reply = await tables(action, input, writes ? undefined : signal);
+      if (writes) written.ring();
+      return reply;
+    },
+  };
+}
+
+/** Whether a DynamoDB answers at this URL. */
+export async function answers(endpoint: string): Promise<boolean> {
+  const asked = connectDynamoDb(endpoint).dynamodb('ListTables', { Limit: 1 }, AbortSignal.timeout(10_000));
+  return asked.then(
+    ({ body }) => Array.isArray(body?.TableNames),
+    () => false,
+  );
+}

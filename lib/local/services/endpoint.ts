@@ -1,0 +1,64 @@
+import { randomUUID } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import { type HttpServer, hasLocalHost, readBody, serve } from '../http-server.js';
+import { parseObject } from '../patterns.js';
+import { type AwsReply, awsError, type Json, type Service } from './service.js';
+
+/** Service names, by the first part of X-Amz-Target. */
+const TARGETS = {
+  DynamoDB_20120810: 'dynamodb',
+  DynamoDBStreams_20120810: 'streams',
+  AmazonSQS: 'sqs',
+  AWSEvents: 'eventbridge',
+} as const;
+
+export type ServiceName = (typeof TARGETS)[keyof typeof TARGETS];
+
+export interface AwsCall {
+  /** The access key id, which for a function is its logical id. */
+  readonly caller: string;
+  readonly service: ServiceName;
+  readonly action: string;
+  readonly input: Json;
+}
+
+/** Stands between callers and services. `'drop'` closes the connection without an answer. */
+export type Interceptor = (call: AwsCall, forward: (input?: Json) => Promise<AwsReply>) => Promise<AwsReply | 'drop'>;
+
+const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
+
+/** One URL for every service, as AWS_ENDPOINT_URL wants it. */
+export function startEndpoint(
+  serviceNamed: (name: ServiceName) => Service,
+  intercept: Interceptor = (_call, forward) => forward(),
+): Promise<HttpServer> {
+  async function answer(request: IncomingMessage, signal: AbortSignal): Promise<AwsReply | 'drop'> {
+    if (!hasLocalHost(request)) return awsError('AccessDeniedException', 'Call this endpoint as 127.0.0.1.', 403);
+    const [target, action = ''] = String(request.headers['x-amz-target']).split('.');
+    const service = Object.entries(TARGETS).find(([prefix]) => prefix === target)?.[1];
+    if (!service) {
+      const served = Object.values(TARGETS).join(', ');
+      return awsError('UnknownOperationException', `eventspine dev serves only ${served}, in the JSON protocol.`);
+    }
+    const body = await readBody(request, MAX_REQUEST_BYTES);
+    if (!body) return awsError('RequestEntityTooLarge', 'The request is larger than 32 MB.', 413);
+    const input = parseObject(body.toString() || '{}');
+    if (!input) return awsError('SerializationException', 'The request is not a JSON object.');
+    const caller = /Credential=([^/]+)/.exec(request.headers.authorization ?? '')?.[1] ?? '';
+    return intercept({ caller, service, action, input }, (sent = input) => serviceNamed(service)(action, sent, signal));
+  }
+
+  return serve(async (request, response) => {
+    const gone = new AbortController();
+    response.on('close', () => response.writableEnded || gone.abort());
+    const reply = await answer(request, gone.signal).catch((error: Error) =>
+      awsError('InternalFailure', error.message, 500),
+    );
+    if (reply === 'drop') {
+      response.destroy();
+      return;
+    }
+    const headers = { 'content-type': 'application/x-amz-json-1.0', 'x-amzn-requestid': randomUUID() };
+    response.writeHead(reply.status, { ...headers, ...reply.headers }).end(JSON.stringify(reply.body));
+  });
+}

@@ -1,0 +1,29 @@
+export type Json = Record<string, unknown>;
+
+export interface AwsReply {
+  readonly status: number;
+  readonly body: Json;
+  readonly headers?: Readonly<Record<string, string>>;
+}
+
+/** One AWS service that speaks the JSON protocol. The signal says that the caller has gone. */
+export type Service = (action: string, input: Json, signal?: AbortSignal) => Promise<AwsReply>;
+
+export const awsReply = (body: Json): AwsReply => ({ status: 200, body });
+
+export function awsError(type: string, message: string, status = 400, fields: Json = {}): AwsReply {
+  return { status, body: { __type: type, message, ...fields } };
+}
+
+/** Calls a service from within the local stack. A refusal is thrown as an error that has its type as its name. */
+export async function call<Result = Json>(
+  service: Service,
+  action: string,
+  input: object,
+  signal?: AbortSignal,
+): Promise<Result> {
+  const { status, body } = await service(action, input as Json, signal);
+  if (status === 200) return body as Result;
+  const name = String(body.__type).replace(/.*#/, '');
+  throw Object.assign(new Error(`${action} failed with ${name}: ${body.message ?? body.Message}`), { name });
+}

@@ -1,0 +1,67 @@
+import { Bell } from '../bell.js';
+import { REGION } from '../offline.js';
+import { queueUrlOf } from '../template.js';
+import { moveTasks } from './move-tasks.js';
+import type { AwsReply, Json, Service } from './service.js';
+
+export interface SqsServer {
+  readonly sqs: Service;
+  stop(): Promise<void>;
+}
+
+const FAUXQS_BASE = `http://sqs.${REGION}.localhost`;
+const MAX_WAIT_SECONDS = 20;
+/** How late a long poll may notice that a delay or a visibility timeout has run out. */
+const TIMER_PRECISION_MS = 100;
+
+const rebase = (url: unknown, base: string): string => queueUrlOf(base, String(url).replace(/.*\//, ''));
+
+/** fauxqs, in this process and without a socket of its own. Its queue URLs point at `awsEndpoint`. */
+export async function startSqs(awsEndpoint: string): Promise<SqsServer> {
+  // Loading it takes a while, which this way passes while Java and the synth are at work.
+  const { buildApp } = await import('fauxqs');
+  const app = buildApp({ logger: false, defaultRegion: REGION });
+  const changed = new Bell();
+
+  async function forward(action: string, input: Json): Promise<AwsReply> {
+    const response = await app.inject({
+      method: 'POST',
+      url: '/',
+      headers: {
+        host: 'localhost',
+        'content-type': 'application/x-amz-json-1.0',
+        'x-amz-target': `AmazonSQS.${action}`,
+      },
+      payload: JSON.stringify(input.QueueUrl ? { ...input, QueueUrl: rebase(input.QueueUrl, FAUXQS_BASE) } : input),
+    });
+    if (/^(Send|Change)/.test(action)) changed.ring();
+    const body: Json = response.body ? response.json() : {};
+    if (body.QueueUrl) body.QueueUrl = rebase(body.QueueUrl, awsEndpoint);
+    if (Array.isArray(body.QueueUrls)) body.QueueUrls = body.QueueUrls.map((url) => rebase(url, awsEndpoint));
+    const error = response.headers['x-amzn-query-error'];
+    return { status: response.statusCode, body, headers: error ? { 'x-amzn-query-error': String(error) } : {} };
+  }
+
+  /** fauxqs's own long poll takes the next message even after its caller has gone, so the waiting is done here. */
+  async function longPoll(input: Json, seconds: number, signal?: AbortSignal): Promise<AwsReply> {
+    const deadline = Date.now() + seconds * 1000;
+    for (;;) {
+      const seen = changed.rings;
+      const reply = await forward('ReceiveMessage', { ...input, WaitTimeSeconds: 0 });
+      if (reply.status !== 200 || reply.body.Messages || Date.now() >= deadline) return reply;
+      await changed.wait(seen, TIMER_PRECISION_MS, signal);
+      if (signal?.aborted) return reply;
+    }
+  }
+
+  const tasks = moveTasks(forward);
+  return {
+    sqs(action, input, signal) {
+      if (action === 'StartMessageMoveTask') return tasks.start(input);
+      if (action === 'ListMessageMoveTasks') return tasks.list(input);
+      const wait = action === 'ReceiveMessage' ? Number(input.WaitTimeSeconds) : 0;
+      return wait > 0 && wait <= MAX_WAIT_SECONDS ? longPoll(input, wait, signal) : forward(action, input);
+    },
+    stop: () => app.close(),
+  };
+}

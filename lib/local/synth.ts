@@ -1,0 +1,81 @@
+import { exec } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { delimiter, join } from 'node:path';
+import { promisify, stripVTControlCharacters } from 'node:util';
+import { EventspineError } from '../model/errors.js';
+import { type Assembly, readAssembly } from './assembly.js';
+import { ACCOUNT, REGION } from './offline.js';
+
+export interface CdkApp {
+  /** The folder that holds cdk.json. */
+  readonly directory: string;
+  readonly command: string;
+  readonly context: Readonly<Record<string, unknown>>;
+  readonly environment?: Readonly<Record<string, string>>;
+}
+
+export function readCdkApp(directory: string): CdkApp {
+  const settings = readSettings(join(directory, 'cdk.json'));
+  if (typeof settings?.app !== 'string') {
+    throw new EventspineError(
+      'cdk_app_missing',
+      `Found no cdk.json with an "app" command in ${directory}. Run eventspine dev in the folder of your CDK app.`,
+    );
+  }
+  const context = { ...readSettings(join(directory, 'cdk.context.json')), ...(settings.context as object) };
+  return { directory, command: settings.app, context };
+}
+
+function readSettings(file: string): Record<string, unknown> | undefined {
+  if (!existsSync(file)) return undefined;
+  try {
+    return JSON.parse(readFileSync(file, 'utf8').trim());
+  } catch (cause) {
+    throw new EventspineError('cdk_app_missing', `Could not read ${file} as JSON: ${(cause as Error).message}`);
+  }
+}
+
+/** Runs the app as the cdk command would, without that command's start-up time or its look-ups in AWS. */
+export async function synthesise(app: CdkApp, outdir: string, signal?: AbortSignal): Promise<Assembly> {
+  await rm(outdir, { recursive: true, force: true });
+  const env = {
+    ...process.env,
+    ...app.environment,
+    PATH: [join(app.directory, 'node_modules', '.bin'), process.env.PATH].join(delimiter),
+    CDK_OUTDIR: outdir,
+    CDK_CONTEXT_JSON: JSON.stringify(app.context),
+    CDK_DEFAULT_ACCOUNT: ACCOUNT,
+    CDK_DEFAULT_REGION: REGION,
+  };
+  try {
+    await promisify(exec)(app.command, { cwd: app.directory, env, signal, maxBuffer: 64 * 1024 * 1024 });
+  } catch (cause) {
+    const { stderr, stdout, code } = cause as { stderr?: string; stdout?: string; code?: number };
+    const reason = withoutStack(stderr || stdout || `It ended with code ${code}.`);
+    throw new EventspineError(
+      'synth_failed',
+      `The CDK app failed:\n\n${reason}\n\nFix that and start again. \`${app.command}\` shows the whole output.`,
+      { cause },
+    );
+  }
+  return readAssembly(outdir);
+}
+
+/** From Node's report of an uncaught error: what came before it, the message, and the first place in the user's code. */
+function withoutStack(output: string): string {
+  const lines = stripVTControlCharacters(output).trim().split(/\r?\n/);
+  const isFrame = (line: string): boolean => /^\s+at /.test(line);
+  const end = lines.findIndex(isFrame);
+  if (end < 0) return lines.slice(-60).join('\n');
+  const ownFolder = new URL('..', import.meta.url).pathname;
+  const place = lines.find(
+    (line) => isFrame(line) && /:\d+/.test(line) && !/node_modules|node:/.test(line) && !line.includes(ownFolder),
+  );
+  // Node quotes the line that threw, which in a minified library is the whole file.
+  const message = lines
+    .slice(0, end)
+    .join('\n')
+    .replace(/^.*:\d+\n.*\n\s*\^*\s*\n/m, '');
+  return [message.trim(), ...(place ? [place.replace(/^\s+at (?:.*\()?(.*?)\)?(?: \{)?$/, 'In $1')] : [])].join('\n');
+}

@@ -1,0 +1,81 @@
+import type { Message, ReceiveMessageResult } from '@aws-sdk/client-sqs';
+import type { FunctionPool } from '../functions/pool.js';
+import { REGION } from '../offline.js';
+import { type Report, step } from '../output.js';
+import { parseObject } from '../patterns.js';
+import { call, type Service } from '../services/service.js';
+import { failedIds } from './batch-failures.js';
+import { repeat, type Trigger } from './trigger.js';
+
+export interface QueueMapping {
+  readonly target: FunctionPool;
+  readonly queueUrl: string;
+  readonly queueArn: string;
+  readonly batchSize: number;
+  readonly concurrency: number;
+  readonly reportsFailures: boolean;
+  readonly maxReceiveCount: number;
+}
+
+export function pollQueue(mapping: QueueMapping, sqs: Service, report: Report): Trigger {
+  const { target, queueUrl: QueueUrl } = mapping;
+  const { label } = target.spec;
+  const running = new Set<Promise<unknown>>();
+  const onError = (error: Error): void => report(step(label, 'ERROR', `could not poll its queue: ${error.message}`));
+
+  async function deliver(messages: Message[]): Promise<void> {
+    const outcome = await target.invoke({ Records: messages.map((message) => toRecord(message, mapping.queueArn)) });
+    const ids = messages.map(({ MessageId }) => String(MessageId));
+    const failed = failedIds(outcome, ids, mapping.reportsFailures);
+    for (const { MessageId, ReceiptHandle, Attributes, Body = '' } of messages) {
+      if (!failed.includes(String(MessageId))) {
+        await sqs('DeleteMessage', { QueueUrl, ReceiptHandle });
+      } else if (Number(Attributes?.ApproximateReceiveCount) >= mapping.maxReceiveCount) {
+        report(step(label, 'WARN', 'out of receives, goes to the dead-letter queue', parseObject(Body)));
+      }
+    }
+  }
+
+  const poller = repeat(async (signal) => {
+    // A message is received only when a worker is free for it, so that its visibility does not run out in a line.
+    if (running.size >= mapping.concurrency) return void (await Promise.race(running));
+    const input = {
+      QueueUrl,
+      MaxNumberOfMessages: Math.min(mapping.batchSize, 10),
+      WaitTimeSeconds: 20,
+      MessageSystemAttributeNames: ['All'],
+    };
+    const { Messages } = await call<ReceiveMessageResult>(sqs, 'ReceiveMessage', input, signal);
+    if (!Messages) return;
+    const delivery: Promise<unknown> = deliver(Messages)
+      .catch(onError)
+      .finally(() => running.delete(delivery));
+    running.add(delivery);
+  }, onError);
+
+  return {
+    resume: poller.resume,
+    async pause() {
+      await poller.pause();
+      await Promise.all(running);
+    },
+  };
+}
+
+function toRecord(message: Message, queueArn: string): object {
+  const attributes = Object.entries(message.MessageAttributes ?? {}).map(([name, value]) => [
+    name,
+    { dataType: value.DataType, stringValue: value.StringValue, binaryValue: value.BinaryValue },
+  ]);
+  return {
+    messageId: message.MessageId,
+    receiptHandle: message.ReceiptHandle,
+    body: message.Body,
+    attributes: message.Attributes,
+    messageAttributes: Object.fromEntries(attributes),
+    md5OfBody: message.MD5OfBody,
+    eventSource: 'aws:sqs',
+    eventSourceARN: queueArn,
+    awsRegion: REGION,
+  };
+}

@@ -1,0 +1,71 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { FunctionPool } from '../../lib/local/functions/pool.js';
+import type { Output } from '../../lib/local/output.js';
+import { failedIds } from '../../lib/local/triggers/batch-failures.js';
+import { deliver } from '../../lib/local/triggers/stream-mapping.js';
+
+function poolOf(source: string, timeoutSeconds = 30) {
+  const output: Output[] = [];
+  const moduleUrl = `data:text/javascript,${encodeURIComponent(source)}`;
+  const spec = { label: 'fn', moduleUrl, exportName: 'handler', context: {}, environment: { ONLY: 'this' } };
+  const pool = new FunctionPool({ ...spec, timeoutSeconds, memoryMb: 128 }, (line) => output.push(line));
+  onTestFinished(() => pool.stop());
+  return { pool, output };
+}
+
+test('a function sees only the environment that it was given', async () => {
+  const { pool } = poolOf('export const handler = () => process.env');
+  expect(await pool.invoke({})).toEqual({ ok: true, result: { ONLY: 'this' } });
+});
+
+test.each([
+  ['for (;;);', 'timed out after 1s'],
+  ['process.exit(3)', 'exited with code 3'],
+  ['await new Promise(() => Promise.reject(new Error("stray")))', 'Error: stray'],
+  ['throw new TypeError("no")', 'TypeError: no'],
+])('`%s` fails one invocation, keeps its last words, and the next one runs', async (fault, error) => {
+  const { pool, output } = poolOf(
+    `export async function handler(e) { if (e.bad) { console.log('last'); ${fault} } }`,
+    1,
+  );
+  expect(await pool.invoke({ bad: true })).toEqual({ ok: false, error });
+  expect(output[0]).toEqual({ label: 'fn', kind: 'text', text: 'last' });
+  expect(await pool.invoke({})).toEqual({ ok: true, result: null });
+});
+
+test('calls beyond four workers wait for one of them', async () => {
+  const { pool } = poolOf('import { threadId } from "node:worker_threads"; export const handler = () => threadId');
+  const outcomes = await Promise.all(Array.from({ length: 12 }, () => pool.invoke({})));
+  expect(new Set(outcomes.map((outcome) => JSON.stringify(outcome))).size).toBe(4);
+});
+
+test('a bundle that cannot load is named, with the cause', async () => {
+  await expect(poolOf('throw new Error("no key")').pool.warm()).rejects.toThrow('"fn" cannot load: Error: no key');
+});
+
+test('a partial failure counts only with ReportBatchItemFailures, and an unknown id fails the batch', () => {
+  const failing = (itemIdentifier: string) =>
+    ({ ok: true, result: { batchItemFailures: [{ itemIdentifier }] } }) as const;
+  expect(failedIds(failing('b'), ['a', 'b'], true)).toEqual(['b']);
+  expect(failedIds(failing('b'), ['a', 'b'], false)).toEqual([]);
+  expect(failedIds(failing('z'), ['a', 'b'], true)).toEqual(['a', 'b']);
+});
+
+test('a stream batch is split down to the bad record, which is retried and then passed over', async () => {
+  const { pool, output } = poolOf(`export function handler({ Records }) {
+    const ids = Records.map((record) => record.dynamodb.SequenceNumber).join('');
+    console.log(ids);
+    if (ids.includes('2')) throw new Error('bad');
+  }`);
+  const mapping = { target: pool, streamArn: '', matches: () => true, batchSize: 4, reportsFailures: true };
+  const records = [...'1234'].map((SequenceNumber) => ({ dynamodb: { SequenceNumber } }));
+  await deliver({ ...mapping, maxRetries: 1, bisects: true }, records, () => {}, new AbortController().signal);
+  expect(output.flatMap((line) => (line.kind === 'text' ? [line.text] : []))).toEqual([
+    '1234',
+    '12',
+    '1',
+    '2',
+    '2',
+    '34',
+  ]);
+});

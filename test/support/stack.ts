@@ -1,0 +1,185 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
+import { SQSClient } from '@aws-sdk/client-sqs';
+import { inject } from 'vitest';
+import { startLocalStack } from '../../lib/local/local-stack.js';
+import { clientConfig } from '../../lib/local/offline.js';
+import type { LogRecord, Output } from '../../lib/local/output.js';
+import type { AwsCall, Interceptor } from '../../lib/local/services/endpoint.js';
+import type { AwsReply, Json } from '../../lib/local/services/service.js';
+import { readCdkApp } from '../../lib/local/synth.js';
+import { httpClient } from './http.js';
+
+export { awsError, awsReply } from '../../lib/local/services/service.js';
+export { eventually } from './eventually.js';
+
+/** `label` is the calling function's. The stack's own SDK clients have `test` as caller and label. */
+export type Call = AwsCall & { readonly label: string };
+
+/**
+ * Answers with `awsError(...)`, `awsReply(...)` or what `forward()` gave, or with `'drop'` to close the connection.
+ * Returning nothing lets the call through, once.
+ */
+export type Fault = (
+  call: Call,
+  forward: (input?: Json) => Promise<AwsReply>,
+) => AwsReply | 'drop' | undefined | Promise<AwsReply | 'drop' | undefined>;
+
+export interface StackOptions {
+  /** Variables for the CDK app. Functions see only what the template gives them. */
+  readonly env?: Record<string, string>;
+  /** A folder of the test's own, which is kept on stop, so that a second stack can carry on with its table. */
+  readonly dataDir?: string;
+}
+
+export type Stack = Awaited<ReturnType<typeof startStack>>;
+
+const root = resolve(import.meta.dirname, '../..');
+
+/** Runs a CDK app file as `eventspine dev` would, in this process and on the shared DynamoDB Local. */
+export async function startStack(appFile: string, options: StackOptions = {}) {
+  const dataDir = options.dataDir ?? mkdtempSync(join(tmpdir(), 'eventspine-'));
+  const removeData = () => options.dataDir ?? rmSync(dataDir, { recursive: true, force: true });
+  const logs: (LogRecord & { label: string })[] = [];
+  const metrics: (Json & { label: string })[] = [];
+  const printed: { label: string; text: string }[] = [];
+  const calls: Call[] = [];
+  const faults = new Set<Fault>();
+  let labelOf = (caller: string) => caller;
+
+  function report(output: Output) {
+    const { label } = output;
+    if (output.kind === 'log') logs.push({ ...output.record, label });
+    else if (output.kind === 'metric') metrics.push({ ...output.record, label });
+    else printed.push({ label, text: output.text });
+  }
+
+  const intercept: Interceptor = (awsCall, forward) => {
+    const call = {
+      ...awsCall,
+      get label() {
+        return labelOf(awsCall.caller);
+      },
+    };
+    calls.push(call);
+    return through([...faults], call, forward);
+  };
+
+  const local = await startLocalStack({
+    app: { ...readCdkApp(root), command: `node --import tsx "${appFile}"`, environment: options.env },
+    port: 0,
+    dataDir,
+    dynamodbEndpoint: inject('dynamodbEndpoint'),
+    report,
+    intercept,
+  }).catch((error) => {
+    removeData();
+    throw error;
+  });
+  const { template, deployment } = local;
+  const { url, awsEndpoint } = local.servers;
+  labelOf = (caller) => template.label(caller);
+  const config = clientConfig(awsEndpoint, 'test');
+  const clients = {
+    dynamodb: new DynamoDBClient(config),
+    sqs: new SQSClient(config),
+    eventbridge: new EventBridgeClient(config),
+  };
+  const refOfFirst = (type: string) => template.ids(type).map((id) => template.attribute(id, 'Ref'))[0] ?? '';
+
+  function functionOf(label: string) {
+    const found = [...deployment.functions].find(([id]) => template.label(id) === label);
+    if (found) return { id: found[0], pool: found[1] };
+    throw new Error(`No function is labelled "${label}". There are: ${[...deployment.functions.keys()].map(labelOf)}`);
+  }
+
+  function triggersOf(label: string) {
+    const found = deployment.triggers.filter(({ target }) => target === functionOf(label).pool);
+    if (found.length === 0) throw new Error(`"${label}" has no mapping or schedule`);
+    return found.map(({ trigger }) => trigger);
+  }
+
+  return {
+    url,
+    awsEndpoint,
+    dataDir,
+    template: template.template,
+    physicalIds: template.physicalIds(),
+    tableName: refOfFirst('AWS::DynamoDB::Table'),
+    busName: refOfFirst('AWS::Events::EventBus'),
+    ...clients,
+    ...httpClient(url),
+    /** JSON log lines. The local stack's own steps are here too, such as those labelled `bus`. */
+    logs,
+    metrics,
+    /** Every other line that a function printed. */
+    printed,
+    /** Calls to the AWS endpoint. What AWS itself would do, such as polling a queue, is not among them. */
+    calls,
+    logicalId: (label: string) => functionOf(label).id,
+
+    queues(label: string) {
+      const name = template.attribute(functionOf(label).id, 'Ref');
+      const arn = template
+        .ids('AWS::Lambda::EventSourceMapping')
+        .map((id) => template.properties<Record<string, string>>(id, 'FunctionName', 'EventSourceArn'))
+        .find(({ FunctionName }) => FunctionName?.split(':').at(-1) === name)?.EventSourceArn;
+      const queue = arn && template.find('AWS::SQS::Queue', 'Arn', arn);
+      if (!queue) throw new Error(`"${label}" reads no queue`);
+      type Redrive = { RedrivePolicy?: { deadLetterTargetArn: string } };
+      const dlqArn = template.properties<Redrive>(queue, 'RedrivePolicy').RedrivePolicy?.deadLetterTargetArn ?? '';
+      const dlq = template.find('AWS::SQS::Queue', 'Arn', dlqArn);
+      return { url: template.attribute(queue, 'Ref'), arn, dlqUrl: dlq ? template.attribute(dlq, 'Ref') : '', dlqArn };
+    },
+
+    /** Adds a fault, and gives the function that takes it away. */
+    intercept(fault: Fault) {
+      faults.add(fault);
+      return () => void faults.delete(fault);
+    },
+
+    /** Resolves once the invocations under way have ended. */
+    async pause(label: string) {
+      await Promise.all(triggersOf(label).map((trigger) => trigger.pause()));
+    },
+
+    /** With `skip`, a stream mapping passes over every record so far. */
+    async resume(label: string, how?: { skip?: boolean }) {
+      await Promise.all(triggersOf(label).map((trigger) => trigger.resume(how)));
+    },
+
+    /** Gives what the function returned, and throws if it threw, crashed or timed out. */
+    async invoke(label: string, event: unknown) {
+      const outcome = await functionOf(label).pool.invoke(event);
+      if (!outcome.ok) throw new Error(outcome.error);
+      return outcome.result;
+    },
+
+    async stop() {
+      for (const client of Object.values(clients)) client.destroy();
+      await local.stop();
+      removeData();
+    },
+  };
+}
+
+async function through(
+  [fault, ...others]: Fault[],
+  call: Call,
+  forward: (input?: Json) => Promise<AwsReply>,
+): Promise<AwsReply | 'drop'> {
+  if (!fault) return forward(call.input);
+  let passed: Promise<AwsReply | 'drop'> | undefined;
+  let dropped = false;
+  const pass = async (input = call.input) => {
+    passed = through(others, { ...call, input }, forward);
+    const reply = await passed;
+    dropped ||= reply === 'drop';
+    return reply === 'drop' ? { status: 500, body: {} } : reply;
+  };
+  const answer = await fault(call, pass);
+  return dropped ? 'drop' : (answer ?? passed ?? through(others, call, forward));
+}
