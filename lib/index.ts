@@ -1,0 +1,11 @@
+export { type Aggregate, aggregate, type Snapshot } from './model/aggregate.js';
+export { type App, defineApp } from './model/app.js';
+export type { Caller } from './model/caller.js';
+export { type Command, command } from './model/command.js';
+export type { Duration } from './model/duration.js';
+export { EventspineError } from './model/errors.js';
+export { type EventContract, type EventMeta, event } from './model/event.js';
+export { type Exposure, expose } from './model/expose.js';
+export { defineModule, type Module } from './model/module.js';
+export { type Subscription, subscription } from './model/subscription.js';
+export { reject, retryLater } from './model/verdicts.js';

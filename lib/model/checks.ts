@@ -1,0 +1,71 @@
+// Types catch most of these mistakes, but not in JavaScript, and a misspelt optional key can still compile.
+import { definitionError } from './errors.js';
+import { LIMITS } from './limits.js';
+import { suggest } from './suggest.js';
+
+/** Names go into table keys, routes and construct ids, so none may hold a separator. */
+export function checkName(subject: string, name: unknown): string {
+  if (typeof name !== 'string' || !/^[\w-]+$/.test(name) || name.length > LIMITS.nameLength) {
+    throw definitionError(
+      subject,
+      `${JSON.stringify(name)} is not a valid name. Use 1 to ${LIMITS.nameLength} letters, digits, _ or -.`,
+    );
+  }
+  return name;
+}
+
+export function checkOptions(subject: string, options: unknown, known: readonly string[]): void {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw definitionError(subject, `expected an object of options (${known.join(', ')}).`);
+  }
+  for (const key of Object.keys(options)) {
+    if (!known.includes(key)) throw definitionError(subject, `unknown option "${key}". ${suggest(key, known)}`);
+  }
+}
+
+export function checkFunction(subject: string, option: string, value: unknown): void {
+  if (typeof value !== 'function') throw definitionError(subject, `"${option}" must be a function.`);
+}
+
+export function checkOptionalFunction(subject: string, option: string, value: unknown): void {
+  if (value !== undefined) checkFunction(subject, option, value);
+}
+
+export function checkChoice(subject: string, option: string, value: unknown, choices: readonly string[]): void {
+  if (!choices.includes(value as string)) {
+    throw definitionError(subject, `"${option}" cannot be ${JSON.stringify(value)}. ${suggest(`${value}`, choices)}`);
+  }
+}
+
+export function checkSchema(subject: string, option: string, value: unknown): void {
+  if (typeof Object(value)['~standard']?.validate !== 'function') {
+    throw definitionError(subject, `"${option}" must be a Standard Schema, such as a zod or valibot schema.`);
+  }
+}
+
+/** Declarations are told apart by `kind`, never by class: a process may hold two copies of this package. */
+export function checkKind(subject: string, option: string, value: unknown, ...kinds: string[]): void {
+  if (kinds.includes(Object(value).kind)) return;
+  const hint = value === undefined ? ' It is undefined: look for a missing or circular import.' : '';
+  throw definitionError(subject, `"${option}" must be declared as: ${kinds.join(' or ')}.${hint}`);
+}
+
+export function checkList<T>(
+  subject: string,
+  option: string,
+  list: readonly T[] | undefined,
+  ...kinds: string[]
+): readonly T[] {
+  if (list === undefined) return [];
+  if (!Array.isArray(list)) throw definitionError(subject, `"${option}" must be an array.`);
+  for (const [index, item] of list.entries()) checkKind(subject, `${option}[${index}]`, item, ...kinds);
+  return list;
+}
+
+export function checkUnique(subject: string, what: string, names: readonly string[]): void {
+  const seen = new Set<string>();
+  for (const name of names) {
+    if (seen.has(name)) throw definitionError(subject, `there are two ${what} "${name}". Rename or remove one.`);
+    seen.add(name);
+  }
+}

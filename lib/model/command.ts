@@ -1,0 +1,102 @@
+import type { Aggregate, StateOf } from './aggregate.js';
+import type { Caller } from './caller.js';
+import {
+  checkFunction,
+  checkKind,
+  checkList,
+  checkName,
+  checkOptionalFunction,
+  checkOptions,
+  checkSchema,
+} from './checks.js';
+import { definitionError } from './errors.js';
+import type { Emit, EventContract } from './event.js';
+import type { Awaitable, DeepReadonly, IfGiven, InputOf, NoExtraFields, OutputOf, Schema } from './inference.js';
+import type { Rejection, RetryLater } from './verdicts.js';
+
+const MODES = ['creates', 'updates', 'upserts'] as const;
+
+export interface GuardContext<Input = unknown, State = unknown> {
+  readonly input: Input;
+  /** Undefined where the aggregate does not exist yet. */
+  readonly state: State;
+  readonly id: string;
+  readonly caller: Caller;
+  readonly now: Date;
+}
+
+export interface HandleContext<Input = unknown, State = unknown, Emitted extends EventContract = EventContract>
+  extends GuardContext<Input, State> {
+  readonly emit: Emit<Emitted>;
+}
+
+type Guard<Input, State> = (context: GuardContext<Input, State>) => Awaitable<boolean | Rejection | RetryLater>;
+
+export interface Command<I extends Schema = Schema, A extends Aggregate = Aggregate> {
+  readonly kind: 'command';
+  readonly name: string;
+  readonly mode: (typeof MODES)[number];
+  readonly aggregate: A;
+  readonly input: I;
+  readonly emits: readonly EventContract[];
+  readonly id: ((context: { input: unknown; caller: Caller }) => unknown) | undefined;
+  readonly guard: Guard<unknown, unknown> | undefined;
+  readonly handle: (context: HandleContext) => unknown;
+}
+
+type StateBefore<Creates, Updates extends Aggregate, Upserts extends Aggregate> =
+  IfGiven<Creates | Upserts, undefined> | IfGiven<Updates | Upserts, StateOf<Updates | Upserts>>;
+
+/** Declares a change to one aggregate: load, guard, decide, commit. */
+export function command<
+  I extends Schema,
+  Creates extends Aggregate = never,
+  Updates extends Aggregate = never,
+  Upserts extends Aggregate = never,
+  Emitted extends EventContract = never,
+  const Next extends DeepReadonly<InputOf<(Creates | Updates | Upserts)['schema']>> = never,
+>(
+  name: string,
+  options: {
+    /** The aggregate, which must not exist yet. */
+    readonly creates?: Creates;
+    /** The aggregate, which must exist. */
+    readonly updates?: Updates;
+    /** The aggregate, which may exist. */
+    readonly upserts?: Upserts;
+    readonly input: I;
+    /** Which aggregate. Leave it out on `creates` for a generated id. */
+    readonly id?: (context: { input: OutputOf<I>; caller: Caller }) => string;
+    /** `false` is a harmless no-op for a subscription and a 409 over HTTP. */
+    readonly guard?: Guard<OutputOf<I>, StateBefore<Creates, Updates, Upserts>>;
+    readonly emits?: readonly Emitted[];
+    /** Returns the next state. It runs again after a conflict, so it must have no side effects. */
+    readonly handle: (
+      context: HandleContext<OutputOf<I>, StateBefore<Creates, Updates, Upserts>, Emitted>,
+    ) => Awaitable<Next & NoExtraFields<Next, InputOf<(Creates | Updates | Upserts)['schema']>>>;
+  },
+): Command<I, NoInfer<Creates | Updates | Upserts>> {
+  const subject = `command "${checkName('command', name)}"`;
+  checkOptions(subject, options, [...MODES, 'input', 'id', 'guard', 'emits', 'handle']);
+  const [mode, ...others] = MODES.filter((candidate) => candidate in options);
+  if (!mode || others.length > 0) throw definitionError(subject, `give exactly one of: ${MODES.join(', ')}.`);
+  checkKind(subject, mode, options[mode], 'aggregate');
+  checkSchema(subject, 'input', options.input);
+  if (options.id === undefined && mode !== 'creates') {
+    throw definitionError(subject, `"${mode}" needs "id", such as id: ({ input }) => input.order_id.`);
+  }
+  checkOptionalFunction(subject, 'id', options.id);
+  checkOptionalFunction(subject, 'guard', options.guard);
+  checkFunction(subject, 'handle', options.handle);
+  return {
+    kind: 'command',
+    name,
+    mode,
+    aggregate: options[mode] as Creates | Updates | Upserts,
+    input: options.input,
+    emits: checkList(subject, 'emits', options.emits, 'event'),
+    id: options.id as Command['id'],
+    guard: options.guard as Command['guard'],
+    handle: options.handle as Command['handle'],
+  };
+}

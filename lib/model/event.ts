@@ -1,0 +1,55 @@
+import { checkSchema } from './checks.js';
+import { definitionError } from './errors.js';
+import type { DeepReadonly, InputOf, Schema } from './inference.js';
+import { LIMITS } from './limits.js';
+
+export interface EventContract<Name extends string = string, S extends Schema = Schema> {
+  readonly kind: 'event';
+  readonly name: Name;
+  readonly schema: S;
+}
+
+/** What is known about an event beside its data. */
+export interface EventMeta {
+  readonly id: string;
+  /** The event's name. */
+  readonly type: string;
+  /** When it was committed, in ISO 8601. */
+  readonly time: string;
+  /** `<Aggregate>/<id>`, for an event that a command emitted. */
+  readonly subject: string | undefined;
+  /** The version of that aggregate after the commit. Events arrive in no particular order; this tells it. */
+  readonly aggregateVersion: number | undefined;
+  /** Shared by everything that followed from one request. */
+  readonly correlationId: string;
+  /** The event whose delivery emitted this one. */
+  readonly causationId: string | undefined;
+  /** How many events lie between this one and the request that began the chain. */
+  readonly hops: number;
+}
+
+export type Emit<Declared extends EventContract> = <E extends Declared>(
+  contract: E,
+  data: DeepReadonly<InputOf<E['schema']>>,
+) => void;
+
+/** Declares a contract. The first part of the name is the module that owns the event, and alone may emit it. */
+export function event<const Name extends string, S extends Schema>(name: Name, schema: S): EventContract<Name, S> {
+  const subject = `event ${JSON.stringify(name)}`;
+  if (!isEventName(name)) {
+    throw definitionError(
+      subject,
+      `the name needs three or more dotted parts of letters, digits, _ or -, such as "ordering.v1.OrderPlaced", in at most ${LIMITS.eventNameLength} characters.`,
+    );
+  }
+  checkSchema(subject, 'schema', schema);
+  return { kind: 'event', name, schema };
+}
+
+export function isEventName(name: unknown): name is string {
+  return typeof name === 'string' && name.length <= LIMITS.eventNameLength && /^[\w-]+(\.[\w-]+){2,}$/.test(name);
+}
+
+export function ownerOf(eventName: string): string {
+  return eventName.slice(0, eventName.indexOf('.'));
+}

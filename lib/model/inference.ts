@@ -1,0 +1,36 @@
+// The helper types that let users declare everything with no generic parameter and no cast.
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+
+export type Schema = StandardSchemaV1;
+export type InputOf<S extends Schema> = StandardSchemaV1.InferInput<S>;
+export type OutputOf<S extends Schema> = StandardSchemaV1.InferOutput<S>;
+
+export type Awaitable<T> = T | Promise<T>;
+
+/** Accepts what a `const` type parameter infers: literal types, and readonly tuples for arrays. */
+export type DeepReadonly<T> = T extends object ? { readonly [K in keyof T]: DeepReadonly<T[K]> } : T;
+
+type KeysOfAny<T> = T extends unknown ? keyof T : never;
+
+/** A spread switches off TypeScript's check for excess fields, and the schema would then strip a misspelt one. */
+export type NoExtraFields<Given, Allowed> = NoInfer<{
+  [K in Exclude<KeysOfAny<Given>, KeysOfAny<Allowed>>]?: never;
+}>;
+
+/** `Then` if a type parameter that defaults to `never` was inferred, else `never`. */
+export type IfGiven<Parameter, Then> = [Parameter] extends [never] ? never : Then;
+
+type FieldOf<T, K extends keyof NonNullable<T>> = NonNullable<T>[K] | (T extends null | undefined ? undefined : never);
+
+/** The dotted paths into `T` that lead to a value which fits `Wanted`. Stops six levels down. */
+export type PathsTo<T, Wanted, Path extends string, Depth extends unknown[] = []> =
+  | ([T] extends [Wanted] ? Path : never)
+  | (Depth['length'] extends 6
+      ? never
+      : [NonNullable<T>] extends [readonly unknown[]]
+        ? never
+        : [NonNullable<T>] extends [object]
+          ? {
+              [K in keyof NonNullable<T> & string]-?: PathsTo<FieldOf<T, K>, Wanted, `${Path}.${K}`, [...Depth, 0]>;
+            }[keyof NonNullable<T> & string]
+          : never);

@@ -1,0 +1,67 @@
+import type { StandardJSONSchemaV1 } from '@standard-schema/spec';
+import type { Schema } from './inference.js';
+
+/** The keywords that this package reads. */
+export interface JsonSchema {
+  readonly type?: string | readonly string[];
+  readonly properties?: Readonly<Record<string, JsonSchema>>;
+  readonly required?: readonly string[];
+  readonly items?: JsonSchema;
+  readonly anyOf?: readonly JsonSchema[];
+  readonly oneOf?: readonly JsonSchema[];
+  readonly enum?: readonly unknown[];
+  readonly examples?: readonly unknown[];
+  readonly format?: string;
+  readonly minimum?: number;
+  readonly maximum?: number;
+  readonly exclusiveMinimum?: number;
+  readonly minLength?: number;
+  readonly maxLength?: number;
+  readonly [keyword: string]: unknown;
+}
+
+/** Undefined where the library has no Standard JSON Schema, or JSON Schema cannot express this schema. */
+export function jsonSchemaOf(schema: Schema, side: 'input' | 'output'): JsonSchema | undefined {
+  const { jsonSchema } = schema['~standard'] as Partial<StandardJSONSchemaV1.Props>;
+  try {
+    return jsonSchema?.[side]({ target: 'draft-2020-12' });
+  } catch {
+    return undefined;
+  }
+}
+
+const FORMAT_EXAMPLES: Readonly<Record<string, string>> = {
+  email: 'name@example.com',
+  uri: 'https://example.com',
+  uuid: '00000000-0000-4000-8000-000000000000',
+  date: '2030-01-01',
+  'date-time': '2030-01-01T00:00:00Z',
+};
+
+/** A value to try a route with. It meets types, formats and bounds, but knows nothing of patterns or refinements. */
+export function exampleOf(schema: JsonSchema, field = 'text'): unknown {
+  const given = schema.examples?.[0] ?? schema.const ?? schema.default ?? schema.enum?.[0];
+  if (given !== undefined) return given;
+  const variant = (schema.anyOf ?? schema.oneOf)?.[0];
+  if (variant) return exampleOf(variant, field);
+  switch ([schema.type].flat()[0]) {
+    case 'object':
+      return Object.fromEntries(
+        (schema.required ?? []).map((name) => [name, exampleOf(schema.properties?.[name] ?? {}, name)]),
+      );
+    case 'array':
+      return schema.items ? [exampleOf(schema.items, field)] : [];
+    case 'string':
+      return (
+        FORMAT_EXAMPLES[schema.format ?? ''] ??
+        `${field.replace(/(_id|Id)$/, '')}-1`.padEnd(schema.minLength ?? 0, '0').slice(0, schema.maxLength)
+      );
+    case 'integer':
+    case 'number':
+      return Math.min(Math.max(1, schema.minimum ?? 1, (schema.exclusiveMinimum ?? 0) + 1), schema.maximum ?? Infinity);
+    case 'boolean':
+      return true;
+    default:
+      return null;
+  }
+}

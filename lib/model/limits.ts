@@ -1,0 +1,20 @@
+const KB = 1024;
+
+export const LIMITS = {
+  eventBytes: 64 * KB,
+  stateBytes: 350 * KB,
+  commitItems: 100,
+  commitBytes: 4096 * KB,
+  idBytes: 512,
+  bodyBytes: 1024 * KB,
+  bodyDepth: 64,
+  /** Leaves room for state to wrap a request body, and is what stops a walk round a cycle. */
+  storedDepth: 128,
+  idempotencyKeyLength: 255,
+  hops: 32,
+  maxAttempts: 100,
+  backoffSeconds: 900,
+  nameLength: 64,
+  /** EventBridge's limit on `detail-type`. */
+  eventNameLength: 128,
+} as const;

@@ -1,0 +1,21 @@
+import type { App, Subscriber } from './app.js';
+
+/**
+ * The shortest chain by which a subscriber's work on an event can cause that event again, as alternating names of
+ * events and subscriptions. Undefined if the declarations allow none.
+ */
+export function findLoop(app: App, start: Subscriber, eventName: string): string[] | undefined {
+  const seen = new Set([start]);
+  const frontier = [{ subscriber: start, path: [eventName, start.name] }];
+  for (const { subscriber, path } of frontier) {
+    for (const { name } of subscriber.command.emits) {
+      if (name === eventName) return [...path, name];
+      for (const next of app.subscribers) {
+        if (!next.events.has(name) || seen.has(next)) continue;
+        seen.add(next);
+        frontier.push({ subscriber: next, path: [...path, name, next.name] });
+      }
+    }
+  }
+  return undefined;
+}

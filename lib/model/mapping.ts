@@ -1,0 +1,45 @@
+import { definitionError } from './errors.js';
+import type { EventMeta } from './event.js';
+import type { DeepReadonly, PathsTo } from './inference.js';
+
+export interface MappingContext<Event = unknown> {
+  readonly event: Event;
+  readonly meta: EventMeta;
+}
+
+/** How an event becomes a command's input: a path for each field, or a function. */
+export type Mapping<Event, Input> =
+  | { readonly [K in keyof Input]: PathsTo<Event, Input[K], 'event'> | PathsTo<EventMeta, Input[K], 'meta'> }
+  | ((context: MappingContext<Event>) => DeepReadonly<Input>);
+
+export type Mapper = (context: MappingContext) => unknown;
+
+export function toMapper(subject: string, mapping: unknown): Mapper {
+  if (mapping === undefined) return ({ event }) => event;
+  if (typeof mapping === 'function') return mapping as Mapper;
+  if (typeof mapping !== 'object' || mapping === null || Array.isArray(mapping)) {
+    throw definitionError(subject, `"input" must be a function, or paths such as { order_id: 'event.order_id' }.`);
+  }
+  const fields = Object.entries(mapping).map(([field, path]) => {
+    if (typeof path !== 'string' || !/^(event|meta)(\.[^.]+)*$/.test(path)) {
+      throw definitionError(
+        subject,
+        `input.${field} is ${JSON.stringify(path)}, which is not a path such as 'event.${field}'. For a constant, make "input" a function.`,
+      );
+    }
+    return { field, steps: path.split('.') };
+  });
+  return (context) =>
+    Object.fromEntries(
+      fields.map(({ field, steps }) => [field, follow(context, steps)]).filter(([, value]) => value !== undefined),
+    );
+}
+
+function follow(root: unknown, steps: readonly string[]): unknown {
+  let value = root;
+  for (const step of steps) {
+    if (typeof value !== 'object' || value === null || !Object.hasOwn(value, step)) return undefined;
+    value = Reflect.get(value, step);
+  }
+  return value;
+}
