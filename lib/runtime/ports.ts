@@ -1,0 +1,112 @@
+// What the runtime needs from the world. Times are epoch milliseconds.
+import type { App } from '../model/app.js';
+import type {
+  AggregateRef,
+  DeliveryRef,
+  DeliveryRow,
+  RequestRecord,
+  RequestRef,
+  StoredAggregate,
+  Transaction,
+} from './records.js';
+
+export type CommitReply =
+  | { readonly kind: 'committed' }
+  /** The claim's condition failed: this delivery or request has taken effect already. Wins over every other reason. */
+  | { readonly kind: 'duplicate' }
+  /** An aggregate is no longer at the version that was read. */
+  | { readonly kind: 'stale' }
+  /** Throttled, or in the way of another transaction. Says nothing about an earlier send of the same one. */
+  | { readonly kind: 'busy' }
+  /** It may have been written, or may yet be. */
+  | { readonly kind: 'unknown'; readonly cause: unknown };
+
+/** Reads are strongly consistent. Any method may throw a `storage_failed` error. */
+export interface CommandStore {
+  getAggregate(ref: AggregateRef): Promise<StoredAggregate | undefined>;
+  /** May return a record that has expired. */
+  getRequest(ref: RequestRef): Promise<RequestRecord | undefined>;
+  /** Sends once, and writes all or nothing. A token that has committed answers `committed` and writes nothing. */
+  commit(transaction: Transaction): Promise<CommitReply>;
+}
+
+export type RowCondition =
+  /** There is no row, or it is open or dead. */
+  | { readonly is: 'unfinished' }
+  /** The row is at this revision or, with none, there is no row. */
+  | { readonly is: 'unchanged'; readonly rev: number | undefined };
+
+export interface DeliveryStore {
+  /** One consistent request for all of them, so that a batch costs one round trip. Results line up with the refs. */
+  getDeliveries(
+    deliveries: readonly DeliveryRef[],
+    aggregates?: readonly AggregateRef[],
+  ): Promise<{ rows: (DeliveryRow | undefined)[]; aggregates: (StoredAggregate | undefined)[] }>;
+  /** Replaces the row. False if the condition failed, which it also may after a lost reply to this same write. */
+  putDelivery(ref: DeliveryRef, row: DeliveryRow, condition: RowCondition): Promise<boolean>;
+}
+
+export interface BusEntry {
+  readonly type: string;
+  readonly envelope: string;
+}
+
+/** `retry` is for a reason that passes; `refused` is for good. */
+export type BusReply = { readonly kind: 'published' } | { readonly kind: 'retry' | 'refused'; readonly reason: string };
+
+export interface Bus {
+  /** One request. Replies line up with the entries. `published` does not prove that any rule received it. */
+  publish(entries: readonly BusEntry[]): Promise<BusReply[]>;
+}
+
+export interface Message {
+  readonly id: string;
+  readonly receipt: string;
+  readonly body: string;
+  readonly receiveCount: number;
+  readonly sentAt: number;
+}
+
+/** The queue that a subscriber is reading. */
+export interface Inbox {
+  readonly visibilityMs: number;
+  /** Makes a received message visible again that long from now. */
+  release(message: Message, seconds: number): Promise<void>;
+}
+
+/** Time and chance, so that a simulation can replay both. */
+export interface Clock {
+  now(): number;
+  /** Returns a function that cancels the call. */
+  after(ms: number, call: () => void): () => void;
+  /** From 0 up to 1. */
+  random(): number;
+  /** A UUIDv7 of that time. */
+  newId(time: number): string;
+}
+
+export interface LogFields {
+  readonly eventId?: string;
+  readonly eventType?: string;
+  readonly correlationId?: string;
+  readonly subscription?: string;
+  readonly messageId?: string;
+  readonly error?: unknown;
+}
+
+export type Metric = 'FailedAttempts' | 'Died' | 'Discarded' | 'Unreadable' | 'RelayRefusals' | 'ServerErrors';
+
+export interface Telemetry {
+  log(level: 'info' | 'warn' | 'error', message: string, fields?: LogFields): void;
+  /** @param subject what was measured: a subscription, a module or the relay */
+  metric(name: Metric, subject: string, value: number): void;
+}
+
+export interface Runtime<Store = CommandStore> {
+  readonly app: App;
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly telemetry: Telemetry;
+  /** How long the outbox keeps an event. */
+  readonly retentionMs: number;
+}

@@ -1,0 +1,111 @@
+// What is stored, apart from how it is keyed. Names in refs are stored names (`storedAs`). Times are epoch milliseconds.
+import { DAY } from '../model/duration.js';
+
+export interface AggregateRef {
+  readonly module: string;
+  readonly aggregate: string;
+  readonly id: string;
+}
+
+export interface StoredAggregate {
+  readonly version: number;
+  /** JSON. */
+  readonly state: string;
+}
+
+export interface EventRef {
+  readonly id: string;
+  readonly type: string;
+}
+
+export interface OutboxEvent extends EventRef {
+  /** CloudEvents JSON. */
+  readonly envelope: string;
+  readonly expiresAt: number;
+}
+
+export interface SubscriptionRef {
+  readonly module: string;
+  readonly subscription: string;
+}
+
+export interface DeliveryRef extends SubscriptionRef {
+  readonly eventId: string;
+}
+
+/** Never expires, and holds its own copy of the event, so it outlives the outbox and the queue. */
+export interface UnfinishedRow {
+  readonly status: 'pending' | 'retrying' | 'dead';
+  readonly envelope: string;
+  readonly attempts: number;
+  /** How often the sweep has sent it since a subscriber last saw it. */
+  readonly sends: number;
+  /** When something should next happen to it; for a dead row, when it died. */
+  readonly due: number;
+  /** The id of the queue message that carries it. */
+  readonly message?: string | undefined;
+  readonly error?: string | undefined;
+  readonly rev: number;
+}
+
+export interface FinishedRow {
+  readonly status: 'done' | 'skipped' | 'discarded';
+  readonly attempts: number;
+  readonly finishedAt: number;
+  readonly expiresAt: number;
+  readonly reason?: string | undefined;
+  readonly caused: readonly EventRef[];
+}
+
+export type DeliveryRow = UnfinishedRow | FinishedRow;
+
+export function isFinished(row: DeliveryRow | undefined): row is FinishedRow {
+  return row !== undefined && 'finishedAt' in row;
+}
+
+/** A finished row must outlast every other copy of its event: the outbox's, and 14 days in a dead-letter queue. */
+export function finishedTimes(now: number, retentionMs: number): Pick<FinishedRow, 'finishedAt' | 'expiresAt'> {
+  return { finishedAt: now, expiresAt: now + retentionMs + 20 * DAY };
+}
+
+/** Identifies a subscription in metrics. */
+export function subjectOf(ref: SubscriptionRef): string {
+  return `${ref.module}/${ref.subscription}`;
+}
+
+export interface RequestRef {
+  readonly module: string;
+  readonly operation: string;
+  readonly caller: string;
+  readonly key: string;
+}
+
+export interface RequestRecord {
+  /** A hash of the input. */
+  readonly fingerprint: string;
+  /** JSON. */
+  readonly answer: string;
+  readonly correlationId: string;
+  readonly expiresAt: number;
+}
+
+export interface AggregateWrite {
+  readonly ref: AggregateRef;
+  /** The version that was read; undefined if there was no item. */
+  readonly expected: number | undefined;
+  readonly next: StoredAggregate;
+}
+
+/** The item that makes a commit happen at most once. */
+export type Claim =
+  /** On the condition that the row is unfinished. */
+  | { readonly kind: 'delivery'; readonly ref: DeliveryRef; readonly row: FinishedRow }
+  /** On the condition that there is no record, or that it expired before `now`. */
+  | { readonly kind: 'request'; readonly ref: RequestRef; readonly record: RequestRecord; readonly now: number };
+
+export interface Transaction {
+  readonly token: string;
+  readonly aggregates: readonly AggregateWrite[];
+  readonly events: readonly OutboxEvent[];
+  readonly claim: Claim | undefined;
+}

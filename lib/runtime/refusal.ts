@@ -1,0 +1,30 @@
+import { EventspineError } from '../model/errors.js';
+import type { FieldIssue } from './json.js';
+
+export type RefusalCode =
+  | 'invalid_input'
+  | 'invalid_id'
+  | 'not_found'
+  | 'already_exists'
+  | 'guard_failed'
+  | 'key_reused'
+  | 'event_too_large'
+  | 'state_too_large'
+  | 'commit_too_large'
+  | 'busy'
+  | 'outcome_unknown';
+
+/** A command did not go through, for a reason that its caller may be told. */
+export class Refusal extends EventspineError {
+  declare readonly code: RefusalCode;
+  readonly issues: readonly FieldIssue[] | undefined;
+
+  constructor(code: RefusalCode, message: string, options: ErrorOptions & { issues?: readonly FieldIssue[] } = {}) {
+    super(code, message, options);
+    this.issues = options.issues;
+  }
+}
+
+export function checkSize(code: RefusalCode, subject: string, bytes: number, limit: number): void {
+  if (bytes > limit) throw new Refusal(code, `${subject} is ${bytes} bytes, and the limit is ${limit}.`);
+}

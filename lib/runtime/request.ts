@@ -1,0 +1,99 @@
+import { createHash } from 'node:crypto';
+import type { Caller } from '../model/caller.js';
+import type { Command } from '../model/command.js';
+import { DAY } from '../model/duration.js';
+import type { Module } from '../model/module.js';
+import { commitWork, type Work } from './commit.js';
+import type { Cause } from './envelope.js';
+import { canonicalJson } from './json.js';
+import type { Runtime } from './ports.js';
+import type { EventRef, RequestRef } from './records.js';
+import { Refusal } from './refusal.js';
+import { runCommand } from './run-command.js';
+
+const KEY_LIFETIME_MS = DAY;
+
+/** A call of a command by someone who waits for the answer. */
+export interface Request {
+  readonly module: Module;
+  readonly operation: Command;
+  readonly input: unknown;
+  readonly caller: Caller;
+  readonly cause: Cause;
+  readonly deadline: number;
+  readonly idempotencyKey?: string | undefined;
+}
+
+export interface Reply {
+  /** JSON. */
+  readonly answer: string;
+  readonly correlationId: string;
+  /** Whether this is the stored answer to an earlier call with the same key. */
+  readonly repeated: boolean;
+  readonly events: readonly EventRef[];
+}
+
+export function execute(runtime: Runtime, request: Request): Promise<Reply> {
+  const { module, operation, input, caller, idempotencyKey: key } = request;
+  const work: Work<string> = {
+    name: operation.name,
+    cause: request.cause,
+    deadline: request.deadline,
+    // A create expects nothing to be there, and its condition checks that, so it need not read first.
+    firstLoad: operation.mode === 'creates' ? async () => undefined : undefined,
+    decide: async (unit) => {
+      const { id, version } = await runCommand({ runtime, module, caller, unit }, operation, input);
+      return JSON.stringify({ id, version });
+    },
+  };
+  if (key === undefined) return commitOnce(runtime, work, undefined);
+  return commitOnce(runtime, work, {
+    ref: { module: module.storedAs, operation: operation.name, caller: caller.id, key },
+    fingerprint: createHash('sha256').update(canonicalJson(input)).digest('base64url'),
+    lifetimeMs: KEY_LIFETIME_MS,
+  });
+}
+
+export interface Once {
+  readonly ref: RequestRef;
+  readonly fingerprint: string;
+  readonly lifetimeMs: number;
+}
+
+/** Commits work whose result is a JSON answer. With a key, it takes effect once and repeats get the first answer. */
+export async function commitOnce(runtime: Runtime, work: Work<string>, once: Once | undefined): Promise<Reply> {
+  const { correlationId } = work.cause;
+  const claim: Work<string>['claim'] =
+    once &&
+    ((answer, _, now) => ({
+      kind: 'request',
+      ref: once.ref,
+      record: { fingerprint: once.fingerprint, answer, correlationId, expiresAt: now + once.lifetimeMs },
+      now,
+    }));
+  try {
+    const outcome = await commitWork(runtime, { ...work, claim });
+    if (outcome.kind === 'duplicate') throw new Refusal('busy', `The key of ${work.name} has just expired.`);
+    return { answer: outcome.result, correlationId, repeated: false, events: outcome.events };
+  } catch (error) {
+    // The key is read only now, which saves a first call one request. A repeat may fail in any way before it
+    // reaches the commit, since the first call changed the state.
+    const earlier = once && (await firstReply(runtime, once, error));
+    if (earlier) return earlier;
+    throw error;
+  }
+}
+
+async function firstReply(runtime: Runtime, once: Once, failure: unknown): Promise<Reply | undefined> {
+  const record = await runtime.store.getRequest(once.ref).catch((error: unknown) => {
+    throw failure instanceof Refusal && failure.code === 'outcome_unknown' ? failure : error;
+  });
+  if (!record || record.expiresAt < runtime.clock.now()) return undefined;
+  if (record.fingerprint !== once.fingerprint) {
+    throw new Refusal(
+      'key_reused',
+      'This idempotency key was used with another input. Use a new key for a new request.',
+    );
+  }
+  return { answer: record.answer, correlationId: record.correlationId, repeated: true, events: [] };
+}

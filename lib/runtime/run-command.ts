@@ -1,0 +1,62 @@
+import type { Snapshot } from '../model/aggregate.js';
+import type { Caller } from '../model/caller.js';
+import type { Command, GuardContext } from '../model/command.js';
+import { EventspineError } from '../model/errors.js';
+import type { Schema } from '../model/inference.js';
+import type { Module } from '../model/module.js';
+import { isVerdict } from '../model/verdicts.js';
+import { aggregateRef, describeAggregate, notFound } from './aggregates.js';
+import { collectEvents } from './emitting.js';
+import type { Runtime } from './ports.js';
+import { Refusal } from './refusal.js';
+import type { UnitOfWork } from './unit-of-work.js';
+import { describeIssues, fieldIssues, toStorable } from './validation.js';
+
+/** Where and for whom commands run. */
+export interface Scope {
+  readonly runtime: Runtime;
+  readonly module: Module;
+  readonly caller: Caller;
+  readonly unit: UnitOfWork;
+}
+
+export async function parseInput(operation: { name: string; input: Schema }, raw: unknown): Promise<unknown> {
+  const result = await operation.input['~standard'].validate(raw);
+  if (!result.issues) return result.value;
+  const issues = fieldIssues(result.issues);
+  throw new Refusal('invalid_input', `The input of ${operation.name} is wrong: ${describeIssues(issues)}`, { issues });
+}
+
+/** Load, guard, decide. The change is staged in the unit of work; nothing is written here. */
+export async function runCommand(scope: Scope, command: Command, rawInput: unknown): Promise<Snapshot> {
+  const { runtime, module, caller, unit } = scope;
+  const { aggregate } = command;
+  const input = await parseInput(command, rawInput);
+  const now = runtime.clock.now();
+  const ref = aggregateRef(module, aggregate, command.id ? command.id({ input, caller }) : runtime.clock.newId(now));
+  const tracked = await unit.track(aggregate, ref);
+  const described = describeAggregate(aggregate, ref.id);
+  if (command.mode === 'creates' && tracked.exists) throw new Refusal('already_exists', `${described} already exists.`);
+  if (command.mode === 'updates' && !tracked.exists) throw notFound(aggregate, ref.id);
+
+  const context: GuardContext = { input, state: tracked.snapshot().state, id: ref.id, caller, now: new Date(now) };
+  await checkGuard(command, context, described);
+  const { result, events } = await collectEvents(command, (emit) => command.handle({ ...context, emit }));
+  tracked.set(await toStorable(aggregate.schema, result, `The state that ${command.name} returned`), events.length > 0);
+  for (const event of events) {
+    unit.events.push({ ...event, subject: `${aggregate.name}/${ref.id}`, aggregateVersion: tracked.version });
+  }
+  return tracked.snapshot();
+}
+
+async function checkGuard(command: Command, context: GuardContext, described: string): Promise<void> {
+  const verdict: unknown = command.guard ? await command.guard(context) : true;
+  if (verdict === true) return;
+  if (isVerdict(verdict)) throw verdict;
+  if (verdict === false) throw new Refusal('guard_failed', `${command.name} does not apply to ${described} as it is.`);
+  // Taking a forgotten `return` for false would skip deliveries without a trace.
+  throw new EventspineError(
+    'invalid_guard',
+    `The guard of ${command.name} gave ${typeof verdict}. Return true, false, retryLater(...) or reject(...).`,
+  );
+}

@@ -1,0 +1,89 @@
+import type { Aggregate, Snapshot } from '../model/aggregate.js';
+import type { EventContract } from '../model/event.js';
+import { LIMITS } from '../model/limits.js';
+import { describeAggregate, loadState, refKey } from './aggregates.js';
+import { findDifference } from './json.js';
+import type { AggregateRef, AggregateWrite, StoredAggregate } from './records.js';
+import { checkSize } from './refusal.js';
+import { carryUnknownFields } from './unknown-fields.js';
+
+export type Loader = (ref: AggregateRef) => Promise<StoredAggregate | undefined>;
+
+export interface StagedEvent {
+  readonly contract: EventContract;
+  /** JSON. */
+  readonly data: string;
+  readonly subject?: string;
+  readonly aggregateVersion?: number;
+}
+
+/** One aggregate, from its load to its write. State is held as JSON, so a handler may mutate the copy that it gets. */
+export class Tracked {
+  private json: string | undefined;
+  private changed = false;
+
+  private constructor(
+    readonly aggregate: Aggregate,
+    readonly ref: AggregateRef,
+    private readonly versionRead: number | undefined,
+    private whole: unknown,
+    json: string | undefined,
+  ) {
+    this.json = json;
+  }
+
+  static async load(aggregate: Aggregate, ref: AggregateRef, load: Loader): Promise<Tracked> {
+    const stored = await load(ref);
+    const state = stored && (await loadState(aggregate, ref.id, stored));
+    return new Tracked(aggregate, ref, stored?.version, state?.whole, state && JSON.stringify(state.known));
+  }
+
+  get exists(): boolean {
+    return this.json !== undefined;
+  }
+
+  /** However many steps change it, one commit raises its version by one. */
+  get version(): number {
+    return (this.versionRead ?? 0) + (this.changed ? 1 : 0);
+  }
+
+  snapshot(): Snapshot {
+    return { id: this.ref.id, version: this.version, state: this.json && JSON.parse(this.json) };
+  }
+
+  /** @param emitted an event raises the version even if the state stays, so that versions order events */
+  set(json: string, emitted: boolean): void {
+    const known = this.snapshot().state;
+    const next: unknown = JSON.parse(json);
+    if (!emitted && !findDifference(known, next)) return;
+    this.whole = carryUnknownFields(this.whole, known, next, this.aggregate.name);
+    this.json = json;
+    this.changed = true;
+  }
+
+  toWrite(): AggregateWrite | undefined {
+    if (!this.changed) return undefined;
+    const state = JSON.stringify(this.whole);
+    const subject = `The state of ${describeAggregate(this.aggregate, this.ref.id)}`;
+    checkSize('state_too_large', subject, Buffer.byteLength(state), LIMITS.stateBytes);
+    return { ref: this.ref, expected: this.versionRead, next: { version: this.version, state } };
+  }
+}
+
+/** All that one try at a commit has read and decided. A conflict throws it away. */
+export class UnitOfWork {
+  readonly events: StagedEvent[] = [];
+  private readonly tracked = new Map<string, Tracked>();
+
+  constructor(private readonly load: Loader) {}
+
+  async track(aggregate: Aggregate, ref: AggregateRef): Promise<Tracked> {
+    const tracked = this.tracked.get(refKey(ref)) ?? (await Tracked.load(aggregate, ref, this.load));
+    this.tracked.set(refKey(ref), tracked);
+    return tracked;
+  }
+
+  writes(): AggregateWrite[] {
+    return [...this.tracked.values()].flatMap((tracked) => tracked.toWrite() ?? []);
+  }
+}
