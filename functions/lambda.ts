@@ -1,0 +1,21 @@
+import middy from '@middy/core';
+import type { Context } from 'aws-lambda';
+import type { BufferedTelemetry } from '../lib/aws/telemetry.js';
+
+export type Handler<Event, Result> = (event: Event, context: Context) => Promise<Result>;
+
+/** The share of the remaining time that is kept back for answering. */
+const MARGIN = 0.05;
+
+/** Gives `run` its deadline, adds the invocation to log lines, and writes metrics however it ends. */
+export function lambda<Event, Result>(
+  telemetry: BufferedTelemetry,
+  run: (event: Event, deadline: number) => Promise<Result>,
+): Handler<Event, Result> {
+  // Each function keeps its own deadline. middy's would fail a whole batch for the sake of one record.
+  return middy<Event, Result>({ timeoutEarlyInMillis: 0 })
+    .before(({ context }) => telemetry.logger.appendKeys({ requestId: context.awsRequestId }))
+    .after(() => telemetry.flush())
+    .onError(() => telemetry.flush())
+    .handler((event, context) => run(event, Date.now() + context.getRemainingTimeInMillis() * (1 - MARGIN)));
+}

@@ -1,0 +1,26 @@
+import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import { commandStore } from '../lib/aws/command-store.js';
+import { deliveryStore } from '../lib/aws/delivery-store.js';
+import { sqsInbox } from '../lib/aws/inbox.js';
+import { runtimeFromSettings } from '../lib/aws/runtime.js';
+import { setting } from '../lib/aws/settings.js';
+import { type App, findNamed } from '../lib/model/app.js';
+import { deliverBatch } from '../lib/runtime/delivery/deliver-batch.js';
+import { type Handler, lambda } from './lambda.js';
+
+export function createHandler(app: App): Handler<SQSEvent, SQSBatchResponse> {
+  const runtime = runtimeFromSettings(app, (table) => ({ ...commandStore(table), ...deliveryStore(table) }));
+  const subscriber = findNamed('subscription', app.subscribers, setting('EVENTSPINE_SUBSCRIPTION'));
+  const inbox = sqsInbox(setting('EVENTSPINE_QUEUE_URL'), Number(setting('EVENTSPINE_VISIBILITY_MS')));
+  return lambda(runtime.telemetry, async ({ Records }, deadline) => {
+    const messages = Records.map(({ messageId, receiptHandle, body, attributes }) => ({
+      id: messageId,
+      receipt: receiptHandle,
+      body,
+      receiveCount: Number(attributes.ApproximateReceiveCount),
+      sentAt: Number(attributes.SentTimestamp),
+    }));
+    const failed = await deliverBatch({ runtime, subscriber, inbox }, messages, deadline);
+    return { batchItemFailures: failed.map((itemIdentifier) => ({ itemIdentifier })) };
+  });
+}

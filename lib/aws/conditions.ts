@@ -1,0 +1,41 @@
+// The conditions on which the guarantees rest.
+import { SECOND } from '../model/duration.js';
+import type { RowCondition } from '../runtime/ports.js';
+import { attributes, type Item } from './items.js';
+
+export interface Condition {
+  readonly ConditionExpression: string;
+  readonly ExpressionAttributeNames?: Record<string, string>;
+  readonly ExpressionAttributeValues?: Item;
+}
+
+export const ABSENT: Condition = { ConditionExpression: 'attribute_not_exists(pk)' };
+
+const UNFINISHED: Condition = {
+  ConditionExpression: 'attribute_not_exists(pk) OR #status IN (:pending, :retrying, :dead)',
+  ExpressionAttributeNames: { '#status': 'status' },
+  ExpressionAttributeValues: attributes({ ':pending': 'pending', ':retrying': 'retrying', ':dead': 'dead' }),
+};
+
+/** The attribute is as it was read or, where no item was read, there is none. */
+export function asRead(name: string, seen: string | number | undefined): Condition {
+  if (seen === undefined) return ABSENT;
+  return {
+    ConditionExpression: '#name = :seen',
+    ExpressionAttributeNames: { '#name': name },
+    ExpressionAttributeValues: attributes({ ':seen': seen }),
+  };
+}
+
+export function rowCondition(condition: RowCondition): Condition {
+  return condition.is === 'unfinished' ? UNFINISHED : asRead('rev', condition.rev);
+}
+
+/** DynamoDB deletes an expired item only days later. */
+export function absentOrExpired(now: number): Condition {
+  return {
+    ConditionExpression: 'attribute_not_exists(pk) OR #ttl < :now',
+    ExpressionAttributeNames: { '#ttl': 'ttl' },
+    ExpressionAttributeValues: attributes({ ':now': now / SECOND }),
+  };
+}

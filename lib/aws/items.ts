@@ -1,0 +1,125 @@
+// Records to and from DynamoDB items.
+import type { AttributeValue } from '@aws-sdk/client-dynamodb';
+import { SECOND } from '../model/duration.js';
+import { EventspineError } from '../model/errors.js';
+import {
+  type AggregateRef,
+  type DeliveryRef,
+  type DeliveryRow,
+  type FinishedRow,
+  isFinished,
+  type OutboxEvent,
+  type RequestRecord,
+  type RequestRef,
+  type StoredAggregate,
+  type UnfinishedRow,
+} from '../runtime/records.js';
+import { aggregateKey, deliveryKey, dueKey, type Key, outboxKey, requestKey, timeOfDueKey } from './keys.js';
+
+export type Item = Record<string, AttributeValue>;
+
+const FORMAT = 1;
+/**
+ * A row is finished without knowing its revision. This one is above all others, so a writer that saw any earlier
+ * revision is refused and cannot reopen the row.
+ */
+const FINAL_REV = 1e15;
+
+/** Only strings and numbers are stored, and an undefined value is left out. */
+export function attributes(values: Readonly<Record<string, string | number | undefined>> | Key): Item {
+  const item: Item = {};
+  for (const [name, value] of Object.entries(values)) {
+    if (value !== undefined) item[name] = typeof value === 'string' ? { S: value } : { N: String(value) };
+  }
+  return item;
+}
+
+export function toItem(key: Key, values: Readonly<Record<string, string | number | undefined>>): Item {
+  return attributes({ ...key, format: FORMAT, ...values });
+}
+
+export function text(item: Item, name: string): string {
+  return item[name]?.S ?? corrupt(item, name);
+}
+
+export function number(item: Item, name: string): number {
+  return Number(item[name]?.N ?? corrupt(item, name));
+}
+
+function corrupt(item: Item, name: string): never {
+  throw new EventspineError('corrupt_item', `The item ${item.pk?.S} ${item.sk?.S} has no valid "${name}".`);
+}
+
+export function checkFormat(item: Item): void {
+  if (number(item, 'format') <= FORMAT) return;
+  throw new EventspineError('newer_format', `The item ${item.pk?.S} is from a newer eventspine. Upgrade this one.`);
+}
+
+export function toTtl(time: number): number {
+  return Math.ceil(time / SECOND);
+}
+
+export function aggregateItem(ref: AggregateRef, { version, state }: StoredAggregate): Item {
+  return toItem(aggregateKey(ref), { version, state });
+}
+
+export function toAggregate(item: Item): StoredAggregate {
+  checkFormat(item);
+  return { version: number(item, 'version'), state: text(item, 'state') };
+}
+
+export function outboxItem(event: OutboxEvent): Item {
+  return toItem(outboxKey(event), { envelope: event.envelope, ttl: toTtl(event.expiresAt) });
+}
+
+export function requestItem(ref: RequestRef, { fingerprint, answer, correlationId, expiresAt }: RequestRecord): Item {
+  return toItem(requestKey(ref), { fingerprint, answer, correlation: correlationId, ttl: toTtl(expiresAt) });
+}
+
+export function toRequest(item: Item): RequestRecord {
+  checkFormat(item);
+  return {
+    fingerprint: text(item, 'fingerprint'),
+    answer: text(item, 'answer'),
+    correlationId: text(item, 'correlation'),
+    expiresAt: number(item, 'ttl') * SECOND,
+  };
+}
+
+export function deliveryItem(ref: DeliveryRef, row: DeliveryRow): Item {
+  const { status, attempts } = row;
+  if (isFinished(row)) {
+    const { finishedAt: finished, reason } = row;
+    const caused = row.caused.length > 0 ? JSON.stringify(row.caused) : undefined;
+    const ttl = toTtl(row.expiresAt);
+    return toItem(deliveryKey(ref), { status, attempts, finished, reason, caused, rev: FINAL_REV, ttl });
+  }
+  const { envelope, sends, message, error, rev } = row;
+  const due = dueKey(status === 'dead' ? 'dead' : 'open', row.due);
+  return toItem(deliveryKey(ref), { status, envelope, attempts, sends, due, message, error, rev });
+}
+
+export function toDelivery(item: Item): DeliveryRow {
+  checkFormat(item);
+  const attempts = number(item, 'attempts');
+  if (item.finished) {
+    return {
+      status: text(item, 'status') as FinishedRow['status'],
+      attempts,
+      finishedAt: number(item, 'finished'),
+      expiresAt: number(item, 'ttl') * SECOND,
+      reason: item.reason?.S,
+      caused: JSON.parse(item.caused?.S ?? '[]'),
+    };
+  }
+  return {
+    status: text(item, 'status') as UnfinishedRow['status'],
+    envelope: text(item, 'envelope'),
+    attempts,
+    sends: number(item, 'sends'),
+    due: timeOfDueKey(text(item, 'due')),
+    message: item.message?.S,
+    error: item.error?.S,
+    rev: number(item, 'rev'),
+  };
+}

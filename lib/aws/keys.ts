@@ -1,0 +1,62 @@
+// Every key in the table. docs/stored-format.md describes them, and they can never change.
+import { createHash } from 'node:crypto';
+import type { AggregateRef, DeliveryRef, EventRef, RequestRef, SubscriptionRef } from '../runtime/records.js';
+
+export interface Key {
+  readonly pk: string;
+  readonly sk: string;
+}
+
+export const OPEN_INDEX = 'open';
+export const LIST_INDEX = 'list';
+export const OUTBOX_PREFIX = 'O#';
+
+const ONLY_ITEM = '-';
+
+/** The last hex digit of an event's id. */
+function shardOf(eventId: string): string {
+  return eventId.slice(-1);
+}
+
+/** The id comes last, so whatever it holds cannot be taken for another part. */
+export function aggregateKey({ module, aggregate, id }: AggregateRef): Key {
+  return { pk: `A#${module}#${aggregate}#${id}`, sk: ONLY_ITEM };
+}
+
+export function outboxPartition(eventName: string, shard: string): string {
+  return `${OUTBOX_PREFIX}${eventName}#${shard}`;
+}
+
+export function outboxKey({ type, id }: EventRef): Key {
+  return { pk: outboxPartition(type, shardOf(id)), sk: id };
+}
+
+export function deliveryPartition({ module, subscription }: SubscriptionRef, shard: string): string {
+  return `D#${module}#${subscription}#${shard}`;
+}
+
+export function deliveryKey(ref: DeliveryRef): Key {
+  return { pk: deliveryPartition(ref, shardOf(ref.eventId)), sk: ref.eventId };
+}
+
+export function requestKey({ module, operation, caller, key }: RequestRef): Key {
+  const hash = createHash('sha256').update(JSON.stringify([operation, caller, key]));
+  return { pk: `K#${module}#${hash.digest('hex')}`, sk: ONLY_ITEM };
+}
+
+/** The sort key of the `open` index. ISO 8601 sorts as time does. */
+export function dueKey(state: 'open' | 'dead', time: number): string {
+  return `${state}#${new Date(time).toISOString()}`;
+}
+
+export function timeOfDueKey(due: string): number {
+  return Date.parse(due.slice(due.indexOf('#') + 1));
+}
+
+/** Patterns for IAM's `dynamodb:LeadingKeys`. */
+export const leadingKeys = {
+  aggregates: (module: string): string => `A#${module}#*`,
+  outbox: (owner: string): string => `${OUTBOX_PREFIX}${owner}.*`,
+  deliveries: (ref: SubscriptionRef): string => deliveryPartition(ref, '*'),
+  requests: (module: string): string => `K#${module}#*`,
+};

@@ -1,0 +1,22 @@
+import type { App } from '../model/app.js';
+import { checkKind } from '../model/checks.js';
+import type { Runtime } from '../runtime/ports.js';
+import { setting } from './settings.js';
+import { systemClock } from './system-clock.js';
+import { Table } from './table.js';
+import { type BufferedTelemetry, powertoolsTelemetry } from './telemetry.js';
+
+/** The runtime of a deployed function. It takes only the stores that it uses, which keeps the rest out of its bundle. */
+export function runtimeFromSettings<Store>(
+  app: App,
+  storeOn: (table: Table) => Store,
+): Runtime<Store> & { readonly telemetry: BufferedTelemetry } {
+  checkKind('the entry file', 'its default export', app, 'app');
+  return {
+    app,
+    store: storeOn(new Table(setting('EVENTSPINE_TABLE'))),
+    clock: systemClock,
+    telemetry: powertoolsTelemetry(),
+    retentionMs: Number(setting('EVENTSPINE_RETENTION_MS')),
+  };
+}

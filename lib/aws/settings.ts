@@ -1,0 +1,21 @@
+// What the constructs tell the functions through their environment.
+import { EventspineError } from '../model/errors.js';
+
+export const METRICS_NAMESPACE = 'eventspine';
+
+export type Setting =
+  | 'EVENTSPINE_TABLE'
+  | 'EVENTSPINE_BUS'
+  | 'EVENTSPINE_RETENTION_MS'
+  | 'EVENTSPINE_MODULE'
+  | 'EVENTSPINE_SUBSCRIPTION'
+  | 'EVENTSPINE_QUEUE_URL'
+  | 'EVENTSPINE_VISIBILITY_MS';
+
+export type Settings = Partial<Record<Setting, string>>;
+
+export function setting(name: Setting): string {
+  const value = process.env[name];
+  if (value) return value;
+  throw new EventspineError('missing_setting', `${name} is not set. eventspine's constructs set it; do not remove it.`);
+}

@@ -1,0 +1,74 @@
+import { BatchGetItemCommand, DynamoDBClient, GetItemCommand, PutItemCommand } from '@aws-sdk/client-dynamodb';
+import { SECOND } from '../model/duration.js';
+import { EventspineError, messageOf } from '../model/errors.js';
+import { pauseBeforeRetry } from '../runtime/waiting.js';
+import { type ClientConfig, TIMEOUTS } from './client-config.js';
+import type { Condition } from './conditions.js';
+import { attributes, type Item } from './items.js';
+import type { Key } from './keys.js';
+import { systemClock } from './system-clock.js';
+
+const BATCH_KEYS = 100;
+const RETRY_FOR_MS = 2 * SECOND;
+
+export function storageFailed(cause: unknown): never {
+  throw new EventspineError('storage_failed', `DynamoDB failed: ${messageOf(cause)}`, { cause });
+}
+
+export function errorName(error: unknown): string | undefined {
+  return error instanceof Error ? error.name : undefined;
+}
+
+/** The table, with the retries that the SDK leaves to its caller. */
+export class Table {
+  readonly client: DynamoDBClient;
+  /** Never retries. The SDK would turn a lost reply and then a throttle into what looks like a definite refusal. */
+  readonly singleSendClient: DynamoDBClient;
+
+  constructor(
+    readonly name: string,
+    config: ClientConfig = {},
+  ) {
+    this.client = new DynamoDBClient({ ...TIMEOUTS, ...config });
+    const { requestHandler } = this.client.config;
+    this.singleSendClient = new DynamoDBClient({ ...config, requestHandler, maxAttempts: 1 });
+  }
+
+  async get(key: Key): Promise<Item | undefined> {
+    const command = new GetItemCommand({ TableName: this.name, Key: attributes(key), ConsistentRead: true });
+    return (await this.client.send(command).catch(storageFailed)).Item;
+  }
+
+  /** Results line up with the keys, which may repeat. */
+  async getMany(keys: readonly Key[]): Promise<(Item | undefined)[]> {
+    const identify = (pk?: string, sk?: string): string => JSON.stringify([pk, sk]);
+    const waiting = [...new Map(keys.map((key) => [identify(key.pk, key.sk), attributes(key)])).values()];
+    const found = new Map<string, Item>();
+    let deadline = systemClock.now() + RETRY_FOR_MS;
+    for (let tries = 0; waiting.length > 0; ) {
+      const RequestItems = { [this.name]: { Keys: waiting.splice(0, BATCH_KEYS), ConsistentRead: true } };
+      const reply = await this.client.send(new BatchGetItemCommand({ RequestItems })).catch(storageFailed);
+      for (const item of reply.Responses?.[this.name] ?? []) found.set(identify(item.pk?.S, item.sk?.S), item);
+      const unprocessed = reply.UnprocessedKeys?.[this.name]?.Keys ?? [];
+      waiting.push(...unprocessed);
+      if (unprocessed.length === 0) deadline = systemClock.now() + RETRY_FOR_MS;
+      else if (!(await pauseBeforeRetry(systemClock, tries++, deadline))) storageFailed('reads are being throttled');
+    }
+    return keys.map(({ pk, sk }) => found.get(identify(pk, sk)));
+  }
+
+  /** False if the condition failed. */
+  async put(item: Item, condition?: Condition): Promise<boolean> {
+    const deadline = systemClock.now() + RETRY_FOR_MS;
+    for (let tries = 0; ; tries++) {
+      try {
+        await this.client.send(new PutItemCommand({ TableName: this.name, Item: item, ...condition }));
+        return true;
+      } catch (error) {
+        if (errorName(error) === 'ConditionalCheckFailedException') return false;
+        const metTransaction = errorName(error) === 'TransactionConflictException';
+        if (!metTransaction || !(await pauseBeforeRetry(systemClock, tries, deadline))) storageFailed(error);
+      }
+    }
+  }
+}

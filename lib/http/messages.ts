@@ -1,0 +1,23 @@
+import type { Caller } from '../model/caller.js';
+
+export interface HttpRequest {
+  readonly routeKey: string;
+  /** The decoded `{id+}` of the path. */
+  readonly id: string | undefined;
+  /** With names in lower case. */
+  readonly headers: Readonly<Record<string, string | undefined>>;
+  readonly body: Uint8Array;
+  /** Whoever the gateway authenticated. */
+  readonly caller: Caller | undefined;
+  readonly deadline: number;
+}
+
+export interface HttpResponse {
+  readonly statusCode: number;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body: string;
+}
+
+export function jsonResponse(statusCode: number, body: string, headers: Record<string, string> = {}): HttpResponse {
+  return { statusCode, headers: { 'content-type': 'application/json', ...headers }, body };
+}

@@ -1,0 +1,70 @@
+// Errors as RFC 9457 problem documents.
+import { EventspineError } from '../model/errors.js';
+import { isVerdict } from '../model/verdicts.js';
+import type { FieldIssue } from '../runtime/json.js';
+import { Refusal, type RefusalCode } from '../runtime/refusal.js';
+import { type HttpResponse, jsonResponse } from './messages.js';
+
+const TITLES = {
+  400: 'Bad Request',
+  401: 'Unauthorized',
+  403: 'Forbidden',
+  404: 'Not Found',
+  409: 'Conflict',
+  413: 'Content Too Large',
+  422: 'Unprocessable Content',
+  500: 'Internal Server Error',
+  503: 'Service Unavailable',
+} as const;
+
+type Status = keyof typeof TITLES;
+
+const REFUSAL_STATUS: Readonly<Record<RefusalCode, Status>> = {
+  invalid_input: 400,
+  invalid_id: 400,
+  not_found: 404,
+  already_exists: 409,
+  guard_failed: 409,
+  key_reused: 422,
+  event_too_large: 413,
+  state_too_large: 413,
+  commit_too_large: 413,
+  busy: 503,
+  outcome_unknown: 503,
+};
+
+export class Problem extends EventspineError {
+  constructor(
+    readonly status: Status,
+    code: string,
+    detail: string,
+    readonly extra: { readonly errors?: readonly FieldIssue[] | undefined } = {},
+  ) {
+    super(code, detail);
+  }
+}
+
+/** Only errors that are meant for the caller keep their message. */
+export function toProblem(error: unknown): Problem {
+  if (error instanceof Problem) return error;
+  if (error instanceof Refusal) {
+    return new Problem(REFUSAL_STATUS[error.code], error.code, error.message, { errors: error.issues });
+  }
+  if (isVerdict(error)) {
+    if (error.verdict === 'reject') return new Problem(422, error.code, error.message);
+    return new Problem(409, 'retry_later', error.message);
+  }
+  if (error instanceof EventspineError && error.code === 'storage_failed') {
+    return new Problem(503, 'storage_failed', 'The database failed, and this request changed nothing. Try again.');
+  }
+  return new Problem(500, 'internal_error', 'The request failed. The logs have the cause, under its correlation id.');
+}
+
+export function problemResponse({ status, code, message, extra }: Problem, correlationId: string): HttpResponse {
+  const document = { type: 'about:blank', title: TITLES[status], status, code, detail: message, ...extra };
+  return jsonResponse(status, JSON.stringify(document), {
+    'content-type': 'application/problem+json',
+    'correlation-id': correlationId,
+    ...((status === 503 || code === 'retry_later') && { 'retry-after': '1' }),
+  });
+}

@@ -1,0 +1,53 @@
+import { messageOf } from '../model/errors.js';
+import type { Module } from '../model/module.js';
+import { type Route, routesOf } from '../model/routes.js';
+import { notFound, readAggregate } from '../runtime/aggregates.js';
+import type { Runtime } from '../runtime/ports.js';
+import { execute } from '../runtime/request.js';
+import { readInput } from './body.js';
+import { correlationIdOf, idempotencyKeyOf } from './headers.js';
+import { type HttpRequest, type HttpResponse, jsonResponse } from './messages.js';
+import { Problem, problemResponse, toProblem } from './problems.js';
+
+/** Answers a module's routes. It never throws. */
+export function router(runtime: Runtime, module: Module): (request: HttpRequest) => Promise<HttpResponse> {
+  const routes = new Map(routesOf(module).map((route) => [route.key, route]));
+  const { clock, telemetry } = runtime;
+
+  const answer = async (route: Route, request: HttpRequest, correlationId: string): Promise<HttpResponse> => {
+    const { caller, deadline } = request;
+    if (!caller) throw new Problem(401, 'unauthenticated', 'This route needs a signed request.');
+    if (route.kind === 'read') {
+      const id = request.id ?? '';
+      const snapshot = await readAggregate(runtime.store, module, route.aggregate, id);
+      if (!snapshot) throw notFound(route.aggregate, id);
+      return jsonResponse(200, JSON.stringify(snapshot));
+    }
+    const reply = await execute(runtime, {
+      module,
+      operation: route.operation,
+      input: readInput(request.body),
+      caller,
+      cause: { correlationId, causationId: undefined, hops: 0 },
+      deadline,
+      idempotencyKey: idempotencyKeyOf(request),
+    });
+    return jsonResponse(200, reply.answer, { 'correlation-id': reply.correlationId });
+  };
+
+  return async (request) => {
+    const correlationId = correlationIdOf(request) ?? clock.newId(clock.now());
+    try {
+      const route = routes.get(request.routeKey);
+      if (!route) throw new Problem(404, 'route_not_found', `${module.name} has no route ${request.routeKey}.`);
+      return await answer(route, request, correlationId);
+    } catch (error) {
+      const problem = toProblem(error);
+      if (problem.status >= 500) {
+        telemetry.log('error', `${request.routeKey} failed: ${messageOf(error)}`, { correlationId, error });
+        telemetry.metric('ServerErrors', module.storedAs, 1);
+      }
+      return problemResponse(problem, correlationId);
+    }
+  };
+}
