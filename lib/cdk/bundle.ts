@@ -1,0 +1,78 @@
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { Stage } from 'aws-cdk-lib';
+import { Code } from 'aws-cdk-lib/aws-lambda';
+import type { Construct } from 'constructs';
+import { buildSync } from 'esbuild';
+import { EventspineError, messageOf } from '../model/errors.js';
+
+export interface BundleSpec {
+  readonly handler: 'api' | 'relay' | 'subscriber';
+  /** The file whose default export is the app. Without one, the bundle holds no user code. */
+  readonly entry?: string;
+}
+
+/** All functions of one kind share a bundle, so the time to synthesise does not grow with the app. */
+const bundles = new WeakMap<Construct, Map<string, Uint8Array>>();
+const folders = new WeakMap<Uint8Array, string>();
+
+export function bundledCode(scope: Construct, spec: BundleSpec): Code {
+  const { root } = scope.node;
+  const ofApp = bundles.get(root) ?? new Map<string, Uint8Array>();
+  bundles.set(root, ofApp);
+  const source = sourceOf(spec);
+  const bundle = ofApp.get(source) ?? build(source);
+  ofApp.set(source, bundle);
+  const folder = folders.get(bundle) ?? write(scope, bundle);
+  folders.set(bundle, folder);
+  return Code.fromAsset(folder);
+}
+
+function sourceOf({ handler, entry }: BundleSpec): string {
+  // In the checkout this file does not exist, and esbuild takes the .ts beside it.
+  const factory = fileURLToPath(new URL(`../../functions/${handler}.js`, import.meta.url));
+  const lines = [`import { createHandler } from ${JSON.stringify(factory)};`];
+  if (entry === undefined) return [...lines, 'export const handler = createHandler();'].join('\n');
+  if (!existsSync(entry)) {
+    throw new EventspineError(
+      'entry_not_found',
+      `The entry ${resolve(entry)} does not exist. Give the file whose default export is the app, from the folder of cdk.json.`,
+    );
+  }
+  lines.push(`import app from ${JSON.stringify(resolve(entry))};`, 'export const handler = createHandler(app);');
+  return lines.join('\n');
+}
+
+function build(source: string): Uint8Array {
+  try {
+    const { outputFiles } = buildSync({
+      stdin: { contents: source, resolveDir: process.cwd(), sourcefile: 'handler.js' },
+      write: false,
+      bundle: true,
+      minify: true,
+      platform: 'node',
+      format: 'esm',
+      // `eventspine dev` runs the same bundle on the user's own Node.
+      target: 'node20',
+      // The SDK's ES modules shake down to two thirds of its CommonJS build.
+      mainFields: ['module', 'main'],
+      banner: {
+        js: "import{createRequire as __requireAt}from'node:module';const require=__requireAt(import.meta.url);",
+      },
+      logLevel: 'silent',
+    });
+    return Buffer.concat(outputFiles.map(({ contents }) => contents));
+  } catch (error) {
+    throw new EventspineError('bundle_failed', `The app could not be bundled. ${messageOf(error)}`);
+  }
+}
+
+function write(scope: Construct, bundle: Uint8Array): string {
+  const hash = createHash('sha256').update(bundle).digest('hex').slice(0, 16);
+  const folder = resolve(Stage.of(scope)?.assetOutdir ?? '.', 'eventspine-bundles', hash);
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, 'index.mjs'), bundle);
+  return folder;
+}

@@ -1,0 +1,50 @@
+import { Construct } from 'constructs';
+import { findNamed } from '../model/app.js';
+import { checkKind, checkOptions } from '../model/checks.js';
+import { BACKBONE_PROPS, Backbone, type BackboneProps } from './backbone.js';
+import type { FunctionOptions } from './function-options.js';
+import { System, type SystemProps } from './system.js';
+
+export interface EventSpineProps
+  extends BackboneProps,
+    Pick<SystemProps, 'app' | 'entry' | 'functionDefaults' | 'subscribers'> {
+  /** By the module's name. */
+  readonly apis?: Readonly<Record<string, FunctionOptions>>;
+}
+
+/** A whole app in one stack: a `Backbone`, and a `System` for each module. */
+export class EventSpine extends Construct {
+  readonly backbone: Backbone;
+  private readonly systems: readonly { readonly name: string; readonly system: System }[];
+
+  constructor(scope: Construct, id: string, props: EventSpineProps) {
+    super(scope, id);
+    checkOptions(this.node.path, props, [...BACKBONE_PROPS, 'app', 'entry', 'functionDefaults', 'apis', 'subscribers']);
+    const { app, entry, functionDefaults, apis = {}, subscribers = {}, ...backboneProps } = props;
+    checkKind(this.node.path, 'app', app, 'app');
+    for (const name of Object.keys(apis)) findNamed('module', app.modules, name);
+    const tuned = Object.entries(subscribers).map(([name, options]) => ({
+      module: findNamed('subscription', app.subscribers, name).module,
+      entry: [name, options] as const,
+    }));
+
+    this.backbone = new Backbone(this, 'Backbone', backboneProps);
+    this.systems = app.modules.map((module) => ({
+      name: module.name,
+      system: new System(this, `${module.storedAs}System`, {
+        backbone: this.backbone,
+        app,
+        module,
+        entry,
+        functionDefaults,
+        api: apis[module.name],
+        subscribers: Object.fromEntries(tuned.filter((own) => own.module === module).map((own) => own.entry)),
+      }),
+    }));
+  }
+
+  /** @param module the module's name */
+  system(module: string): System {
+    return findNamed('module', this.systems, module).system;
+  }
+}

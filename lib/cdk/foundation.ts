@@ -1,0 +1,57 @@
+import type { Table } from 'aws-cdk-lib/aws-dynamodb';
+import type { EventBus } from 'aws-cdk-lib/aws-events';
+import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { Construct } from 'constructs';
+import { leadingKeys } from '../aws/keys.js';
+import type { Settings } from '../aws/settings.js';
+import { definitionError } from '../model/errors.js';
+import { ownerOf } from '../model/event.js';
+import type { Module } from '../model/module.js';
+
+/** What a backbone lends to the parts built on it. Kept off the construct, whose members are promised to users. */
+export interface Foundation {
+  readonly table: Table;
+  readonly bus: EventBus;
+  readonly service: string;
+  readonly retentionMs: number;
+  readonly logRetention: RetentionDays;
+  readonly encryptionKey: IKey | undefined;
+  readonly restrictKeys: boolean;
+}
+
+export const foundations = new WeakMap<Construct, Foundation>();
+
+export function foundationOf(user: Construct, backbone: Construct): Foundation {
+  const foundation = foundations.get(backbone);
+  if (!foundation) throw definitionError(user.node.path, '"backbone" must be a Backbone.');
+  return foundation;
+}
+
+export function tableSettings({ table, retentionMs }: Foundation): Settings {
+  return { EVENTSPINE_TABLE: table.tableName, EVENTSPINE_RETENTION_MS: String(retentionMs) };
+}
+
+/** Allows DynamoDB actions on the partitions that match. A transaction needs only its items' own actions. */
+export function tableAccess(
+  { table, restrictKeys }: Foundation,
+  actions: readonly string[],
+  keys: readonly string[],
+  index?: string,
+): PolicyStatement[] {
+  if (keys.length === 0) return [];
+  return [
+    new PolicyStatement({
+      actions: actions.map((action) => `dynamodb:${action}`),
+      resources: [index ? `${table.tableArn}/index/${index}` : table.tableArn],
+      conditions: restrictKeys ? { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': keys } } : undefined,
+    }),
+  ];
+}
+
+/** The partitions that a module's commands write. */
+export function commitKeys(module: Module): string[] {
+  const owners = new Set(module.emits.map(({ name }) => ownerOf(name)));
+  return [leadingKeys.aggregates(module.storedAs), ...[...owners].map(leadingKeys.outbox)];
+}

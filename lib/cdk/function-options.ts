@@ -1,0 +1,36 @@
+import { checkOptions } from '../model/checks.js';
+import { type Duration, SECOND, toMillis } from '../model/duration.js';
+import { definitionError } from '../model/errors.js';
+
+export interface FunctionOptions {
+  /** In MB. @default 512 */
+  readonly memorySize?: number;
+  /** One delivery may take 38% of it, and a queue's visibility is six times it. @default '15s' for an api, else '30s' */
+  readonly timeout?: Duration;
+  readonly environment?: Readonly<Record<string, string>>;
+}
+
+export interface SubscriberOptions extends FunctionOptions {
+  /** How many copies may run at once, from 2 to 1,000. It caps the queue's mapping and reserves nothing. @default none */
+  readonly maxConcurrency?: number;
+}
+
+const COMMON = ['memorySize', 'timeout', 'environment'];
+
+/** One function's own options over the defaults. */
+export function mergeOptions<Options extends FunctionOptions>(
+  subject: string,
+  defaults: FunctionOptions | undefined,
+  own: Options | undefined,
+  more: readonly string[] = [],
+): FunctionOptions & Partial<Options> {
+  checkOptions('functionDefaults', defaults ?? {}, COMMON);
+  checkOptions(subject, own ?? {}, [...COMMON, ...more]);
+  return { ...defaults, ...(own as Options), environment: { ...defaults?.environment, ...own?.environment } };
+}
+
+export function timeoutSeconds(subject: string, timeout: Duration, most: number): number {
+  const seconds = toMillis(timeout, subject) / SECOND;
+  if (Number.isInteger(seconds) && seconds >= 1 && seconds <= most) return seconds;
+  throw definitionError(subject, `the timeout is ${timeout}. Give whole seconds, from 1s to ${most}s.`);
+}

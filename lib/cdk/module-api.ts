@@ -1,0 +1,74 @@
+import { Stack } from 'aws-cdk-lib';
+import { CfnIntegration, CfnRoute, type HttpApi } from 'aws-cdk-lib/aws-apigatewayv2';
+import { type PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import { Construct } from 'constructs';
+import { leadingKeys } from '../aws/keys.js';
+import { exampleOf, jsonSchemaOf } from '../model/json-schema.js';
+import type { Module } from '../model/module.js';
+import { type Route, routesOf } from '../model/routes.js';
+import { keyStatements } from './encryption.js';
+import { commitKeys, type Foundation, tableAccess, tableSettings } from './foundation.js';
+import { type FunctionOptions, timeoutSeconds } from './function-options.js';
+import { addFunction } from './spine-function.js';
+
+/** API Gateway gives up after 30. */
+const MOST_SECONDS = 29;
+
+export interface ModuleApiProps {
+  readonly foundation: Foundation;
+  readonly api: HttpApi;
+  readonly module: Module;
+  readonly entry: string;
+  readonly options: FunctionOptions;
+}
+
+/** One function behind all of a module's routes. They live beside it, since in the API's stack they would make a cycle. */
+export class ModuleApi extends Construct {
+  readonly function: LambdaFunction;
+
+  constructor(scope: Construct, id: string, { foundation, api, module, entry, options }: ModuleApiProps) {
+    super(scope, id);
+    const routes = routesOf(module);
+    const label = `${module.name} api`;
+    this.function = addFunction(this, {
+      label,
+      bundle: { handler: 'api', entry },
+      service: foundation.service,
+      logRetention: foundation.logRetention,
+      timeoutSeconds: timeoutSeconds(label, options.timeout ?? '15s', MOST_SECONDS),
+      settings: { ...tableSettings(foundation), EVENTSPINE_MODULE: module.name },
+      statements: statementsFor(foundation, module, routes),
+      options,
+    });
+    // One permission for all routes: a function's policy has room for only a few dozen.
+    const sourceArn = Stack.of(this).formatArn({ service: 'execute-api', resource: api.apiId, resourceName: '*' });
+    this.function.addPermission('Invoke', { principal: new ServicePrincipal('apigateway.amazonaws.com'), sourceArn });
+    const integration = new CfnIntegration(this, 'Integration', {
+      apiId: api.apiId,
+      integrationType: 'AWS_PROXY',
+      integrationUri: this.function.functionArn,
+      payloadFormatVersion: '2.0',
+    });
+    for (const route of routes) {
+      const resource = new CfnRoute(this, `${route.kind}-${route.exposure.target.name}`, {
+        apiId: api.apiId,
+        routeKey: route.key,
+        authorizationType: 'AWS_IAM',
+        target: `integrations/${integration.ref}`,
+      });
+      const input = route.kind === 'operation' ? jsonSchemaOf(route.operation.input, 'input') : undefined;
+      if (input) resource.addMetadata('eventspine', { example: exampleOf(input) });
+    }
+  }
+}
+
+function statementsFor(foundation: Foundation, module: Module, routes: readonly Route[]): PolicyStatement[] {
+  const commits = routes.some((route) => route.kind === 'operation');
+  const requests = commits ? [leadingKeys.requests(module.storedAs)] : [];
+  return [
+    ...tableAccess(foundation, ['GetItem'], [leadingKeys.aggregates(module.storedAs), ...requests]),
+    ...tableAccess(foundation, ['PutItem'], commits ? [...commitKeys(module), ...requests] : []),
+    ...keyStatements(foundation.encryptionKey, ['kms:Decrypt']),
+  ];
+}

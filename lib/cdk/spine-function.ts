@@ -1,0 +1,53 @@
+import { Duration, Validations } from 'aws-cdk-lib';
+import { PolicyDocument, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { Architecture, type CfnFunction, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
+import { LogGroup, type RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { Construct } from 'constructs';
+import type { Settings } from '../aws/settings.js';
+import { type BundleSpec, bundledCode } from './bundle.js';
+import type { FunctionOptions } from './function-options.js';
+
+export interface FunctionSpec {
+  /** Names it for people, in its description and in the output of `eventspine dev`. */
+  readonly label: string;
+  readonly bundle: BundleSpec;
+  /** Tells one deployment's logs and metrics from another's. */
+  readonly service: string;
+  readonly settings: Settings;
+  readonly statements: readonly PolicyStatement[];
+  readonly timeoutSeconds: number;
+  readonly logRetention: RetentionDays;
+  readonly options?: FunctionOptions;
+}
+
+/** Adds a function to the scope, with a log group and a role that holds its statements and nothing else. */
+export function addFunction(scope: Construct, spec: FunctionSpec): LambdaFunction {
+  const { options = {} } = spec;
+  const logGroup = new LogGroup(scope, 'Logs', { retention: spec.logRetention });
+  const logging = new PolicyStatement({
+    actions: ['logs:CreateLogStream', 'logs:PutLogEvents'],
+    resources: [logGroup.logGroupArn],
+  });
+  const role = new Role(scope, 'Role', {
+    assumedBy: new ServicePrincipal('lambda.amazonaws.com'),
+    inlinePolicies: { eventspine: new PolicyDocument({ statements: [logging, ...spec.statements] }) },
+  });
+  const fn = new LambdaFunction(scope, 'Function', {
+    description: `eventspine: ${spec.label}`,
+    runtime: Runtime.NODEJS_24_X,
+    architecture: Architecture.ARM_64,
+    code: bundledCode(scope, spec.bundle),
+    handler: 'index.handler',
+    role,
+    logGroup,
+    memorySize: options.memorySize ?? 512,
+    timeout: Duration.seconds(spec.timeoutSeconds),
+    environment: { ...options.environment, ...spec.settings, POWERTOOLS_SERVICE_NAME: spec.service },
+  });
+  (fn.node.defaultChild as CfnFunction).addMetadata('eventspine', { label: spec.label });
+  Validations.of(fn).acknowledge({
+    id: 'AwsSolutions-L1',
+    reason: 'The runtime is pinned, so that upgrading CDK does not change the Node version under running code.',
+  });
+  return fn;
+}

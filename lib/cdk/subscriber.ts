@@ -1,0 +1,117 @@
+import { Duration, Validations } from 'aws-cdk-lib';
+import { type EventPattern, Rule, RuleTargetInput } from 'aws-cdk-lib/aws-events';
+import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { EventSourceMapping, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
+import { Construct } from 'constructs';
+import { leadingKeys } from '../aws/keys.js';
+import type { Subscriber } from '../model/app.js';
+import { SECOND } from '../model/duration.js';
+import { ownerOf } from '../model/event.js';
+import { maxReceiveCount } from '../model/retry.js';
+import { subscriptionRef } from '../runtime/delivery/delivery.js';
+import { keyStatements } from './encryption.js';
+import { commitKeys, type Foundation, tableAccess, tableSettings } from './foundation.js';
+import { type SubscriberOptions, timeoutSeconds } from './function-options.js';
+import { addFunction } from './spine-function.js';
+
+const MOST_SECONDS = 900;
+/** AWS's advice, which leaves Lambda room to retry a throttled batch before the messages reappear. */
+const VISIBILITY_FACTOR = 6;
+
+export interface SubscriberProps {
+  readonly foundation: Foundation;
+  readonly subscriber: Subscriber;
+  readonly entry: string;
+  readonly options: SubscriberOptions;
+}
+
+/** One durable subscription: its rule, queue, dead-letter queue and function. */
+export class SubscriberResources extends Construct {
+  readonly function: LambdaFunction;
+  readonly queue: Queue;
+  readonly deadLetterQueue: Queue;
+  readonly rule: Rule;
+
+  constructor(scope: Construct, id: string, { foundation, subscriber, entry, options }: SubscriberProps) {
+    super(scope, id);
+    const { encryptionKey } = foundation;
+    const timeout = timeoutSeconds(subscriber.name, options.timeout ?? '30s', MOST_SECONDS);
+    const visibility = timeout * VISIBILITY_FACTOR;
+    const secured = {
+      enforceSSL: true,
+      encryption: encryptionKey ? QueueEncryption.KMS : QueueEncryption.SQS_MANAGED,
+      encryptionMasterKey: encryptionKey,
+    };
+    // A message keeps its age when it moves, so the dead-letter queue must keep it for longer than the queue does.
+    this.deadLetterQueue = new Queue(this, 'DeadLetters', { ...secured, retentionPeriod: Duration.days(14) });
+    this.queue = new Queue(this, 'Queue', {
+      ...secured,
+      retentionPeriod: Duration.days(4),
+      visibilityTimeout: Duration.seconds(visibility),
+      deadLetterQueue: { queue: this.deadLetterQueue, maxReceiveCount: maxReceiveCount(subscriber.retry) },
+    });
+    Validations.of(this.deadLetterQueue).acknowledge({ id: 'AwsSolutions-SQS3', reason: 'It is a dead-letter queue.' });
+    this.rule = this.addRule(foundation, subscriber);
+
+    this.function = addFunction(this, {
+      label: subscriber.name,
+      bundle: { handler: 'subscriber', entry },
+      service: foundation.service,
+      logRetention: foundation.logRetention,
+      timeoutSeconds: timeout,
+      settings: {
+        ...tableSettings(foundation),
+        EVENTSPINE_SUBSCRIPTION: subscriber.name,
+        EVENTSPINE_QUEUE_URL: this.queue.queueUrl,
+        EVENTSPINE_VISIBILITY_MS: String(visibility * SECOND),
+      },
+      statements: this.statementsFor(foundation, subscriber),
+      options,
+    });
+    new EventSourceMapping(this, 'Mapping', {
+      target: this.function,
+      eventSourceArn: this.queue.queueArn,
+      batchSize: 10,
+      // Without this, Lambda ignores the failures that the function reports, and deletes those messages.
+      reportBatchItemFailures: true,
+      maxConcurrency: options.maxConcurrency,
+    });
+  }
+
+  /** The target has no dead-letter queue of its own: nothing could redrive it, and the sweep covers that hop. */
+  private addRule({ bus }: Foundation, subscriber: Subscriber): Rule {
+    const rule = new Rule(this, 'Rule', { eventBus: bus, eventPattern: patternOf(subscriber) });
+    // CDK's own SQS target drops the condition on the rule when the queue has a customer-managed key.
+    rule.addTarget({ bind: () => ({ arn: this.queue.queueArn, input: RuleTargetInput.fromEventPath('$.detail') }) });
+    this.queue.addToResourcePolicy(
+      new PolicyStatement({
+        principals: [new ServicePrincipal('events.amazonaws.com')],
+        actions: ['sqs:SendMessage'],
+        resources: [this.queue.queueArn],
+        conditions: { ArnEquals: { 'aws:SourceArn': rule.ruleArn } },
+      }),
+    );
+    return rule;
+  }
+
+  private statementsFor(foundation: Foundation, subscriber: Subscriber): PolicyStatement[] {
+    const { module } = subscriber;
+    const rows = leadingKeys.deliveries(subscriptionRef(subscriber));
+    const aggregates = leadingKeys.aggregates(module.storedAs);
+    return [
+      new PolicyStatement({
+        actions: ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ChangeMessageVisibility'],
+        resources: [this.queue.queueArn],
+      }),
+      ...tableAccess(foundation, ['BatchGetItem', 'GetItem'], [rows, aggregates]),
+      ...tableAccess(foundation, ['PutItem'], [rows, ...commitKeys(module)]),
+      ...keyStatements(foundation.encryptionKey, ['kms:Decrypt']),
+    ];
+  }
+}
+
+function patternOf(subscriber: Subscriber): EventPattern {
+  const names = [...subscriber.events.keys()].sort();
+  return { source: [...new Set(names.map(ownerOf))], detailType: names };
+}

@@ -1,0 +1,87 @@
+import { Stack } from 'aws-cdk-lib';
+import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { Queue } from 'aws-cdk-lib/aws-sqs';
+import { Construct } from 'constructs';
+import { type App, findNamed } from '../model/app.js';
+import { checkKind, checkOptions } from '../model/checks.js';
+import type { Module } from '../model/module.js';
+import { routesOf } from '../model/routes.js';
+import { type Backbone, exportForOtherStacks } from './backbone.js';
+import { foundationOf } from './foundation.js';
+import { type FunctionOptions, mergeOptions, type SubscriberOptions } from './function-options.js';
+import { ModuleApi } from './module-api.js';
+import { SubscriberResources } from './subscriber.js';
+
+export interface SystemProps {
+  readonly backbone: Backbone;
+  readonly app: App;
+  /** The module to deploy, or its name. */
+  readonly module: Module | string;
+  /** The file whose default export is `app`, from the folder of `cdk.json`. */
+  readonly entry: string;
+  /** For every function that runs your code. */
+  readonly functionDefaults?: FunctionOptions;
+  readonly api?: FunctionOptions;
+  /** By the subscription's name. */
+  readonly subscribers?: Readonly<Record<string, SubscriberOptions>>;
+}
+
+/** The resources of one subscription. */
+export interface DeployedSubscription {
+  readonly name: string;
+  readonly function: LambdaFunction;
+  readonly queue: Queue;
+  readonly deadLetterQueue: Queue;
+}
+
+/** One module, deployed: its routes and their function, and for each subscription a rule, queues and a function. */
+export class System extends Construct {
+  /** Undefined if the module has no route. */
+  readonly apiFunction: LambdaFunction | undefined;
+  private readonly deployed: readonly DeployedSubscription[];
+  private readonly backbone: Backbone;
+  private readonly module: Module;
+
+  constructor(scope: Construct, id: string, props: SystemProps) {
+    super(scope, id);
+    const { path } = this.node;
+    checkOptions(path, props, ['backbone', 'app', 'module', 'entry', 'functionDefaults', 'api', 'subscribers']);
+    const { backbone, app, entry, functionDefaults } = props;
+    checkKind(path, 'app', app, 'app');
+    const foundation = foundationOf(this, backbone);
+    const module = findNamed(
+      'module',
+      app.modules,
+      typeof props.module === 'string' ? props.module : props.module.name,
+    );
+    const subscribers = app.subscribers.filter((subscriber) => subscriber.module === module);
+    for (const name of Object.keys(props.subscribers ?? {})) findNamed('subscription', subscribers, name);
+    if (Stack.of(this) !== Stack.of(backbone)) exportForOtherStacks(backbone);
+    this.backbone = backbone;
+    this.module = module;
+
+    if (routesOf(module).length > 0) {
+      const options = mergeOptions(`${path}, api`, functionDefaults, props.api);
+      this.apiFunction = new ModuleApi(this, 'Api', { foundation, api: backbone.api, module, entry, options }).function;
+    }
+    const group = new Construct(this, 'On');
+    this.deployed = subscribers.map((subscriber) => {
+      const { name, storedAs } = subscriber;
+      const options = mergeOptions(name, functionDefaults, props.subscribers?.[name], ['maxConcurrency']);
+      const made = new SubscriberResources(group, storedAs, { foundation, subscriber, entry, options });
+      return { name, function: made.function, queue: made.queue, deadLetterQueue: made.deadLetterQueue };
+    });
+  }
+
+  subscription(name: string): DeployedSubscription {
+    return findNamed('subscription', this.deployed, name);
+  }
+
+  /** Lets a user or role call this module's routes. */
+  grantInvoke(grantee: IGrantable): Grant {
+    const resourceName = `*/*/${this.module.name}/*`;
+    const arn = Stack.of(this).formatArn({ service: 'execute-api', resource: this.backbone.api.apiId, resourceName });
+    return Grant.addToPrincipal({ grantee, actions: ['execute-api:Invoke'], resourceArns: [arn] });
+  }
+}
