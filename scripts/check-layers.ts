@@ -1,0 +1,71 @@
+// Fails if an import goes against the direction of the layers, or if files import each other in a circle.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join, posix } from 'node:path';
+
+interface Layer {
+  /** The layers that it may import, beside itself. */
+  readonly below: readonly string[];
+  /** The packages that it may import. Any, if not given. */
+  readonly packages?: RegExp;
+}
+
+const CORE = ['lib/model', 'lib/runtime'];
+const LAYERS: Readonly<Record<string, Layer>> = {
+  'lib/model': { below: [], packages: /^(@standard-schema\/spec|fastest-levenshtein)$/ },
+  'lib/runtime': { below: ['lib/model'], packages: /^(@standard-schema\/spec|node:crypto)$/ },
+  'lib/http': { below: CORE, packages: /^node:/ },
+  'lib/aws': { below: CORE, packages: /^(@aws-sdk\/|@aws-lambda-powertools\/|uuid$|node:crypto$)/ },
+  'lib/index.ts': { below: [...CORE, 'lib/http'] },
+  functions: { below: [...CORE, 'lib/http', 'lib/aws'], packages: /^(@middy\/core|aws-lambda)$/ },
+  'lib/cdk': { below: [...CORE, 'lib/aws'] },
+  'lib/local': { below: [...CORE, 'lib/http', 'lib/aws'] },
+  'lib/cli': { below: [...CORE, 'lib/aws', 'lib/local'] },
+  // Examples use the package as its users do.
+  examples: { below: [] },
+};
+
+const root = process.argv[2] ?? '.';
+const faults: string[] = [];
+const imports = new Map<string, string[]>();
+
+function layerOf(file: string): string | undefined {
+  return Object.keys(LAYERS).find((layer) => file === layer || file.startsWith(`${layer}/`));
+}
+
+function checkFile(file: string): void {
+  const name = layerOf(file) ?? '';
+  const layer = LAYERS[name];
+  if (!layer) return void faults.push(`${file} is in no layer. Add its folder to scripts/check-layers.ts.`);
+  const source = readFileSync(join(root, file), 'utf8');
+  const found = source.matchAll(/^(?:import|export|\})(?:[^'"`\n]* from)? '([^']+)';$|\bimport\('([^']+)'\)/gm);
+  const targets: string[] = [];
+  for (const [, staticPath, dynamicPath] of found) {
+    const specifier = staticPath ?? dynamicPath ?? '';
+    if (!specifier.startsWith('.')) {
+      if (layer.packages?.test(specifier) === false) faults.push(`${file} may not import ${specifier}.`);
+      continue;
+    }
+    const target = posix.join(posix.dirname(file), specifier).replace(/\.js$/, '.ts');
+    targets.push(target);
+    if (![name, ...layer.below].includes(layerOf(target) ?? '')) faults.push(`${file} may not import ${target}.`);
+  }
+  imports.set(file, targets);
+}
+
+const cleared = new Set<string>();
+function checkCycles(file: string, path: readonly string[]): void {
+  if (path.includes(file)) return void faults.push(`Cycle: ${[...path.slice(path.indexOf(file)), file].join(' -> ')}`);
+  if (cleared.has(file)) return;
+  for (const target of imports.get(file) ?? []) checkCycles(target, [...path, file]);
+  cleared.add(file);
+}
+
+for (const folder of ['lib', 'functions', 'examples']) {
+  for (const file of readdirSync(join(root, folder), { recursive: true, encoding: 'utf8' })) {
+    if (file.endsWith('.ts')) checkFile(`${folder}/${file.replaceAll('\\', '/')}`);
+  }
+}
+for (const file of imports.keys()) checkCycles(file, []);
+
+console.log(faults.length > 0 ? faults.join('\n') : `The imports of ${imports.size} files go one way.`);
+process.exitCode = faults.length > 0 ? 1 : 0;
