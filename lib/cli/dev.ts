@@ -32,11 +32,18 @@ async function dev({ port, data, dynamodbEndpoint }: DevOptions): Promise<void> 
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupt.abort());
   process.stdout.on('error', () => interrupt.abort());
 
+  let labelWidth: number | undefined;
+  function report(output: Output): void {
+    const line = formatOutput(output, new Date(), labelWidth);
+    if (line !== undefined) console.log(line);
+  }
+
   console.log('Starting: synthesising the app and preparing DynamoDB and SQS.');
   // Loaded late, so that --help and the other commands do not pay for it.
   const { startLocalStack } = await import('../local/local-stack.js');
   try {
     const stack = await startLocalStack({ app, port, dataDir, dynamodbEndpoint, signal, report, notify: console.log });
+    labelWidth = Math.max(0, ...[...stack.deployment.functions.values()].map(({ spec }) => spec.label.length));
     console.log(banner(stack, dataDir));
     const ending = await Promise.race([interrupted, stack.servers.crashed]);
     await stack.stop();
@@ -44,11 +51,6 @@ async function dev({ port, data, dynamodbEndpoint }: DevOptions): Promise<void> 
   } catch (error) {
     if (!signal.aborted) throw error;
   }
-}
-
-function report(output: Output): void {
-  const line = formatOutput(output, new Date());
-  if (line !== undefined) console.log(line);
 }
 
 function parsePort(text: string): number {

@@ -31,14 +31,12 @@ export function step(label: string, level: string, message: string, envelope?: u
   return { label, kind: 'log', record: { level, message, ...about } };
 }
 
-const LABEL_WIDTH = 16;
-
 /** The line for the terminal. Metrics have none. */
-export function formatOutput(output: Output, now: Date): string | undefined {
+export function formatOutput(output: Output, now: Date, labelWidth = 16): string | undefined {
   if (output.kind === 'metric') return undefined;
   const time = `${now.toTimeString().slice(0, 8)}.${String(now.getMilliseconds()).padStart(3, '0')}`;
   const rest = output.kind === 'text' ? [output.text] : describe(output.record);
-  return printable([time, output.label.padEnd(LABEL_WIDTH), ...rest].join('  '));
+  return printable([time, output.label.padEnd(labelWidth), ...rest].join('  '));
 }
 
 function describe({ level, message, eventType, eventId, error }: LogRecord): string[] {

@@ -40,6 +40,8 @@ function readSettings(file: string): Record<string, unknown> | undefined {
 export async function synthesise(app: CdkApp, outdir: string, signal?: AbortSignal): Promise<Assembly> {
   await rm(outdir, { recursive: true, force: true });
   const env = {
+    // CDK's check of the template against CloudFormation's rules takes seconds, and matters only to a deployment.
+    CDK_VALIDATION: 'false',
     ...process.env,
     ...app.environment,
     PATH: [join(app.directory, 'node_modules', '.bin'), process.env.PATH].join(delimiter),
