@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { type IncomingHttpHeaders, type IncomingMessage, request } from 'node:http';
+import { Agent, type IncomingHttpHeaders, type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 
 type Headers = Record<string, string>;
@@ -21,9 +21,12 @@ export interface HttpClient {
 /** Unlike fetch, it sends the path and headers exactly as given. Header names come back in lower case. */
 export function httpClient(url: string): HttpClient {
   async function send(method: string, path: string, headers: Headers = {}, body?: string | Uint8Array) {
-    const sent = request(url, { method, path, headers }).end(body);
+    // An answer may come while the body is still being sent, so no later request shares this connection.
+    const agent = new Agent({ keepAlive: true });
+    const sent = request(url, { method, path, headers, agent }).end(body);
+    sent.on('error', () => {});
     const [response] = (await once(sent, 'response')) as [IncomingMessage];
-    const raw = await text(response);
+    const raw = await text(response).finally(() => agent.destroy());
     const isJson = raw !== '' && /json/.test(response.headers['content-type'] ?? '');
     return { status: response.statusCode, headers: response.headers, body: isJson ? JSON.parse(raw) : raw };
   }
