@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { PutEventsRequestEntry, PutEventsResultEntry } from '@aws-sdk/client-eventbridge';
+import { escapeForWire } from '../../aws/wire-json.js';
 import { ACCOUNT, REGION } from '../offline.js';
 import { type Report, step } from '../output.js';
 import { type Matcher, parseObject } from '../patterns.js';
@@ -34,9 +35,10 @@ export function eventBridge(routes: () => readonly BusRoute[], sqs: Service, rep
     report(step('bus', 'INFO', names ? `routed to ${names}` : 'matched no rule', detail));
     for (const { queueUrl, detailOnly, label } of matched) {
       // As on AWS, the publisher never hears of a target that refused the event.
-      await call(sqs, 'SendMessage', { QueueUrl: queueUrl, MessageBody: toBody(detailOnly ? detail : event) }).catch(
-        (error: Error) => report(step('bus', 'ERROR', `could not reach ${label}: ${error.message}`, detail)),
-      );
+      await call(sqs, 'SendMessage', {
+        QueueUrl: queueUrl,
+        MessageBody: escapeForWire(JSON.stringify(detailOnly ? detail : event)),
+      }).catch((error: Error) => report(step('bus', 'ERROR', `could not reach ${label}: ${error.message}`, detail)));
     }
     return { EventId: event.id };
   }
@@ -61,12 +63,4 @@ export function busEvent(source: string, type: string, detail: object, resources
   const time = new Date().toISOString().replace(/\.\d+/, '');
   const header = { version: '0', id: randomUUID(), account: ACCOUNT, region: REGION, time };
   return Object.assign(header, { source, 'detail-type': type, resources, detail });
-}
-
-/** fauxqs refuses characters outside the basic plane. As JSON escapes they mean the same. */
-function toBody(value: object): string {
-  return JSON.stringify(value).replace(
-    /[\ud800-\udfff\ufffe\uffff]/g,
-    (unit) => `\\u${unit.charCodeAt(0).toString(16)}`,
-  );
 }
