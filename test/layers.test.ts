@@ -1,0 +1,58 @@
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+
+function check(files) {
+  const root = mkdtempSync(join(tmpdir(), 'eventspine-layers-'));
+  onTestFinished(() => rmSync(root, { recursive: true }));
+  for (const folder of ['lib', 'functions', 'examples']) mkdirSync(join(root, folder));
+  for (const [file, source] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, file)), { recursive: true });
+    writeFileSync(join(root, file), source);
+  }
+  const { status, stdout } = spawnSync(process.execPath, ['--import', 'tsx', 'scripts/check-layers.ts', root], {
+    encoding: 'utf8',
+  });
+  return { status, lines: stdout.trim().split('\n').sort() };
+}
+
+test('imports that go down pass', () => {
+  expect(check({ 'lib/model/a.ts': '', 'lib/runtime/b.ts': "import { a } from '../model/a.js';\n" })).toEqual({
+    status: 0,
+    lines: ['The imports of 2 files go one way.'],
+  });
+});
+
+test('an import that goes up fails, however it is written', () => {
+  const files = {
+    'lib/model/bare.ts': "import '../runtime/b.js';\n",
+    'lib/model/crlf.ts': "import { b } from '../runtime/b.js';\r\n",
+    'lib/model/dynamic.ts': "const b = await import('../runtime/b.js');\n",
+    'lib/model/export.ts': "export { b } from '../runtime/b.js';\n",
+    'lib/model/lines.ts': "import {\n  b,\n} from '../runtime/b.js';\n",
+    'lib/model/type.ts': "import type { B } from '../runtime/b.js';\n",
+  };
+  expect(check({ ...files, 'lib/runtime/b.ts': '' })).toEqual({
+    status: 1,
+    lines: Object.keys(files).map((file) => `${file} may not import lib/runtime/b.ts.`),
+  });
+});
+
+test('a cycle within one layer fails, and is spelt out', () => {
+  expect(check({ 'lib/model/a.ts': "import './b.js';\n", 'lib/model/b.ts': "import './a.js';\n" })).toEqual({
+    status: 1,
+    lines: ['Cycle: lib/model/a.ts -> lib/model/b.ts -> lib/model/a.ts'],
+  });
+});
+
+test('the AWS SDK in the core fails, and so does a folder in no layer', () => {
+  expect(check({ 'lib/runtime/a.ts': "import '@aws-sdk/client-sqs';\n", 'lib/stray/b.ts': '' })).toEqual({
+    status: 1,
+    lines: [
+      'lib/runtime/a.ts may not import @aws-sdk/client-sqs.',
+      expect.stringContaining('lib/stray/b.ts is in no layer'),
+    ],
+  });
+});
