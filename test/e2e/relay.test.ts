@@ -83,7 +83,7 @@ it('publishes an event that was committed while its mapping was not active', asy
 
 it.for([3, 25])('keeps its checkpoint behind entry 2 of %i when that fails inside a 200', async (length) => {
   const ids = orders(`checkpoint${length}`, length);
-  failEntryOnce(ids[1], 'InternalFailure');
+  failEntryOnce(`checkpoint${length}-2`, 'InternalFailure');
 
   expect(await relay(ids.map((id) => change(outbox(id))))).toEqual({ batchItemFailures: [{ itemIdentifier: '200' }] });
 });
