@@ -71,9 +71,10 @@ export function command<
     readonly guard?: Guard<OutputOf<I>, StateBefore<Creates, Updates, Upserts>>;
     readonly emits?: readonly Emitted[];
     /** Returns the next state. It runs again after a conflict, so it must have no side effects. */
-    readonly handle: (
+    readonly handle: ((
       context: HandleContext<OutputOf<I>, StateBefore<Creates, Updates, Upserts>, Emitted>,
-    ) => Awaitable<Next & NoExtraFields<Next, InputOf<(Creates | Updates | Upserts)['schema']>>>;
+    ) => Awaitable<Next>) &
+      NoExtraFields<Next, InputOf<(Creates | Updates | Upserts)['schema']>>;
   },
 ): Command<I, NoInfer<Creates | Updates | Upserts>> {
   const subject = `command "${checkName('command', name)}"`;

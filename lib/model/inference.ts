@@ -12,10 +12,13 @@ export type DeepReadonly<T> = T extends object ? { readonly [K in keyof T]: Deep
 
 type KeysOfAny<T> = T extends unknown ? keyof T : never;
 
-/** A spread switches off TypeScript's check for excess fields, and the schema would then strip a misspelt one. */
-export type NoExtraFields<Given, Allowed> = NoInfer<{
-  [K in Exclude<KeysOfAny<Given>, KeysOfAny<Allowed>>]?: never;
-}>;
+/** An array's indexes are not fields. */
+type ExtraFields<Given, Allowed> = Exclude<KeysOfAny<Exclude<Given, readonly unknown[]>>, KeysOfAny<Allowed>>;
+
+/** A spread switches off TypeScript's check for excess fields, so a misspelt one would compile. */
+export type NoExtraFields<Given, Allowed> = NoInfer<
+  [ExtraFields<Given, Allowed>] extends [never] ? unknown : { readonly unknownField: ExtraFields<Given, Allowed> }
+>;
 
 /** `Then` if a type parameter that defaults to `never` was inferred, else `never`. */
 export type IfGiven<Parameter, Then> = [Parameter] extends [never] ? never : Then;
