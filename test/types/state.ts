@@ -1,0 +1,270 @@
+import { aggregate, command, reject, retryLater } from 'eventspine';
+import * as z from 'zod';
+import { exactly } from './exactly.js';
+import { Order } from './shop.js';
+
+type State = { status: 'PENDING' | 'PAID' | 'CANCELLED'; total_cents: number };
+
+const common = { input: z.object({ n: z.int().default(1) }), id: () => 'id' };
+const create = { ...common, creates: Order };
+const update = { ...common, updates: Order };
+const upsert = { ...common, upserts: Order };
+
+command('CreatesSeesNoState', {
+  ...create,
+  guard: ({ state }) => exactly<undefined>()(state),
+  handle: ({ state }) => {
+    exactly<undefined>()(state);
+    return { status: 'PENDING', total_cents: 1 };
+  },
+});
+
+command('UpdatesSeesState', {
+  ...update,
+  guard: ({ state }) => exactly<State>()(state),
+  handle: ({ state }) => {
+    exactly<State>()(state);
+    return state;
+  },
+});
+
+command('UpsertsMaySeeState', {
+  ...upsert,
+  guard: ({ state }) => exactly<State | undefined>()(state),
+  handle: ({ state }) => {
+    exactly<State | undefined>()(state);
+    return state ?? { status: 'PENDING', total_cents: 0 };
+  },
+});
+
+command('InputHasItsDefaults', {
+  ...update,
+  handle: ({ state, input }) => {
+    exactly<number>()(input.n);
+    return state;
+  },
+});
+
+command('Async', {
+  ...update,
+  handle: async ({ state }) => ({ ...state, status: 'PAID' }),
+});
+
+command('Conditional', {
+  ...update,
+  handle: ({ state, input }) => {
+    if (input.n > 1) return state;
+    return { ...state, status: 'PAID' };
+  },
+});
+
+command('MayReject', {
+  ...update,
+  handle: ({ state, input }) => {
+    if (input.n > 1) throw reject('too_many', 'One at most.');
+    return state;
+  },
+});
+
+command('AlwaysRejects', {
+  ...update,
+  handle: () => {
+    throw reject('closed', 'The shop is closed.');
+  },
+});
+
+command('GuardVerdicts', {
+  ...update,
+  guard: async ({ input }) => (input.n > 1 ? retryLater('Early.') : input.n > 0 || reject('none', 'None.')),
+  handle: ({ state }) => state,
+});
+
+command('Misspelt', {
+  ...create,
+  // @ts-expect-error misspelt field
+  handle: () => ({ stauts: 'PENDING', total_cents: 1 }),
+});
+
+command('MisspeltAfterSpread', {
+  ...update,
+  // @ts-expect-error misspelt field
+  handle: ({ state }) => ({ ...state, stauts: 'PAID' }),
+});
+
+command('MisspeltAsync', {
+  ...update,
+  // @ts-expect-error misspelt field
+  handle: async ({ state }) => ({ ...state, stauts: 'PAID' }),
+});
+
+command('MisspeltInOneBranch', {
+  ...update,
+  // @ts-expect-error misspelt field
+  handle: ({ state, input }) => (input.n > 1 ? { ...state, status: 'PAID' } : { ...state, stauts: 'PAID' }),
+});
+
+command('MisspeltAfterEarlyReturn', {
+  ...update,
+  // @ts-expect-error misspelt field
+  handle: ({ state, input }) => {
+    if (input.n > 1) return state;
+    return { ...state, stauts: 'PAID' };
+  },
+});
+
+command('MisspeltAfterEarlyReturnAsync', {
+  ...update,
+  // @ts-expect-error misspelt field
+  handle: async ({ state, input }) => {
+    if (input.n > 1) return state;
+    return { ...state, stauts: 'PAID' };
+  },
+});
+
+command('WrongValue', {
+  ...update,
+  // @ts-expect-error not one of the statuses
+  handle: ({ state }) => ({ ...state, status: 'PAYED' }),
+});
+
+command('MissingField', {
+  ...create,
+  // @ts-expect-error total_cents is missing
+  handle: () => ({ status: 'PENDING' }),
+});
+
+command('UpsertIgnoresAbsence', {
+  ...upsert,
+  // @ts-expect-error total_cents is missing when there is no state
+  handle: ({ state }) => ({ ...state, status: 'PAID' }),
+});
+
+command('NoReturn', {
+  ...update,
+  // @ts-expect-error the next state is not returned
+  handle: () => {},
+});
+
+command('ReturnsRejection', {
+  ...update,
+  // @ts-expect-error a handler throws its rejection
+  handle: () => reject('closed', 'The shop is closed.'),
+});
+
+command('GuardWithoutVerdict', {
+  ...update,
+  // @ts-expect-error a status is not a verdict
+  guard: ({ state }) => state.status,
+  handle: ({ state }) => state,
+});
+
+const Cart = aggregate(
+  'Cart',
+  z.object({ lines: z.array(z.object({ sku: z.string() })), note: z.string().optional() }),
+);
+const cart = { ...common, updates: Cart };
+
+command('EmptyArray', {
+  ...cart,
+  handle: () => ({ lines: [] }),
+});
+
+command('Append', {
+  ...cart,
+  handle: ({ state }) => ({ ...state, lines: [...state.lines, { sku: 'a' }] }),
+});
+
+command('Filter', {
+  ...cart,
+  handle: ({ state }) => ({ lines: state.lines.filter(({ sku }) => sku !== 'a'), note: 'less' }),
+});
+
+command('AppendWrongType', {
+  ...cart,
+  // @ts-expect-error sku is text
+  handle: ({ state }) => ({ lines: [...state.lines, { sku: 1 }] }),
+});
+
+command('MisspeltOptional', {
+  ...cart,
+  // @ts-expect-error misspelt field
+  handle: () => ({ lines: [], ntoe: 'a' }),
+});
+
+const Tags = aggregate('Tags', z.array(z.string()));
+const tags = { ...common, upserts: Tags };
+
+command('StateIsAnEmptyArray', {
+  ...tags,
+  handle: () => [],
+});
+
+command('StateIsALiteralArray', {
+  ...tags,
+  handle: () => ['a'],
+});
+
+command('StateIsALongerArray', {
+  ...tags,
+  handle: ({ state = [] }) => [...state, 'a'],
+});
+
+command('StateIsAWrongArray', {
+  ...tags,
+  // @ts-expect-error tags are text
+  handle: () => [1],
+});
+
+const Counts = aggregate('Counts', z.record(z.string(), z.int()));
+const counts = { ...common, upserts: Counts };
+
+command('StateIsARecord', {
+  ...counts,
+  handle: ({ state }) => ({ ...state, anything: 1 }),
+});
+
+const Door = aggregate(
+  'Door',
+  z.discriminatedUnion('is', [
+    z.object({ is: z.literal('open') }),
+    z.object({ is: z.literal('locked'), code: z.int() }),
+  ]),
+);
+const door = { ...common, updates: Door };
+
+command('Toggle', {
+  ...door,
+  handle: ({ state, input }) => (state.is === 'open' ? { is: 'locked', code: input.n } : { is: 'open' }),
+});
+
+command('Narrow', {
+  ...door,
+  handle: ({ state }) => (state.is === 'locked' ? { ...state, code: state.code + 1 } : state),
+});
+
+command('VariantLacksItsField', {
+  ...door,
+  // @ts-expect-error a locked door has a code
+  handle: () => ({ is: 'locked' }),
+});
+
+command('VariantMisspelt', {
+  ...door,
+  // @ts-expect-error misspelt field
+  handle: ({ state }) => ({ ...state, cdoe: 1 }),
+});
+
+command('AsyncToggle', {
+  ...door,
+  handle: async ({ state, input }) => (state.is === 'open' ? { is: 'locked', code: input.n } : { is: 'open' }),
+});
+
+command('AsyncAppend', {
+  ...cart,
+  handle: async ({ state }) => ({ ...state, lines: [...state.lines, { sku: 'a' }] }),
+});
+
+command('AsyncCreate', {
+  ...create,
+  handle: async () => ({ status: 'PENDING', total_cents: 1 }),
+});
