@@ -8,12 +8,35 @@ export type OutputOf<S extends Schema> = StandardSchemaV1.InferOutput<S>;
 export type Awaitable<T> = T | Promise<T>;
 
 /** Accepts what a `const` type parameter infers: literal types, and readonly tuples for arrays. */
-export type DeepReadonly<T> = T extends object ? { readonly [K in keyof T]: DeepReadonly<T[K]> } : T;
+export type DeepReadonly<T> = T extends readonly (infer Item)[]
+  ? Item[] extends T
+    ? // Mapping over an array is eager, and would never end on a recursive type such as JSON.
+      readonly DeepReadonly<Item>[]
+    : ReadonlyFields<T>
+  : T extends object
+    ? ReadonlyFields<T>
+    : T;
+
+type ReadonlyFields<T> = { readonly [K in keyof T]: DeepReadonly<T[K]> };
 
 type KeysOfAny<T> = T extends unknown ? keyof T : never;
 
-/** An array's indexes are not fields. */
-type ExtraFields<Given, Allowed> = Exclude<KeysOfAny<Exclude<Given, readonly unknown[]>>, KeysOfAny<Allowed>>;
+type ValueOfAny<T, K> = T extends unknown ? T[K & keyof T] : never;
+
+/** The names of the fields in `Given` that `Allowed` does not have. Stops six levels down. */
+type ExtraFields<Given, Allowed, Depth extends unknown[] = []> = Depth['length'] extends 6
+  ? never
+  : unknown extends Allowed
+    ? never
+    : Given extends readonly (infer Item)[]
+      ? ExtraFields<Item, ValueOfAny<Allowed, number>, [...Depth, 0]>
+      : Given extends object
+        ? {
+            [K in keyof Given & string]: K extends KeysOfAny<Allowed>
+              ? ExtraFields<Given[K], ValueOfAny<Allowed, K>, [...Depth, 0]>
+              : K;
+          }[keyof Given & string]
+        : never;
 
 /** A spread switches off TypeScript's check for excess fields, so a misspelt one would compile. */
 export type NoExtraFields<Given, Allowed> = NoInfer<

@@ -268,3 +268,42 @@ command('AsyncCreate', {
   ...create,
   handle: async () => ({ status: 'PENDING', total_cents: 1 }),
 });
+
+command('MisspeltInAnItem', {
+  ...cart,
+  // @ts-expect-error misspelt field
+  handle: ({ state }) => ({ lines: state.lines.map((line) => ({ ...line, suk: 'a' })) }),
+});
+
+const Profile = aggregate(
+  'Profile',
+  z.object({
+    address: z.object({ city: z.string() }).nullable(),
+    scores: z.record(z.string(), z.object({ best: z.int() })),
+    pair: z.tuple([z.string(), z.object({ n: z.int() })]),
+    loose: z.looseObject({}),
+    json: z.json(),
+    anything: z.unknown(),
+  }),
+);
+const profile = { ...common, updates: Profile };
+
+command('NestedAndOpenFields', {
+  ...profile,
+  handle: ({ state, id }) => ({
+    address: { city: 'Oslo' },
+    scores: { ...state.scores, [id]: { best: 1 }, 7: { best: 2 } },
+    pair: ['a', { n: 1 }],
+    loose: { a: { b: 1 } },
+    json: { a: [{ b: null }] },
+    anything: { a: 1 },
+  }),
+});
+
+command('OpenFieldsUnchanged', { ...profile, handle: ({ state }) => ({ ...state, address: null }) });
+
+command('MisspeltNested', {
+  ...profile,
+  // @ts-expect-error misspelt field
+  handle: ({ state }) => ({ ...state, address: { city: 'Oslo', ...state.address, ctiy: 'Bergen' } }),
+});
