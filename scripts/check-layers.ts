@@ -14,12 +14,16 @@ const LAYERS: Readonly<Record<string, Layer>> = {
   'lib/model': { below: [], packages: /^(@standard-schema\/spec|fastest-levenshtein)$/ },
   'lib/runtime': { below: ['lib/model'], packages: /^(@standard-schema\/spec|node:crypto)$/ },
   'lib/http': { below: CORE, packages: /^node:/ },
-  'lib/aws': { below: CORE, packages: /^(@aws-sdk\/|@aws-lambda-powertools\/|uuid$|node:crypto$)/ },
+  'lib/operator': { below: CORE, packages: /^node:/ },
+  'lib/aws': {
+    below: [...CORE, 'lib/operator'],
+    packages: /^(@aws-sdk\/|@aws-lambda-powertools\/|uuid$|node:crypto$)/,
+  },
   'lib/index.ts': { below: [...CORE, 'lib/http'] },
   functions: { below: [...CORE, 'lib/http', 'lib/aws'], packages: /^(@middy\/core|aws-lambda)$/ },
   'lib/cdk': { below: [...CORE, 'lib/aws'] },
   'lib/local': { below: [...CORE, 'lib/http', 'lib/aws'] },
-  'lib/cli': { below: [...CORE, 'lib/aws', 'lib/local'] },
+  'lib/cli': { below: [...CORE, 'lib/operator', 'lib/aws', 'lib/local'] },
   // Examples use the package as its users do.
   examples: { below: [] },
 };

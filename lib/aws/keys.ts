@@ -39,6 +39,19 @@ export function deliveryKey(ref: DeliveryRef): Key {
   return { pk: deliveryPartition(ref, shardOf(ref.eventId)), sk: ref.eventId };
 }
 
+export function cursorPartition(module: string): string {
+  return `C#${module}`;
+}
+
+export function cursorKey(cursor: SubscriptionRef & { readonly eventName: string }): Key {
+  return { pk: cursorPartition(cursor.module), sk: `${cursor.subscription}#${cursor.eventName}` };
+}
+
+export function readCursorKey(sk: string): { subscription: string; eventName: string } {
+  const [subscription = '', eventName = ''] = sk.split('#');
+  return { subscription, eventName };
+}
+
 export function requestKey({ module, operation, caller, key }: RequestRef): Key {
   const hash = createHash('sha256').update(JSON.stringify([operation, caller, key]));
   return { pk: `K#${module}#${hash.digest('hex')}`, sk: ONLY_ITEM };
@@ -58,5 +71,7 @@ export const leadingKeys = {
   aggregates: (module: string): string => `A#${module}#*`,
   outbox: (owner: string): string => `${OUTBOX_PREFIX}${owner}.*`,
   deliveries: (ref: SubscriptionRef): string => deliveryPartition(ref, '*'),
+  moduleDeliveries: (module: string): string => `D#${module}#*`,
+  cursors: cursorPartition,
   requests: (module: string): string => `K#${module}#*`,
 };

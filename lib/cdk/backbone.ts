@@ -12,6 +12,7 @@ import { definitionError } from '../model/errors.js';
 import { prepareKey } from './encryption.js';
 import { type Foundation, foundations } from './foundation.js';
 import { addHttpApi } from './http-api.js';
+import { describeBackbone } from './manifests.js';
 import { Relay } from './relay.js';
 import { addTable, type TableOptions } from './table.js';
 
@@ -59,7 +60,17 @@ export class Backbone extends Construct {
     this.bus = new EventBus(this, 'Bus', { eventBusName: service });
     this.api = addHttpApi(this, service, logRetention);
     const { table, bus } = this;
-    const foundation: Foundation = { table, bus, service, retentionMs, logRetention, encryptionKey, restrictKeys };
+    const foundation: Foundation = {
+      table,
+      bus,
+      service,
+      retentionMs,
+      logRetention,
+      encryptionKey,
+      restrictKeys,
+      systemStacks: new Set(),
+    };
+    describeBackbone(foundation);
     foundations.set(this, foundation);
     this.relay = new Relay(this, 'Relay', foundation).function;
     new CfnOutput(this, 'Url', { value: this.api.apiEndpoint, description: 'The base URL of the routes' });

@@ -9,14 +9,15 @@ import { buildSync } from 'esbuild';
 import { EventspineError, messageOf } from '../model/errors.js';
 
 export interface BundleSpec {
-  readonly handler: 'api' | 'relay' | 'subscriber';
+  readonly handler: 'api' | 'relay' | 'subscriber' | 'sweeper';
   /** The file whose default export is the app. Without one, the bundle holds no user code. */
   readonly entry?: string;
+  /** JSON to make the handler from, in place of an app. */
+  readonly data?: unknown;
 }
 
 /** All functions of one kind share a bundle, so the time to synthesise does not grow with the app. */
 const bundles = new WeakMap<Construct, Map<string, Uint8Array>>();
-const folders = new WeakMap<Uint8Array, string>();
 
 export function bundledCode(scope: Construct, spec: BundleSpec): Code {
   const { root } = scope.node;
@@ -25,15 +26,16 @@ export function bundledCode(scope: Construct, spec: BundleSpec): Code {
   const source = sourceOf(spec);
   const bundle = ofApp.get(source) ?? build(source);
   ofApp.set(source, bundle);
-  const folder = folders.get(bundle) ?? write(scope, bundle);
-  folders.set(bundle, folder);
-  return Code.fromAsset(folder);
+  if (spec.data === undefined) return Code.fromAsset(write(scope, { 'index.mjs': bundle }));
+  const index = `import { createHandler } from './handler.mjs';\nexport const handler = createHandler(${JSON.stringify(spec.data)});\n`;
+  return Code.fromAsset(write(scope, { 'handler.mjs': bundle, 'index.mjs': index }));
 }
 
-function sourceOf({ handler, entry }: BundleSpec): string {
+function sourceOf({ handler, entry, data }: BundleSpec): string {
   // In the checkout this file does not exist, and esbuild takes the .ts beside it.
   const factory = fileURLToPath(new URL(`../../functions/${handler}.js`, import.meta.url));
   const lines = [`import { createHandler } from ${JSON.stringify(factory)};`];
+  if (data !== undefined) return [...lines, 'export { createHandler };'].join('\n');
   if (entry === undefined) return [...lines, 'export const handler = createHandler();'].join('\n');
   if (!existsSync(entry)) {
     throw new EventspineError(
@@ -69,10 +71,11 @@ function build(source: string): Uint8Array {
   }
 }
 
-function write(scope: Construct, bundle: Uint8Array): string {
-  const hash = createHash('sha256').update(bundle).digest('hex').slice(0, 16);
-  const folder = resolve(Stage.of(scope)?.assetOutdir ?? '.', 'eventspine-bundles', hash);
+function write(scope: Construct, files: Readonly<Record<string, Uint8Array | string>>): string {
+  const hash = createHash('sha256');
+  for (const content of Object.values(files)) hash.update(content);
+  const folder = resolve(Stage.of(scope)?.assetOutdir ?? '.', 'eventspine-bundles', hash.digest('hex').slice(0, 16));
   mkdirSync(folder, { recursive: true });
-  writeFileSync(join(folder, 'index.mjs'), bundle);
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
   return folder;
 }

@@ -1,3 +1,4 @@
+import type { Stack } from 'aws-cdk-lib';
 import type { Table } from 'aws-cdk-lib/aws-dynamodb';
 import type { EventBus } from 'aws-cdk-lib/aws-events';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
@@ -19,6 +20,7 @@ export interface Foundation {
   readonly logRetention: RetentionDays;
   readonly encryptionKey: IKey | undefined;
   readonly restrictKeys: boolean;
+  readonly systemStacks: Set<Stack>;
 }
 
 export const foundations = new WeakMap<Construct, Foundation>();

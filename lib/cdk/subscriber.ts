@@ -10,6 +10,8 @@ import { SECOND } from '../model/duration.js';
 import { ownerOf } from '../model/event.js';
 import { maxReceiveCount } from '../model/retry.js';
 import { subscriptionRef } from '../runtime/delivery/delivery.js';
+import { PROBE_EVENT } from '../runtime/probe.js';
+import { planOf, type SubscriptionPlan } from '../runtime/sweep/plan.js';
 import { keyStatements } from './encryption.js';
 import { commitKeys, type Foundation, tableAccess, tableSettings } from './foundation.js';
 import { type SubscriberOptions, timeoutSeconds } from './function-options.js';
@@ -28,6 +30,8 @@ export interface SubscriberProps {
 
 /** One durable subscription: its rule, queue, dead-letter queue and function. */
 export class SubscriberResources extends Construct {
+  readonly subscriber: Subscriber;
+  readonly plan: SubscriptionPlan;
   readonly function: LambdaFunction;
   readonly queue: Queue;
   readonly deadLetterQueue: Queue;
@@ -35,6 +39,8 @@ export class SubscriberResources extends Construct {
 
   constructor(scope: Construct, id: string, { foundation, subscriber, entry, options }: SubscriberProps) {
     super(scope, id);
+    this.subscriber = subscriber;
+    this.plan = planOf(subscriber);
     const { encryptionKey } = foundation;
     const timeout = timeoutSeconds(subscriber.name, options.timeout ?? '30s', MOST_SECONDS);
     const visibility = timeout * VISIBILITY_FACTOR;
@@ -112,6 +118,6 @@ export class SubscriberResources extends Construct {
 }
 
 function patternOf(subscriber: Subscriber): EventPattern {
-  const names = [...subscriber.events.keys()].sort();
+  const names = [...[...subscriber.events.keys()].sort(), PROBE_EVENT];
   return { source: [...new Set(names.map(ownerOf))], detailType: names };
 }

@@ -10,8 +10,10 @@ import { routesOf } from '../model/routes.js';
 import { type Backbone, exportForOtherStacks } from './backbone.js';
 import { foundationOf } from './foundation.js';
 import { type FunctionOptions, mergeOptions, type SubscriberOptions } from './function-options.js';
+import { describeSystem } from './manifests.js';
 import { ModuleApi } from './module-api.js';
 import { SubscriberResources } from './subscriber.js';
+import { Sweeper } from './sweeper.js';
 
 export interface SystemProps {
   readonly backbone: Backbone;
@@ -66,12 +68,19 @@ export class System extends Construct {
       this.apiFunction = new ModuleApi(this, 'Api', { foundation, api: backbone.api, module, entry, options }).function;
     }
     const group = new Construct(this, 'On');
-    this.deployed = subscribers.map((subscriber) => {
+    const made = subscribers.map((subscriber) => {
       const { name, storedAs } = subscriber;
       const options = mergeOptions(name, functionDefaults, props.subscribers?.[name], ['maxConcurrency']);
-      const made = new SubscriberResources(group, storedAs, { foundation, subscriber, entry, options });
-      return { name, function: made.function, queue: made.queue, deadLetterQueue: made.deadLetterQueue };
+      return new SubscriberResources(group, storedAs, { foundation, subscriber, entry, options });
     });
+    this.deployed = made.map(({ plan, function: fn, queue, deadLetterQueue }) => ({
+      name: plan.name,
+      function: fn,
+      queue,
+      deadLetterQueue,
+    }));
+    const sweeper = new Sweeper(this, 'Sweeper', { foundation, module, subscriptions: made });
+    describeSystem(sweeper.function, foundation, { app, module, made });
   }
 
   subscription(name: string): DeployedSubscription {

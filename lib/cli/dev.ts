@@ -9,6 +9,7 @@ import { readCdkApp } from '../local/synth.js';
 interface DevOptions {
   readonly port: number;
   readonly data: string;
+  readonly lose: number;
   readonly dynamodbEndpoint?: string;
 }
 
@@ -18,10 +19,16 @@ export function devCommand(): Command {
     .option('--port <number>', 'the port of the HTTP API; 0 picks a free one', parsePort, 3000)
     .option('--data <dir>', 'the folder that keeps the data', parseFolder, '.eventspine')
     .option('--dynamodb-endpoint <url>', 'use a DynamoDB Local that is already running', parseUrl)
+    .option(
+      '--lose <fraction>',
+      'make the bus drop this share of events, to watch the sweep recover them',
+      parseFraction,
+      0,
+    )
     .action(dev);
 }
 
-async function dev({ port, data, dynamodbEndpoint }: DevOptions): Promise<void> {
+async function dev({ port, data, dynamodbEndpoint, lose }: DevOptions): Promise<void> {
   goOffline();
   const app = readCdkApp(process.cwd());
   const dataDir = resolve(data);
@@ -42,7 +49,16 @@ async function dev({ port, data, dynamodbEndpoint }: DevOptions): Promise<void> 
   // Loaded late, so that --help and the other commands do not pay for it.
   const { startLocalStack } = await import('../local/local-stack.js');
   try {
-    const stack = await startLocalStack({ app, port, dataDir, dynamodbEndpoint, signal, report, notify: console.log });
+    const stack = await startLocalStack({
+      app,
+      port,
+      dataDir,
+      dynamodbEndpoint,
+      lose,
+      signal,
+      report,
+      notify: console.log,
+    });
     labelWidth = Math.max(0, ...[...stack.deployment.functions.values()].map(({ spec }) => spec.label.length));
     console.log(banner(stack, dataDir));
     const ending = await Promise.race([interrupted, stack.servers.crashed]);
@@ -56,6 +72,11 @@ async function dev({ port, data, dynamodbEndpoint }: DevOptions): Promise<void> 
 function parsePort(text: string): number {
   if (/^\d+$/.test(text.trim()) && Number(text) <= 65_535) return Number(text);
   throw new InvalidArgumentError('Give a whole number from 0 to 65535.');
+}
+
+function parseFraction(text: string): number {
+  if (text.trim() && Number(text) >= 0 && Number(text) <= 1) return Number(text);
+  throw new InvalidArgumentError('Give a number from 0 to 1, such as 0.25.');
 }
 
 function parseFolder(text: string): string {

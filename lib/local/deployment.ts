@@ -11,6 +11,7 @@ import type { Trigger } from './triggers/trigger.js';
 
 export interface DeploymentContext extends MappingContext {
   readonly assets: ReadonlyMap<string, string>;
+  readonly sweepGraceMs: number;
 }
 
 /** One template, running on the servers. */
@@ -27,6 +28,7 @@ const STOP_GRACE_MS = 2000;
 
 export async function deploy(context: DeploymentContext): Promise<Deployment> {
   const { template, assets, servers, dataDir, report } = context;
+  const overrides = { EVENTSPINE_GRACE_MS: String(context.sweepGraceMs) };
   const functions = new Map<string, FunctionPool>();
   const triggers: { target: FunctionPool; trigger: Trigger }[] = [];
 
@@ -34,7 +36,8 @@ export async function deploy(context: DeploymentContext): Promise<Deployment> {
   function poolFor(nameOrArn: string, user: string): FunctionPool {
     const id = functionNamed(template, nameOrArn);
     if (!id) throw unsupported(user, `the target ${nameOrArn}, not a function of the stack`);
-    const pool = functions.get(id) ?? new FunctionPool(functionSpec(template, id, assets, servers.awsEndpoint), report);
+    const pool =
+      functions.get(id) ?? new FunctionPool(functionSpec(template, id, assets, servers.awsEndpoint, overrides), report);
     functions.set(id, pool);
     return pool;
   }

@@ -10,6 +10,8 @@ import { LocalTemplate } from './template.js';
 
 export interface LocalStackOptions extends ServerOptions {
   readonly app: CdkApp;
+  /** Takes the place of the sweep's five minutes. @default 10 seconds */
+  readonly sweepGraceMs?: number;
   /** Gives up a start that is under way. */
   readonly signal?: AbortSignal;
 }
@@ -23,7 +25,7 @@ export interface LocalStack {
 
 /** Synthesises a CDK app and runs its template on this machine. `dataDir` is an absolute path. */
 export async function startLocalStack(options: LocalStackOptions): Promise<LocalStack> {
-  const { app, dataDir, report } = options;
+  const { app, dataDir, report, sweepGraceMs = 10_000 } = options;
   const cleanup = new Cleanup(options.signal);
   const devFile = join(dataDir, 'dev.json');
   const withdraw = (): void => rmSync(devFile, { force: true });
@@ -40,7 +42,7 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
     const { url, awsEndpoint } = servers;
     const tableSuffix = options.dynamodbEndpoint ? tableSuffixOf(dataDir) : '';
     const template = new LocalTemplate(assembly.template, { stackName, awsEndpoint, tableSuffix });
-    const deployment = cleanup.own(await deploy({ template, assets, servers, dataDir, report }));
+    const deployment = cleanup.own(await deploy({ template, assets, servers, dataDir, report, sweepGraceMs }));
     cleanup.signal.throwIfAborted();
 
     const physicalIds = template.physicalIds();

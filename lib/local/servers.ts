@@ -19,6 +19,8 @@ export interface ServerOptions {
   readonly report: Report;
   /** Hears of a first-time download. */
   readonly notify?: (message: string) => void;
+  /** The share of events that the bus drops, from 0 to 1. */
+  readonly lose?: number;
   readonly intercept?: Interceptor;
 }
 
@@ -49,7 +51,7 @@ export async function startServers(options: ServerOptions, cleanup: Cleanup): Pr
     startSqs(endpoint.url).then((server) => cleanup.own(server)),
   );
   const dynamo = connectDynamoDb(database.endpoint);
-  services = { ...dynamo, sqs, eventbridge: eventBridge(() => wiring.busRoutes ?? [], sqs, options.report) };
+  services = { ...dynamo, sqs, eventbridge: eventBridge(() => wiring.busRoutes ?? [], sqs, options) };
   return { ...dynamo, sqs, wiring, url: gateway.url, awsEndpoint: endpoint.url, crashed: database.crashed };
 }
 

@@ -79,3 +79,12 @@ export function causedBy(meta: EventMeta): Cause {
 export function logFieldsOf(meta: EventMeta): LogFields {
   return { eventId: meta.id, eventType: meta.type, correlationId: meta.correlationId };
 }
+
+/** The same for an envelope that is only being passed on, and so need not be readable. */
+export function logFieldsIn(envelope: string): LogFields {
+  try {
+    return logFieldsOf(readEnvelope(envelope).meta);
+  } catch {
+    return {};
+  }
+}

@@ -94,7 +94,18 @@ export interface LogFields {
   readonly error?: unknown;
 }
 
-export type Metric = 'FailedAttempts' | 'Died' | 'Discarded' | 'Unreadable' | 'RelayRefusals' | 'ServerErrors';
+export type Metric =
+  | 'FailedAttempts'
+  | 'Died'
+  | 'Discarded'
+  | 'Unreadable'
+  | 'RelayRefusals'
+  | 'ServerErrors'
+  | 'Recovered'
+  | 'DeadDeliveries'
+  | 'OldestOpenAge'
+  | 'CursorAge'
+  | 'Orphans';
 
 export interface Telemetry {
   log(level: 'info' | 'warn' | 'error', message: string, fields?: LogFields): void;

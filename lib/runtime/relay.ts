@@ -1,14 +1,12 @@
 import { messageOf } from '../model/errors.js';
 import type { EventMeta } from '../model/event.js';
 import { logFieldsOf, readEnvelope } from './envelope.js';
+import { pack } from './packing.js';
 import type { Bus, BusEntry, BusReply, LogFields, Telemetry } from './ports.js';
 import { inParallel } from './waiting.js';
 
 export const RELAY_SUBJECT = 'relay';
 
-const PACK_ENTRIES = 10;
-/** PutEvents takes under 1 MB, and escaping for the wire can triple an envelope. */
-const PACK_BYTES = 320_000;
 const PACKS_IN_FLIGHT = 8;
 
 /** An outbox item as the stream gave it. */
@@ -60,21 +58,4 @@ export async function relay(
     }
   });
   return records[firstFailed]?.sequence;
-}
-
-function pack(entries: readonly Outgoing[]): Outgoing[][] {
-  const packs: Outgoing[][] = [];
-  let bytes = 0;
-  for (const entry of entries) {
-    const size = Buffer.byteLength(entry.envelope);
-    const last = packs.at(-1);
-    if (last && last.length < PACK_ENTRIES && bytes + size <= PACK_BYTES) {
-      last.push(entry);
-      bytes += size;
-    } else {
-      packs.push([entry]);
-      bytes = size;
-    }
-  }
-  return packs;
 }

@@ -33,6 +33,10 @@ export interface StackOptions {
   readonly env?: Record<string, string>;
   /** A folder of the test's own, which is kept on stop, so that a second stack can carry on with its table. */
   readonly dataDir?: string;
+  /** Keeps the sweepers running, with this grace. Without it they run once, at the start. */
+  readonly sweepGraceMs?: number;
+  /** The share of events that the bus drops. */
+  readonly lose?: number;
 }
 
 export type Stack = Awaited<ReturnType<typeof startStack>>;
@@ -73,6 +77,8 @@ export async function startStack(appFile: string, options: StackOptions = {}) {
     port: 0,
     dataDir,
     dynamodbEndpoint: inject('dynamodbEndpoint'),
+    sweepGraceMs: options.sweepGraceMs,
+    lose: options.lose,
     report,
     intercept,
   }).catch((error) => {
@@ -82,6 +88,9 @@ export async function startStack(appFile: string, options: StackOptions = {}) {
   const { template, deployment } = local;
   const { url, awsEndpoint } = local.servers;
   labelOf = (caller) => template.label(caller);
+  for (const { target, trigger } of deployment.triggers) {
+    if (options.sweepGraceMs === undefined && target.spec.label.endsWith(' sweeper')) await trigger.pause();
+  }
   const config = clientConfig(awsEndpoint, 'test');
   const clients = {
     dynamodb: new DynamoDBClient(config),

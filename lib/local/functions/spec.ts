@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import type { Settings } from '../../aws/settings.js';
 import { offlineVariables } from '../offline.js';
 import { type LocalTemplate, unsupported } from '../template.js';
 import type { FunctionSpec } from './sandbox.js';
@@ -17,6 +18,7 @@ export function functionSpec(
   id: string,
   assets: ReadonlyMap<string, string>,
   awsEndpoint: string,
+  overrides: Settings,
 ): FunctionSpec {
   const properties = template.properties<FunctionProperties>(id, 'Handler', 'Environment', 'Timeout', 'MemorySize');
   const { Handler = '', Environment, Timeout = 3, MemorySize = 128 } = properties;
@@ -38,6 +40,7 @@ export function functionSpec(
     memoryMb: MemorySize,
     environment: {
       ...Environment?.Variables,
+      ...overrides,
       ...offlineVariables(awsEndpoint, id),
       AWS_LAMBDA_FUNCTION_NAME: functionName,
       AWS_LAMBDA_FUNCTION_VERSION: '$LATEST',

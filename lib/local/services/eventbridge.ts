@@ -22,7 +22,11 @@ const MAX_REQUEST_BYTES = 1024 * 1024;
 export const busName = (nameOrArn = 'default'): string => nameOrArn.replace(/^arn:.*?:event-bus\//, '');
 
 /** PutEvents, routed by the rules of the moment. */
-export function eventBridge(routes: () => readonly BusRoute[], sqs: Service, report: Report): Service {
+export function eventBridge(
+  routes: () => readonly BusRoute[],
+  sqs: Service,
+  { report, lose = 0 }: { readonly report: Report; readonly lose?: number },
+): Service {
   async function put(entry: PutEventsRequestEntry): Promise<PutEventsResultEntry> {
     if (!entry.Source || !entry.DetailType || !entry.Detail) {
       return { ErrorCode: 'InvalidArgument', ErrorMessage: 'Source, DetailType and Detail are required.' };
@@ -30,6 +34,10 @@ export function eventBridge(routes: () => readonly BusRoute[], sqs: Service, rep
     const detail = parseObject(entry.Detail);
     if (!detail) return { ErrorCode: 'MalformedDetail', ErrorMessage: 'Detail is not a JSON object.' };
     const event = busEvent(entry.Source, entry.DetailType, detail, entry.Resources);
+    if (Math.random() < lose) {
+      report(step('bus', 'WARN', 'lost on purpose (--lose)', detail));
+      return { EventId: event.id };
+    }
     const matched = routes().filter(({ bus, matches }) => bus === busName(entry.EventBusName) && matches(event));
     const names = matched.map(({ label }) => label).join(', ');
     report(step('bus', 'INFO', names ? `routed to ${names}` : 'matched no rule', detail));

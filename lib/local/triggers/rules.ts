@@ -19,7 +19,7 @@ export interface Schedule {
   readonly input?: string;
 }
 
-const SCHEDULE_INTERVAL_MS = 2000;
+const SCHEDULE_INTERVAL_MS = 3000;
 
 /** What the template's rules do: route events to queues, or invoke functions on a schedule. */
 export function readRules(template: LocalTemplate): { routes: BusRoute[]; schedules: Schedule[] } {

@@ -7,6 +7,7 @@ import { reject } from '../../model/verdicts.js';
 import { aggregateRef } from '../aggregates.js';
 import { commitWork } from '../commit.js';
 import { causedBy } from '../envelope.js';
+import { PROBE_EVENT } from '../probe.js';
 import { type AggregateRef, finishedTimes } from '../records.js';
 import { Refusal } from '../refusal.js';
 import { parseInput, runCommand } from '../run-command.js';
@@ -25,8 +26,16 @@ export async function react(consumer: Consumer, delivery: Delivery, attempt: Att
   const { runtime, subscriber } = consumer;
   const { module, command } = subscriber;
   const { ref, meta } = delivery;
-  checkHops(consumer, delivery);
   const finished = { attempts: attempt.number, caused: [] };
+  const skip = async (reason: string): Promise<string> => {
+    const times = finishedTimes(runtime.clock.now(), runtime.retentionMs);
+    const row = { ...finished, status: 'skipped' as const, reason, ...times };
+    return (await runtime.store.putDelivery(ref, row, { is: 'unfinished' }))
+      ? `skipped: ${reason}`
+      : 'already finished';
+  };
+  if (meta.type === PROBE_EVENT) return skip('a probe from eventspine doctor');
+  checkHops(consumer, delivery);
   try {
     const outcome = await commitWork(runtime, {
       name: command.name,
@@ -47,11 +56,8 @@ export async function react(consumer: Consumer, delivery: Delivery, attempt: Att
     });
     return outcome.kind === 'committed' ? `done: ${command.name}` : 'already finished';
   } catch (error) {
-    if (!(error instanceof Refusal) || !['guard_failed', 'already_exists'].includes(error.code)) throw error;
-    const times = finishedTimes(runtime.clock.now(), runtime.retentionMs);
-    const row = { ...finished, status: 'skipped' as const, reason: error.message, ...times };
-    const written = await runtime.store.putDelivery(ref, row, { is: 'unfinished' });
-    return written ? `skipped: ${error.message}` : 'already finished';
+    if (error instanceof Refusal && ['guard_failed', 'already_exists'].includes(error.code)) return skip(error.message);
+    throw error;
   }
 }
 

@@ -1,0 +1,32 @@
+import { GetQueueAttributesCommand, SendMessageBatchCommand, type SQSClient } from '@aws-sdk/client-sqs';
+import { SECOND } from '../model/duration.js';
+import { pack } from '../runtime/packing.js';
+import type { Queue } from '../runtime/sweep/ports.js';
+import { escapeForWire } from './wire-json.js';
+
+export function sqsQueue(client: SQSClient, QueueUrl: string): Queue {
+  return {
+    async describe() {
+      const { Attributes = {} } = await client.send(
+        new GetQueueAttributesCommand({
+          QueueUrl,
+          AttributeNames: ['ApproximateNumberOfMessages', 'ApproximateNumberOfMessagesNotVisible', 'CreatedTimestamp'],
+        }),
+      );
+      return {
+        visible: Number(Attributes.ApproximateNumberOfMessages),
+        inFlight: Number(Attributes.ApproximateNumberOfMessagesNotVisible),
+        createdAt: Number(Attributes.CreatedTimestamp) * SECOND,
+      };
+    },
+    async send(bodies) {
+      const taken = new Set<string | undefined>();
+      for (const batch of pack(bodies.map((envelope, index) => ({ envelope, Id: String(index) })))) {
+        const Entries = batch.map(({ Id, envelope }) => ({ Id, MessageBody: escapeForWire(envelope) }));
+        const { Successful = [] } = await client.send(new SendMessageBatchCommand({ QueueUrl, Entries }));
+        for (const { Id } of Successful) taken.add(Id);
+      }
+      return bodies.map((_, index) => taken.has(String(index)));
+    },
+  };
+}

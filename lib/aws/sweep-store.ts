@@ -1,0 +1,90 @@
+import { QueryCommand, type QueryCommandInput } from '@aws-sdk/client-dynamodb';
+import type { Cursor, Page, Range, SweepStore } from '../runtime/sweep/ports.js';
+import { ABSENT, type Condition } from './conditions.js';
+import { attributes, checkFormat, type Item, number, text, toItem } from './items.js';
+import {
+  cursorKey,
+  cursorPartition,
+  deliveryPartition,
+  dueKey,
+  OPEN_INDEX,
+  outboxKey,
+  outboxPartition,
+  readCursorKey,
+  timeOfDueKey,
+} from './keys.js';
+import { storageFailed, type Table } from './table.js';
+
+export function sweepStore(table: Table): SweepStore {
+  const query = async (input: Omit<QueryCommandInput, 'TableName'>): Promise<Page<Item> & { last?: Item }> => {
+    const reply = await table.client.send(new QueryCommand({ TableName: table.name, ...input })).catch(storageFailed);
+    return { items: reply.Items ?? [], more: reply.LastEvaluatedKey !== undefined, last: reply.LastEvaluatedKey };
+  };
+  const listIds = async (pk: string, { from, to, limit }: Range): Promise<Page<string>> => {
+    const { items, more } = await query({
+      KeyConditionExpression: 'pk = :pk AND sk BETWEEN :from AND :to',
+      ExpressionAttributeValues: attributes({ ':pk': pk, ':from': from, ':to': to }),
+      ProjectionExpression: 'sk',
+      ConsistentRead: true,
+      Limit: limit,
+    });
+    return { items: items.map((item) => text(item, 'sk')), more };
+  };
+
+  return {
+    async listCursors(module) {
+      const cursors: Cursor[] = [];
+      let last: Item | undefined;
+      do {
+        const page = await query({
+          KeyConditionExpression: 'pk = :pk',
+          ExpressionAttributeValues: attributes({ ':pk': cursorPartition(module) }),
+          ConsistentRead: true,
+          ExclusiveStartKey: last,
+        });
+        cursors.push(...page.items.map((item) => toCursor(module, item)));
+        last = page.last;
+      } while (last);
+      return cursors;
+    },
+    putCursor(cursor, seen) {
+      const item = toItem(cursorKey(cursor), { cursor: cursor.position, late: cursor.late, began: cursor.began });
+      return table.put(item, seen ? unmoved(seen) : ABSENT);
+    },
+    listEventIds: (eventName, range) => listIds(outboxPartition(eventName, range.shard), range),
+    listDeliveryIds: (ref, range) => listIds(deliveryPartition(ref, range.shard), range),
+    async getEnvelopes(events) {
+      // A corrupt item still gets a row, which stays open and so raises an alarm.
+      return (await table.getMany(events.map(outboxKey))).map((item) => item && (item.envelope?.S || '{}'));
+    },
+    async listDue(ref, { shard, state, until, after, limit }) {
+      const pk = deliveryPartition(ref, shard);
+      const to = until === undefined ? `${state}#~` : dueKey(state, until);
+      const { items, more } = await query({
+        IndexName: OPEN_INDEX,
+        KeyConditionExpression: 'pk = :pk AND due BETWEEN :from AND :to',
+        ExpressionAttributeValues: attributes({ ':pk': pk, ':from': `${state}#`, ':to': to }),
+        ExclusiveStartKey: after && attributes({ pk, sk: after.eventId, due: dueKey(state, after.due) }),
+        Limit: limit,
+      });
+      return {
+        items: items.map((item) => ({ eventId: text(item, 'sk'), due: timeOfDueKey(text(item, 'due')) })),
+        more,
+      };
+    },
+  };
+}
+
+function toCursor(module: string, item: Item): Cursor {
+  checkFormat(item);
+  const positions = { position: text(item, 'cursor'), late: text(item, 'late') };
+  return { module, ...readCursorKey(text(item, 'sk')), ...positions, began: number(item, 'began') };
+}
+
+function unmoved({ position, late }: Cursor): Condition {
+  return {
+    ConditionExpression: '#cursor = :position AND late = :late',
+    ExpressionAttributeNames: { '#cursor': 'cursor' },
+    ExpressionAttributeValues: attributes({ ':position': position, ':late': late }),
+  };
+}

@@ -1,0 +1,49 @@
+import { type CfnResource, Lazy, Stack } from 'aws-cdk-lib';
+import type { Construct } from 'constructs';
+import type { App } from '../model/app.js';
+import type { Module } from '../model/module.js';
+import { MANIFEST_KEY, type Manifest } from '../runtime/manifest.js';
+import type { Foundation } from './foundation.js';
+import type { SubscriberResources } from './subscriber.js';
+
+function resourceOf(construct: Construct): CfnResource {
+  return construct.node.defaultChild as CfnResource;
+}
+
+/** It is made at synthesis, when every system is known and no logical id can change. */
+function attach(construct: Construct, produce: () => Manifest): void {
+  resourceOf(construct).addMetadata(MANIFEST_KEY, Lazy.any({ produce }));
+}
+
+export function describeBackbone({ table, service, retentionMs, systemStacks }: Foundation): void {
+  attach(table, () => ({
+    kind: 'backbone',
+    service,
+    retentionMs,
+    systemStacks: [...systemStacks].map(({ stackName }) => stackName).sort(),
+  }));
+}
+
+export function describeSystem(
+  sweeper: Construct,
+  { table, service, systemStacks }: Foundation,
+  { app, module, made }: { app: App; module: Module; made: readonly SubscriberResources[] },
+): void {
+  systemStacks.add(Stack.of(sweeper));
+  attach(sweeper, () => ({
+    kind: 'system',
+    service,
+    backboneStack: Stack.of(table).stackName,
+    app: app.name,
+    name: module.name,
+    storedAs: module.storedAs,
+    emits: module.emits.map(({ name }) => name).sort(),
+    subscriptions: made.map(({ plan, subscriber, queue, deadLetterQueue }) => ({
+      ...plan,
+      doc: subscriber.doc,
+      maxAttempts: subscriber.retry.maxAttempts,
+      queue: resourceOf(queue).logicalId,
+      deadLetterQueue: resourceOf(deadLetterQueue).logicalId,
+    })),
+  }));
+}

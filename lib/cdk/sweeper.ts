@@ -1,0 +1,81 @@
+import { Duration, Stack } from 'aws-cdk-lib';
+import { Rule, Schedule } from 'aws-cdk-lib/aws-events';
+import { LambdaFunction as LambdaTarget } from 'aws-cdk-lib/aws-events-targets';
+import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { Queue } from 'aws-cdk-lib/aws-sqs';
+import { Construct } from 'constructs';
+import { leadingKeys, OPEN_INDEX } from '../aws/keys.js';
+import { queueSetting } from '../aws/settings.js';
+import { definitionError } from '../model/errors.js';
+import { ownerOf } from '../model/event.js';
+import type { Module } from '../model/module.js';
+import { GRACE_MS, type SubscriptionPlan } from '../runtime/sweep/plan.js';
+import { keyStatements } from './encryption.js';
+import { type Foundation, tableAccess, tableSettings } from './foundation.js';
+import { addFunction } from './spine-function.js';
+
+/** A function's environment holds 4 KB, and each queue's name takes up to 80 bytes of it. */
+const MOST_QUEUES = 35;
+
+export interface SweeperProps {
+  readonly foundation: Foundation;
+  readonly module: Module;
+  readonly subscriptions: readonly { readonly plan: SubscriptionPlan; readonly queue: Queue }[];
+}
+
+/** Sweeps one module each minute. A module with no subscription has one too, to notice those that it used to have. */
+export class Sweeper extends Construct {
+  readonly function: LambdaFunction;
+
+  constructor(scope: Construct, id: string, { foundation, module, subscriptions }: SweeperProps) {
+    super(scope, id);
+    if (subscriptions.length > MOST_QUEUES) {
+      throw definitionError(
+        `module "${module.name}"`,
+        `it has ${subscriptions.length} subscriptions, and its sweeper's environment has room for ${MOST_QUEUES}. Split the module.`,
+      );
+    }
+    const { region, urlSuffix, account } = Stack.of(this);
+    this.function = addFunction(this, {
+      label: `${module.name} sweeper`,
+      bundle: { handler: 'sweeper', data: subscriptions.map(({ plan }) => plan) },
+      service: foundation.service,
+      logRetention: foundation.logRetention,
+      timeoutSeconds: 60,
+      settings: {
+        ...tableSettings(foundation),
+        EVENTSPINE_MODULE: module.storedAs,
+        EVENTSPINE_GRACE_MS: String(GRACE_MS),
+        EVENTSPINE_QUEUE_BASE: `https://sqs.${region}.${urlSuffix}/${account}/`,
+        ...Object.fromEntries(subscriptions.map(({ queue }, index) => [queueSetting(index), queue.queueName])),
+      },
+      statements: statementsFor({ foundation, module, subscriptions }),
+    });
+    new Rule(this, 'Schedule', {
+      schedule: Schedule.rate(Duration.minutes(1)),
+      // The next minute's sweep does whatever this one would have.
+      targets: [new LambdaTarget(this.function, { retryAttempts: 0, maxEventAge: Duration.minutes(1) })],
+    });
+  }
+}
+
+function statementsFor({ foundation, module, subscriptions }: SweeperProps): PolicyStatement[] {
+  const cursors = leadingKeys.cursors(module.storedAs);
+  const decrypt = keyStatements(foundation.encryptionKey, ['kms:Decrypt']);
+  if (subscriptions.length === 0) return [...tableAccess(foundation, ['Query'], [cursors]), ...decrypt];
+  const rows = leadingKeys.moduleDeliveries(module.storedAs);
+  const owners = new Set(subscriptions.flatMap(({ plan }) => plan.events.map(ownerOf)));
+  const outboxes = [...owners].sort().map(leadingKeys.outbox);
+  return [
+    ...tableAccess(foundation, ['Query'], [cursors, rows, ...outboxes]),
+    ...tableAccess(foundation, ['Query'], [rows], OPEN_INDEX),
+    ...tableAccess(foundation, ['BatchGetItem'], [rows, ...outboxes]),
+    ...tableAccess(foundation, ['PutItem'], [cursors, rows]),
+    new PolicyStatement({
+      actions: ['sqs:GetQueueAttributes', 'sqs:SendMessage'],
+      resources: subscriptions.map(({ queue }) => queue.queueArn),
+    }),
+    ...keyStatements(foundation.encryptionKey, ['kms:Decrypt', 'kms:GenerateDataKey']),
+  ];
+}

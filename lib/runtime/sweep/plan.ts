@@ -1,0 +1,33 @@
+import type { Subscriber } from '../../model/app.js';
+import { MINUTE } from '../../model/duration.js';
+import { subscriptionRef } from '../delivery/delivery.js';
+import type { SubscriptionRef } from '../records.js';
+import type { Queue, SweepRuntime } from './ports.js';
+
+export const GRACE_MS: number = 5 * MINUTE;
+
+/** All that the sweep knows of a subscription. It is plain data, so that the sweeper runs none of the user's code. */
+export interface SubscriptionPlan {
+  readonly name: string;
+  readonly ref: SubscriptionRef;
+  readonly events: readonly string[];
+}
+
+export function planOf(subscriber: Subscriber): SubscriptionPlan {
+  return { name: subscriber.name, ref: subscriptionRef(subscriber), events: [...subscriber.events.keys()].sort() };
+}
+
+export interface Swept extends SubscriptionPlan {
+  readonly queue: Queue;
+}
+
+/** One part of the sweep of one subscription. */
+export interface Pass {
+  readonly runtime: SweepRuntime;
+  readonly swept: Swept;
+  readonly deadline: number;
+}
+
+export function hasTime({ runtime, deadline }: Pass): boolean {
+  return runtime.clock.now() < deadline;
+}

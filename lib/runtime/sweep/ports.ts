@@ -1,0 +1,78 @@
+import type { Clock, DeliveryStore, Telemetry } from '../ports.js';
+import type { EventRef, SubscriptionRef } from '../records.js';
+
+/** How far the outbox of one event has been compared with the rows of one subscription. */
+export interface Cursor extends SubscriptionRef {
+  readonly eventName: string;
+  readonly position: string;
+  /** A second position, far behind the first, which catches a commit that landed late. */
+  readonly late: string;
+  /** When the cursor was made. Older events are history, and delivering them is not a recovery. */
+  readonly began: number;
+}
+
+/** Both ends are included. */
+export interface Range {
+  readonly shard: string;
+  readonly from: string;
+  readonly to: string;
+  readonly limit: number;
+}
+
+/** `more` may be true although nothing follows, but then `items` is not empty. */
+export interface Page<Item> {
+  readonly items: readonly Item[];
+  readonly more: boolean;
+}
+
+export interface DueEntry {
+  readonly eventId: string;
+  readonly due: number;
+}
+
+export interface DueQuery {
+  readonly shard: string;
+  readonly state: 'open' | 'dead';
+  /** Included. */
+  readonly until?: number | undefined;
+  readonly after?: DueEntry | undefined;
+  readonly limit: number;
+}
+
+export interface SweepStore {
+  /** Consistent. */
+  listCursors(module: string): Promise<Cursor[]>;
+  /** False unless both positions are as in `seen` or, with no `seen`, there is no such cursor. */
+  putCursor(cursor: Cursor, seen: Cursor | undefined): Promise<boolean>;
+  /** Consistent, and in order. */
+  listEventIds(eventName: string, range: Range): Promise<Page<string>>;
+  /** The ids of the events that have a row. Consistent, and in order. */
+  listDeliveryIds(ref: SubscriptionRef, range: Range): Promise<Page<string>>;
+  /** Results line up with the refs. */
+  getEnvelopes(events: readonly EventRef[]): Promise<(string | undefined)[]>;
+  /** Earliest first. From an index that may be behind, so it is only a hint of what the rows hold. */
+  listDue(ref: SubscriptionRef, query: DueQuery): Promise<Page<DueEntry>>;
+}
+
+export interface QueueFacts {
+  readonly visible: number;
+  readonly inFlight: number;
+  readonly createdAt: number;
+}
+
+/** A subscription's queue, from the sending side. */
+export interface Queue {
+  /** The counts are approximate. */
+  describe(): Promise<QueueFacts>;
+  /** Says for each body whether the queue took it. */
+  send(bodies: readonly string[]): Promise<boolean[]>;
+}
+
+export interface SweepRuntime {
+  readonly store: SweepStore & DeliveryStore;
+  readonly clock: Clock;
+  readonly telemetry: Telemetry;
+  readonly retentionMs: number;
+  /** How long the stream, bus and queue get before the sweep steps in. Its other waits are multiples of this. */
+  readonly graceMs: number;
+}

@@ -1,0 +1,29 @@
+import { SECOND } from '../../model/duration.js';
+import { subjectOf } from '../records.js';
+import { inParallel } from '../waiting.js';
+import type { Pass } from './plan.js';
+import { SHARDS, tellsTime, timeOf } from './positions.js';
+import { overdueUntil } from './resend.js';
+
+/** One read unit's worth for each shard, however many rows there are. Alarms need "some", not "how many". */
+const HEAD = 25;
+
+/** Reports the dead and open rows as metrics. Returns the shards that have something overdue. */
+export async function survey(pass: Pass): Promise<string[]> {
+  const { store, clock, telemetry } = pass.runtime;
+  const { ref } = pass.swept;
+  const overdue: string[] = [];
+  let dead = 0;
+  let oldest = clock.now();
+  await inParallel(SHARDS, 8, async (shard) => {
+    const deadHead = await store.listDue(ref, { shard, state: 'dead', limit: HEAD });
+    dead += deadHead.items.length;
+    const { items } = await store.listDue(ref, { shard, state: 'open', limit: HEAD });
+    // Each send moves `due`, so age is told by the event.
+    for (const { eventId, due } of items) oldest = Math.min(oldest, tellsTime(eventId) ? timeOf(eventId) : due);
+    if (items.some(({ due }) => due <= overdueUntil(pass))) overdue.push(shard);
+  });
+  telemetry.metric('DeadDeliveries', subjectOf(ref), dead);
+  telemetry.metric('OldestOpenAge', subjectOf(ref), Math.floor((clock.now() - oldest) / SECOND));
+  return overdue.sort();
+}

@@ -1,0 +1,81 @@
+import { SECOND } from '../../model/duration.js';
+import { messageOf } from '../../model/errors.js';
+import { subjectOf } from '../records.js';
+import { inParallel } from '../waiting.js';
+import type { Pass, Swept } from './plan.js';
+import type { Cursor, SweepRuntime } from './ports.js';
+import { latest, positionAt, timeOf } from './positions.js';
+import { record } from './record.js';
+import { resend } from './resend.js';
+import { survey } from './survey.js';
+
+const SUBSCRIPTIONS_AT_ONCE = 4;
+/** Of a subscription's time. The rest is for sending, so that a long backfill does not hold up what is overdue. */
+const RECORDING_SHARE = 0.5;
+
+/** Repairs whatever the stream, the bus and the queues dropped for one module. Any number may run at once. */
+export async function sweep(
+  runtime: SweepRuntime,
+  module: string,
+  subscriptions: readonly Swept[],
+  deadline: number,
+): Promise<void> {
+  const { store, clock, telemetry } = runtime;
+  const cursors = await store.listCursors(module);
+  const orphans = new Set(cursors.map(({ subscription }) => subscription));
+  for (const { ref } of subscriptions) orphans.delete(ref.subscription);
+  telemetry.metric('Orphans', module, orphans.size);
+  for (const subscription of orphans) {
+    const advice = `Declare it again, or run: eventspine retire ${module}/${subscription}`;
+    telemetry.log('warn', `${subscription} is no longer declared. ${advice}`, { subscription });
+  }
+
+  await inParallel(subscriptions, SUBSCRIPTIONS_AT_ONCE, async (swept, index) => {
+    const rounds = Math.ceil((subscriptions.length - index) / SUBSCRIPTIONS_AT_ONCE);
+    const own = cursors.filter(({ subscription }) => subscription === swept.ref.subscription);
+    await sweepOne({ runtime, swept, deadline: clock.now() + (deadline - clock.now()) / rounds }, own);
+  });
+}
+
+async function sweepOne(pass: Pass, cursors: readonly Cursor[]): Promise<void> {
+  const { runtime, swept } = pass;
+  const { clock, telemetry } = runtime;
+  const subject = subjectOf(swept.ref);
+  // One part's failure stops no other. What it leaves undone shows in the cursor's age or the oldest open row's.
+  const failed = (error: unknown): undefined => {
+    telemetry.log('error', `sweep of ${swept.name} failed: ${messageOf(error)}`, { subscription: swept.name, error });
+  };
+
+  const recordUntil = clock.now() + (pass.deadline - clock.now()) * RECORDING_SHARE;
+  const positions: number[] = [];
+  for (const [index, eventName] of swept.events.entries()) {
+    const deadline = clock.now() + (recordUntil - clock.now()) / (swept.events.length - index);
+    const cursor = await cursorFor(runtime, swept, eventName, cursors).catch(failed);
+    if (!cursor) continue;
+    const moved = await record({ ...pass, deadline }, cursor).catch(failed);
+    positions.push(timeOf((moved ?? cursor).position));
+  }
+  if (positions.length === swept.events.length) {
+    telemetry.metric('CursorAge', subject, Math.floor((clock.now() - Math.min(clock.now(), ...positions)) / SECOND));
+  }
+  await survey(pass)
+    .then((shards) => resend(pass, shards))
+    .catch(failed);
+}
+
+/** Undefined if someone else made it first. @param cursors the subscription's own */
+export async function cursorFor(
+  { store, clock }: Pick<SweepRuntime, 'store' | 'clock'>,
+  swept: Swept,
+  eventName: string,
+  cursors: readonly Cursor[],
+): Promise<Cursor | undefined> {
+  const existing = cursors.find((cursor) => cursor.eventName === eventName);
+  if (existing) return existing;
+  // An event added to a subscription starts about now. A new subscription starts when its queue was made, which is
+  // before its rule took effect.
+  const newest = latest(cursors.map(({ position }) => position));
+  const position = newest ?? positionAt((await swept.queue.describe()).createdAt);
+  const cursor = { ...swept.ref, eventName, position, late: position, began: clock.now() };
+  return (await store.putCursor(cursor, undefined)) ? cursor : undefined;
+}
