@@ -1,14 +1,19 @@
 import { CfnOutput, Names, Stack } from 'aws-cdk-lib';
 import type { HttpApi } from 'aws-cdk-lib/aws-apigatewayv2';
+import type { Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Table } from 'aws-cdk-lib/aws-dynamodb';
 import { EventBus } from 'aws-cdk-lib/aws-events';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import { type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import { checkOptions } from '../model/checks.js';
 import { DAY, type Duration, toMillis } from '../model/duration.js';
 import { definitionError } from '../model/errors.js';
+import { addAlarmTopic } from './alarm-topic.js';
+import { watchRelay } from './alarms.js';
+import { addDashboard } from './dashboard.js';
 import { prepareKey } from './encryption.js';
 import { type Foundation, foundations } from './foundation.js';
 import { addHttpApi } from './http-api.js';
@@ -27,6 +32,8 @@ export interface BackboneProps extends TableOptions {
    * @default true
    */
   readonly restrictKeys?: boolean;
+  /** Where every alarm goes. Its policy, and its key's, must let CloudWatch publish. @default a new topic */
+  readonly alarmTopic?: ITopic;
 }
 
 export const BACKBONE_PROPS: readonly (keyof BackboneProps)[] = [
@@ -35,14 +42,17 @@ export const BACKBONE_PROPS: readonly (keyof BackboneProps)[] = [
   'retention',
   'logRetention',
   'restrictKeys',
+  'alarmTopic',
 ];
 
-/** What an app's modules share: the table, the bus, the relay between them, and the HTTP API. */
+/** What an app's modules share: the table, the bus, the relay between them, the HTTP API, and what watches them. */
 export class Backbone extends Construct {
   readonly table: Table;
   readonly bus: EventBus;
   readonly api: HttpApi;
   readonly relay: LambdaFunction;
+  readonly alarmTopic: ITopic;
+  readonly dashboard: Dashboard;
 
   constructor(scope: Construct, id: string, props: BackboneProps = {}) {
     super(scope, id);
@@ -59,10 +69,12 @@ export class Backbone extends Construct {
     this.table = addTable(this, props);
     this.bus = new EventBus(this, 'Bus', { eventBusName: service });
     this.api = addHttpApi(this, service, logRetention);
-    const { table, bus } = this;
+    this.alarmTopic = props.alarmTopic ?? addAlarmTopic(this);
+    const { table, bus, alarmTopic } = this;
     const foundation: Foundation = {
       table,
       bus,
+      alarmTopic,
       service,
       retentionMs,
       logRetention,
@@ -73,6 +85,9 @@ export class Backbone extends Construct {
     describeBackbone(foundation);
     foundations.set(this, foundation);
     this.relay = new Relay(this, 'Relay', foundation).function;
+    watchRelay(this, foundation, this.relay);
+    this.dashboard = addDashboard(this, service, this.relay);
+    new CfnOutput(this, 'AlarmTopicArn', { value: alarmTopic.topicArn, description: 'Subscribe to hear of alarms' });
     new CfnOutput(this, 'Url', { value: this.api.apiEndpoint, description: 'The base URL of the routes' });
   }
 }
@@ -82,9 +97,10 @@ export class Backbone extends Construct {
  * then refuses the update, because the other stack still imports it.
  */
 export function exportForOtherStacks(backbone: Backbone): void {
-  const { table, bus, api } = backbone;
+  const { table, bus, api, alarmTopic } = backbone;
   const stack = Stack.of(backbone);
   for (const value of [table.tableName, table.tableArn, bus.eventBusName, api.apiId]) stack.exportValue(value);
   const key = table.encryptionKey;
   if (key instanceof Key) Stack.of(key).exportValue(key.keyArn);
+  if (alarmTopic instanceof Topic) Stack.of(alarmTopic).exportValue(alarmTopic.topicArn);
 }

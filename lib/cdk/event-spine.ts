@@ -1,3 +1,4 @@
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import { findNamed } from '../model/app.js';
 import { checkKind, checkOptions } from '../model/checks.js';
@@ -15,6 +16,7 @@ export interface EventSpineProps
 /** A whole app in one stack: a `Backbone`, and a `System` for each module. */
 export class EventSpine extends Construct {
   readonly backbone: Backbone;
+  readonly alarmTopic: ITopic;
   private readonly systems: readonly { readonly name: string; readonly system: System }[];
 
   constructor(scope: Construct, id: string, props: EventSpineProps) {
@@ -29,6 +31,7 @@ export class EventSpine extends Construct {
     }));
 
     this.backbone = new Backbone(this, 'Backbone', backboneProps);
+    this.alarmTopic = this.backbone.alarmTopic;
     this.systems = app.modules.map((module) => ({
       name: module.name,
       system: new System(this, `${module.storedAs}System`, {

@@ -4,6 +4,7 @@ import type { EventBus } from 'aws-cdk-lib/aws-events';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
 import { leadingKeys } from '../aws/keys.js';
 import type { Settings } from '../aws/settings.js';
@@ -15,6 +16,7 @@ import type { Module } from '../model/module.js';
 export interface Foundation {
   readonly table: Table;
   readonly bus: EventBus;
+  readonly alarmTopic: ITopic;
   readonly service: string;
   readonly retentionMs: number;
   readonly logRetention: RetentionDays;

@@ -36,6 +36,7 @@ export class SubscriberResources extends Construct {
   readonly queue: Queue;
   readonly deadLetterQueue: Queue;
   readonly rule: Rule;
+  readonly visibilitySeconds: number;
 
   constructor(scope: Construct, id: string, { foundation, subscriber, entry, options }: SubscriberProps) {
     super(scope, id);
@@ -44,6 +45,7 @@ export class SubscriberResources extends Construct {
     const { encryptionKey } = foundation;
     const timeout = timeoutSeconds(subscriber.name, options.timeout ?? '30s', MOST_SECONDS);
     const visibility = timeout * VISIBILITY_FACTOR;
+    this.visibilitySeconds = visibility;
     const secured = {
       enforceSSL: true,
       encryption: encryptionKey ? QueueEncryption.KMS : QueueEncryption.SQS_MANAGED,

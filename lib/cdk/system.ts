@@ -7,7 +7,9 @@ import { type App, findNamed } from '../model/app.js';
 import { checkKind, checkOptions } from '../model/checks.js';
 import type { Module } from '../model/module.js';
 import { routesOf } from '../model/routes.js';
+import { watchModule, watchSubscription } from './alarms.js';
 import { type Backbone, exportForOtherStacks } from './backbone.js';
+import { graphQueues } from './dashboard.js';
 import { foundationOf } from './foundation.js';
 import { type FunctionOptions, mergeOptions, type SubscriberOptions } from './function-options.js';
 import { describeSystem } from './manifests.js';
@@ -37,7 +39,7 @@ export interface DeployedSubscription {
   readonly deadLetterQueue: Queue;
 }
 
-/** One module, deployed: its routes and their function, and for each subscription a rule, queues and a function. */
+/** One module, deployed: its routes, its sweeper, and for each subscription a rule, queues, a function and alarms. */
 export class System extends Construct {
   /** Undefined if the module has no route. */
   readonly apiFunction: LambdaFunction | undefined;
@@ -80,6 +82,9 @@ export class System extends Construct {
       deadLetterQueue,
     }));
     const sweeper = new Sweeper(this, 'Sweeper', { foundation, module, subscriptions: made });
+    watchModule(this, foundation, module);
+    for (const one of made) watchSubscription(one, foundation);
+    graphQueues(backbone.dashboard, module.name, made);
     describeSystem(sweeper.function, foundation, { app, module, made });
   }
 

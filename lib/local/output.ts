@@ -27,7 +27,9 @@ export function classify(label: string, text: string): Output {
 
 /** A step of the local stack's own. Given an envelope, it names the event. */
 export function step(label: string, level: string, message: string, envelope?: unknown): Output {
-  const about = isObject(envelope) ? { eventId: envelope.id, eventType: envelope.type } : {};
+  const about = isObject(envelope)
+    ? { eventId: envelope.id, eventType: envelope.type, correlationId: envelope.correlationid }
+    : {};
   return { label, kind: 'log', record: { level, message, ...about } };
 }
 

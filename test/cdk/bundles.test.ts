@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { copyFileSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { CreateTableCommand, DynamoDBClient, ScanCommand } from '@aws-sdk/client-dynamodb';
@@ -21,8 +21,7 @@ beforeAll(async () => {
   await dynamodb.send(new CreateTableCommand({ TableName, KeySchema, AttributeDefinitions, BillingMode }));
 });
 
-const bundleOf = (label) =>
-  join(Stage.of(stack).outdir, `asset.${fn(label).Code.S3Key.replace('.zip', '')}`, 'index.mjs');
+const assetOf = (label) => join(Stage.of(stack).outdir, `asset.${fn(label).Code.S3Key.replace('.zip', '')}`);
 
 const CALLER = `
   const { handler } = await import('./index.mjs');
@@ -34,7 +33,7 @@ const CALLER = `
 /** Calls the bundle in plain Node, in a folder with no packages. Settings that refer to resources are stood in for. */
 async function call(label, event, settings = {}) {
   const cwd = newFolder();
-  copyFileSync(bundleOf(label), join(cwd, 'index.mjs'));
+  cpSync(assetOf(label), cwd, { recursive: true });
   const literal = Object.entries(fn(label).Environment.Variables).filter(([, value]) => typeof value === 'string');
   const env = {
     ...Object.fromEntries(literal),
@@ -84,7 +83,8 @@ test('the relay bundle runs, and refuses to start with no bus name', async () =>
   await expect(call('relay', event)).rejects.toThrow('EVENTSPINE_BUS is not set');
 });
 
-test('the relay bundle holds no user code', () => {
-  const holdsUserCode = (label) => readFileSync(bundleOf(label), 'utf8').includes(USER_TEXT);
-  expect(['relay', 'left api', 'OnAsked'].filter(holdsUserCode)).toEqual(['left api', 'OnAsked']);
+test('the relay and sweeper bundles hold no user code', () => {
+  const holdsUserCode = (label) =>
+    readdirSync(assetOf(label)).some((file) => readFileSync(join(assetOf(label), file), 'utf8').includes(USER_TEXT));
+  expect(['relay', 'left sweeper', 'left api', 'OnAsked'].filter(holdsUserCode)).toEqual(['left api', 'OnAsked']);
 });

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { PROBE_EVENT } from '../../lib/runtime/probe.js';
 import { arnOf, synth } from './synth.js';
 
 const { all, one, at, fn, mapping, queue, deadLetters, statements } = synth();
@@ -30,10 +31,10 @@ describe('the path of an event', () => {
     expect(bus.Name).toMatch(/^Test-Spine-/);
   });
 
-  test("a rule sends the envelope of its subscription's event to the queue", () => {
+  test("a rule sends the envelope of its subscription's event, and of a probe, to the queue", () => {
     expect(ruleOf('OnAsked')).toMatchObject({
       EventBusName: { Ref: bus.id },
-      EventPattern: { source: ['left'], 'detail-type': ['left.v1.Asked'] },
+      EventPattern: { source: ['left', 'eventspine'], 'detail-type': ['left.v1.Asked', PROBE_EVENT] },
       Targets: [{ InputPath: '$.detail' }],
     });
   });
@@ -54,6 +55,25 @@ describe('the path of an event', () => {
       EVENTSPINE_TABLE: { Ref: table.id },
       EVENTSPINE_QUEUE_URL: { Ref: queue('OnAsked').id },
       EVENTSPINE_VISIBILITY_MS: String(queue('OnAsked').VisibilityTimeout * 1000),
+    });
+  });
+
+  test("a module's sweeper runs each minute, and is told its module, table and queues", () => {
+    const sweeper = fn('right sweeper');
+    expect(one('Events::Rule', ({ Targets }) => Targets[0].Arn['Fn::GetAtt'][0] === sweeper.id)).toMatchObject({
+      ScheduleExpression: 'rate(1 minute)',
+      State: 'ENABLED',
+    });
+    expect(one('Lambda::Permission', ({ FunctionName }) => FunctionName['Fn::GetAtt'][0] === sweeper.id)).toMatchObject(
+      {
+        Principal: 'events.amazonaws.com',
+      },
+    );
+    expect(sweeper.Environment.Variables).toMatchObject({
+      EVENTSPINE_MODULE: 'right',
+      EVENTSPINE_TABLE: { Ref: table.id },
+      EVENTSPINE_GRACE_MS: '300000',
+      QUEUE_0: arnOf(queue('OnAsked'), 'QueueName'),
     });
   });
 
@@ -127,6 +147,13 @@ describe('least privilege', () => {
       'sqs:GetQueueAttributes',
       'sqs:ReceiveMessage',
     ]);
+  });
+
+  test("a sweeper reads the outboxes it follows, writes its module's rows and cursors, and sends to its queues", () => {
+    expect(keysFor('right sweeper', 'PutItem')).toEqual(['C#right', 'D#right#*']);
+    expect(keysFor('right sweeper', 'BatchGetItem')).toEqual(['D#right#*', 'O#left.*']);
+    expect(allowing('right sweeper', 'sqs:SendMessage')).toMatchObject([{ Resource: arnOf(queue('OnAsked')) }]);
+    expect(allowing('right sweeper', 'sqs:ReceiveMessage')).toEqual([]);
   });
 
   test('a queue takes events from its own rule alone, and only over TLS', () => {

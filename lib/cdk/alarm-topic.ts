@@ -1,0 +1,22 @@
+import { Stack, Validations } from 'aws-cdk-lib';
+import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { Topic } from 'aws-cdk-lib/aws-sns';
+import type { Construct } from 'constructs';
+
+export function addAlarmTopic(scope: Construct): Topic {
+  const topic = new Topic(scope, 'AlarmTopic', { enforceSSL: true });
+  // The policy that enforceSSL writes replaces the default one, which is what lets an account's alarms publish.
+  topic.addToResourcePolicy(
+    new PolicyStatement({
+      principals: [new ServicePrincipal('cloudwatch.amazonaws.com')],
+      actions: ['sns:Publish'],
+      resources: [topic.topicArn],
+      conditions: { StringEquals: { 'aws:SourceAccount': Stack.of(scope).account } },
+    }),
+  );
+  Validations.of(topic).acknowledge({
+    id: 'AwsSolutions-SNS2',
+    reason: 'CloudWatch cannot publish under the AWS-managed key, and an alarm carries no data from an event.',
+  });
+  return topic;
+}
