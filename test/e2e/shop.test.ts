@@ -1,10 +1,14 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { inParallel } from '../../lib/runtime/waiting.js';
+import { sweepStore } from '../../lib/aws/sweep-store.js';
+import { Table } from '../../lib/aws/table.js';
+import { clientConfig } from '../../lib/local/offline.js';
+import { timeOf } from '../../lib/runtime/sweep/positions.js';
+import { expectShipments, orderIds, placeOrders } from '../support/shop.js';
 import { eventually, type Stack, startStack } from '../support/stack.js';
 
 let shop: Stack;
 beforeAll(async () => {
-  shop = await startStack('bin/app.ts');
+  shop = await startStack('bin/app.ts', { sweepGraceMs: 15_000 });
 });
 afterAll(() => shop?.stop());
 
@@ -50,10 +54,18 @@ it.for([
 });
 
 it('opens 500 shipments, each at version 1, for 500 orders placed 16 at a time', async () => {
-  const ids = Array.from({ length: 500 }, (_, index) => `order-${index}`);
-  await inParallel(ids, 16, async (id) => void (await place(id)));
+  const ids = orderIds('order', 500);
+  await placeOrders(shop, ids);
+  await expectShipments(shop, ids);
+});
 
-  const shipments = new Map();
-  await inParallel(ids, 16, async (id) => void shipments.set(id, await shipment(id)));
-  expect(ids.map((id) => shipments.get(id))).toEqual(ids.map(opened));
+it('leaves the sweep nothing to recover', async () => {
+  const placed = Date.now();
+  const store = sweepStore(new Table(shop.tableName, clientConfig(shop.awsEndpoint)));
+  await eventually(async () => {
+    const cursors = await store.listCursors('fulfillment');
+    expect(cursors.map(({ position }) => timeOf(position) > placed)).toEqual([true]);
+  });
+  expect(shop.total('Recovered')).toBe(0);
+  expect(shop.calls.filter(({ action }) => action === 'SendMessageBatch')).toEqual([]);
 });

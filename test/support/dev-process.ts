@@ -1,11 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { onTestFinished } from 'vitest';
+import { CLI } from './cli.js';
 import { eventually } from './eventually.js';
 import { httpClient } from './http.js';
 
@@ -19,7 +18,6 @@ export interface DevProcessOptions {
 }
 
 const root = resolve(import.meta.dirname, '../..');
-const tsx = pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href;
 
 /** A folder that is removed when the test ends. */
 export function tempDir() {
@@ -30,7 +28,7 @@ export function tempDir() {
 
 /** Runs the real command in a process group of its own, as a shell would. It is ended with the test that calls this. */
 export function spawnDev({ cwd = root, dataDir = tempDir(), args = [], env }: DevProcessOptions = {}) {
-  const command = ['--import', tsx, join(root, 'bin/eventspine.ts'), 'dev', '--port', '0', '--data', dataDir, ...args];
+  const command = [...CLI, 'dev', '--port', '0', '--data', dataDir, ...args];
   const child = spawn(process.execPath, command, { cwd, env: { ...process.env, ...env }, detached: true });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { SQSClient } from '@aws-sdk/client-sqs';
-import { inject } from 'vitest';
+import { expect, inject } from 'vitest';
 import { startLocalStack } from '../../lib/local/local-stack.js';
 import { clientConfig } from '../../lib/local/offline.js';
 import type { LogRecord, Output } from '../../lib/local/output.js';
@@ -12,6 +12,7 @@ import type { AwsCall, Interceptor } from '../../lib/local/services/endpoint.js'
 import type { AwsReply, Json } from '../../lib/local/services/service.js';
 import { readCdkApp } from '../../lib/local/synth.js';
 import { httpClient } from './http.js';
+import { deniedCalls } from './permissions.js';
 
 export { awsError, awsReply } from '../../lib/local/services/service.js';
 export { eventually } from './eventually.js';
@@ -144,6 +145,9 @@ export async function startStack(appFile: string, options: StackOptions = {}) {
       return { url: template.attribute(queue, 'Ref'), arn, dlqUrl: dlq ? template.attribute(dlq, 'Ref') : '', dlqArn };
     },
 
+    /** The sum of a metric so far, over all functions. */
+    total: (name: string) => metrics.reduce((sum, line) => sum + Number(line[name] ?? 0), 0),
+
     /** Adds a fault, and gives the function that takes it away. */
     intercept(fault: Fault) {
       faults.add(fault);
@@ -171,6 +175,8 @@ export async function startStack(appFile: string, options: StackOptions = {}) {
       for (const client of Object.values(clients)) client.destroy();
       await local.stop();
       removeData();
+      // Nothing local enforces IAM, so every test that uses a stack checks it here.
+      expect(deniedCalls({ template: template.template, physicalIds: template.physicalIds() }, calls)).toEqual([]);
     },
   };
 }

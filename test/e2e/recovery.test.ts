@@ -1,0 +1,107 @@
+import { PurgeQueueCommand, SendMessageCommand } from '@aws-sdk/client-sqs';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { sqsQueue } from '../../lib/aws/queue.js';
+import { allows, deniedCalls, grantsOf, needsOf } from '../support/permissions.js';
+import { expectShipments, FULFILLMENT, orderIds, placeOrders } from '../support/shop.js';
+import { awsError, eventually, type Stack, startStack } from '../support/stack.js';
+
+let shop: Stack;
+beforeAll(async () => {
+  shop = await startStack('bin/app.ts', { sweepGraceMs: 1000 });
+});
+afterAll(() => shop?.stop());
+
+const purge = () => shop.sqs.send(new PurgeQueueCommand({ QueueUrl: shop.queues(FULFILLMENT).url }));
+const waiting = (count: number) =>
+  eventually(async () => {
+    const { visible } = await sqsQueue(shop.sqs, shop.queues(FULFILLMENT).url).describe();
+    expect(visible).toBeGreaterThanOrEqual(count);
+  });
+
+it('opens 200 shipments once each after their queue is purged', async () => {
+  const ids = orderIds('purged', 200);
+  await Promise.all([shop.pause(FULFILLMENT), shop.pause('fulfillment sweeper')]);
+  await placeOrders(shop, ids);
+  await waiting(200);
+  await purge();
+  await Promise.all([shop.resume(FULFILLMENT), shop.resume('fulfillment sweeper')]);
+
+  await expectShipments(shop, ids);
+  await eventually(() => expect(shop.total('Recovered')).toBeGreaterThanOrEqual(200));
+});
+
+it('opens 200 shipments once each, from the same events, when the relay is down until the stream has dropped them', async () => {
+  const ids = orderIds('unrelayed', 200);
+  const since = shop.logs.length;
+  const eventsOf = (start: string) =>
+    new Set(shop.logs.slice(since).flatMap(({ message, eventId }) => (message.startsWith(start) ? [eventId] : [])));
+  await shop.pause('relay');
+  await placeOrders(shop, ids);
+  await shop.resume('relay', { skip: true });
+
+  await expectShipments(shop, ids);
+  expect(eventsOf('published').size).toBe(0);
+  await eventually(() => expect(eventsOf('done: StartFulfillment')).toEqual(eventsOf('committed by PlaceOrder')));
+});
+
+// fauxqs never expires a message, so a purge stands for the end of the queue's retention.
+it('loses nothing and makes nothing dead while a subscriber is off and its messages keep expiring', async () => {
+  const ids = orderIds('unread', 20);
+  await shop.pause(FULFILLMENT);
+  await placeOrders(shop, ids);
+  for (let expiries = 0; expiries < 3; expiries++) {
+    await waiting(20);
+    await purge();
+  }
+  await shop.resume(FULFILLMENT);
+
+  await expectShipments(shop, ids);
+  expect([shop.total('Died'), shop.total('DeadDeliveries')]).toEqual([0, 0]);
+});
+
+describe('the policies', () => {
+  /** Lambda itself uses these, with the function's role, to poll and to log. */
+  const FOR_LAMBDA =
+    /^(logs:|dynamodb:(DescribeStream|GetRecords|GetShardIterator|ListStreams)|sqs:(ReceiveMessage|DeleteMessage))/;
+
+  it('grant no kind of function an action that it does not use', async () => {
+    // A throttled commit makes the subscriber load again, and an unreadable message makes it set a visibility.
+    const throttle = shop.intercept(({ label, action }) => {
+      if (label !== FULFILLMENT || action !== 'TransactWriteItems') return undefined;
+      throttle();
+      return awsError('ThrottlingException', 'slow down');
+    });
+    await shop.sqs.send(new SendMessageCommand({ QueueUrl: shop.queues(FULFILLMENT).url, MessageBody: 'text' }));
+    await placeOrders(shop, ['throttled']);
+    await expectShipments(shop, ['throttled']);
+
+    await eventually(() => {
+      const granted = new Map<string, boolean>();
+      for (const [id, { Type, Metadata }] of Object.entries(shop.template.Resources)) {
+        if (Type !== 'AWS::Lambda::Function') continue;
+        const kind = /(api|sweeper|relay)$/.exec(Metadata.eventspine.label)?.[1] ?? 'subscriber';
+        const needs = shop.calls.filter(({ caller }) => caller === id).flatMap(needsOf);
+        for (const grant of grantsOf(shop, id)) {
+          if (FOR_LAMBDA.test(grant.action)) continue;
+          if (kind === 'subscriber' && grant.action === 'sqs:GetQueueAttributes') continue;
+          const name = `${kind} ${grant.action}${/\/index\/.*/.exec(grant.resource) ?? ''}`;
+          granted.set(name, granted.get(name) || needs.some((need) => allows(grant, need)));
+        }
+      }
+      expect(granted.size).toBeGreaterThan(10);
+      expect([...granted].filter(([, used]) => !used)).toEqual([]);
+    });
+  });
+
+  it("deny a function another module's partition, another table and another action", () => {
+    const made = { caller: shop.logicalId('ordering api'), label: 'api', service: 'dynamodb' as const };
+    const call = (action, TableName, pk) => ({ ...made, action, input: { TableName, Key: { pk: { S: pk } } } });
+    const denied = deniedCalls(shop, [
+      call('GetItem', shop.tableName, 'A#ordering#Order#1'),
+      call('GetItem', shop.tableName, 'A#fulfillment#Shipment#1'),
+      call('GetItem', 'other', 'A#ordering#Order#1'),
+      call('DeleteItem', shop.tableName, 'A#ordering#Order#1'),
+    ]);
+    expect(denied).toHaveLength(3);
+  });
+});

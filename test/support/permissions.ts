@@ -1,0 +1,83 @@
+// Judges the calls that functions made by the policies in their template.
+import type { Call } from './stack.js';
+
+type Json = ReturnType<typeof JSON.parse>;
+
+export interface Need {
+  readonly action: string;
+  readonly resource: string;
+  readonly key?: string;
+}
+
+export interface Deployed {
+  readonly template: Json;
+  readonly physicalIds: Record<string, string>;
+}
+
+const lastPart = (name: string) => name.replace(/.*\//, '');
+
+/** What IAM would be asked for one call. Resources are named as `Ref` names them. */
+export function needsOf({ service, action, input }: Pick<Call, 'service' | 'action'> & { input: Json }): Need[] {
+  const onItem = (name: string, table: string, item: Json) => ({
+    action: `dynamodb:${name}`,
+    resource: table,
+    key: item.pk.S,
+  });
+  if (service === 'sqs') return [{ action: `sqs:${action.replace(/Batch$/, '')}`, resource: lastPart(input.QueueUrl) }];
+  if (service === 'eventbridge') {
+    return input.Entries.map(({ EventBusName }) => ({ action: `events:${action}`, resource: EventBusName }));
+  }
+  if (action === 'TransactWriteItems') {
+    return input.TransactItems.flatMap(Object.entries).map(([kind, { TableName, Item, Key }]) =>
+      onItem(`${kind}Item`, TableName, Item ?? Key),
+    );
+  }
+  if (action === 'BatchGetItem') {
+    return Object.entries<Json>(input.RequestItems).flatMap(([table, { Keys }]) =>
+      Keys.map((key) => onItem(action, table, key)),
+    );
+  }
+  const resource = input.TableName + (input.IndexName ? `/index/${input.IndexName}` : '');
+  return [onItem(action, resource, input.Item ?? input.Key ?? { pk: input.ExpressionAttributeValues?.[':pk'] ?? {} })];
+}
+
+/** One entry for each action on each resource. */
+export function grantsOf({ template, physicalIds }: Deployed, functionId: string) {
+  const name = (value: Json): string => {
+    if (typeof value === 'string') return value;
+    if (value['Fn::Join']) return value['Fn::Join'][1].map(name).join(value['Fn::Join'][0]);
+    const id = value.Ref ?? value['Fn::GetAtt'][0];
+    return lastPart(physicalIds[id] ?? id);
+  };
+  const role = template.Resources[template.Resources[functionId].Properties.Role['Fn::GetAtt'][0]];
+  return role.Properties.Policies.flatMap(({ PolicyDocument }) => PolicyDocument.Statement).flatMap(
+    ({ Action, Resource, Condition }) =>
+      [Action].flat().flatMap((action) =>
+        [Resource].flat().map((resource) => ({
+          action,
+          resource: name(resource),
+          keys: Condition?.['ForAllValues:StringLike']?.['dynamodb:LeadingKeys'],
+        })),
+      ),
+  );
+}
+
+export function allows(grant: ReturnType<typeof grantsOf>[number], { action, resource, key = '' }: Need) {
+  const matches = (pattern: string) => (pattern.endsWith('*') ? key.startsWith(pattern.slice(0, -1)) : key === pattern);
+  return grant.action === action && grant.resource === resource && (grant.keys?.some(matches) ?? true);
+}
+
+/** A line for each thing that a function did and its role does not allow. */
+export function deniedCalls(deployed: Deployed, calls: readonly Call[]): string[] {
+  const denied = new Set<string>();
+  for (const caller of new Set(calls.map((call) => call.caller))) {
+    if (!deployed.template.Resources[caller]?.Properties.Description?.startsWith('eventspine: ')) continue;
+    const grants = grantsOf(deployed, caller);
+    for (const call of calls.filter((made) => made.caller === caller)) {
+      for (const need of needsOf(call)) {
+        if (!grants.some((grant) => allows(grant, need))) denied.add(`${call.label}: ${Object.values(need).join(' ')}`);
+      }
+    }
+  }
+  return [...denied];
+}

@@ -1,0 +1,27 @@
+import { expect } from 'vitest';
+import { inParallel } from '../../lib/runtime/waiting.js';
+import { eventually } from './eventually.js';
+import type { HttpClient } from './http.js';
+
+export const FULFILLMENT = 'StartFulfillmentOnOrderPlaced';
+
+export const orderIds = (prefix: string, count: number) => Array.from({ length: count }, (_, n) => `${prefix}-${n}`);
+
+export function placeOrders(shop: HttpClient, ids: string[]) {
+  return inParallel(ids, 16, async (order_id) => {
+    const reply = await shop.post('/ordering/PlaceOrder', { order_id, total_cents: 1200 });
+    expect(reply).toMatchObject({ status: 200, body: { id: order_id, version: 1 } });
+  });
+}
+
+/** Waits until each order has its shipment, opened once. */
+export function expectShipments(shop: HttpClient, ids: string[]) {
+  return inParallel(ids, 8, async (id) => {
+    const body = await eventually(async () => {
+      const reply = await shop.get(`/fulfillment/Shipment/${encodeURIComponent(id)}`);
+      expect(reply.status).toBe(200);
+      return reply.body;
+    });
+    expect(body).toEqual({ id, version: 1, state: { status: 'PENDING' } });
+  });
+}
