@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { resolve } from 'node:path';
-import { Command, InvalidArgumentError } from 'commander';
+import { Command } from 'commander';
 import { banner } from '../local/banner.js';
 import { goOffline } from '../local/offline.js';
 import { formatOutput, type Output } from '../local/output.js';
 import { readCdkApp } from '../local/synth.js';
+import { parseFolder, parseFraction, parsePort, parseUrl } from './arguments.js';
 
 interface DevOptions {
   readonly port: number;
@@ -67,24 +68,4 @@ async function dev({ port, data, dynamodbEndpoint, lose }: DevOptions): Promise<
   } catch (error) {
     if (!signal.aborted) throw error;
   }
-}
-
-function parsePort(text: string): number {
-  if (/^\d+$/.test(text.trim()) && Number(text) <= 65_535) return Number(text);
-  throw new InvalidArgumentError('Give a whole number from 0 to 65535.');
-}
-
-function parseFraction(text: string): number {
-  if (text.trim() && Number(text) >= 0 && Number(text) <= 1) return Number(text);
-  throw new InvalidArgumentError('Give a number from 0 to 1, such as 0.25.');
-}
-
-function parseFolder(text: string): string {
-  if (text.trim()) return text;
-  throw new InvalidArgumentError('Give the path of a folder.');
-}
-
-function parseUrl(text: string): string {
-  if (URL.canParse(text) && /^https?:$/.test(new URL(text).protocol)) return new URL(text).href;
-  throw new InvalidArgumentError('Give a URL such as http://127.0.0.1:8000.');
 }

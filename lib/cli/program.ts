@@ -1,13 +1,22 @@
 import { Command } from 'commander';
 import { printableLines } from '../local/printable.js';
 import { EventspineError } from '../model/errors.js';
+import { backfillCommand, retireCommand } from './cursors.js';
+import { deadCommand } from './dead.js';
 import { devCommand } from './dev.js';
+import { doctorCommand, statusCommand, traceCommand } from './inspect.js';
 
 /** Runs the command line. An error meant for the user is one message and exit code 1; any other is a bug, and is thrown. */
 export async function run(argv: readonly string[]): Promise<void> {
   const program = new Command('eventspine')
     .description('Modules that react to each other through events, on serverless AWS')
-    .addCommand(devCommand());
+    .addCommand(devCommand())
+    .addCommand(statusCommand())
+    .addCommand(deadCommand())
+    .addCommand(traceCommand())
+    .addCommand(backfillCommand())
+    .addCommand(retireCommand())
+    .addCommand(doctorCommand());
   try {
     await program.parseAsync(argv);
   } catch (error) {

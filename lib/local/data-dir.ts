@@ -37,11 +37,10 @@ export async function lockDataDir(directory: string): Promise<() => void> {
   try {
     mkdirSync(directory, { recursive: true });
     if (existsSync(file)) {
-      const holder = readJson(file);
-      if (holder && (await isHeld(holder))) {
+      if (await isInUse(directory)) {
         throw new EventspineError(
           'data_dir_in_use',
-          `Another eventspine dev (process ${holder.pid}) is using ${directory}. Stop it, or pass --data with another folder.`,
+          `Another eventspine dev (process ${readJson(file)?.pid}) is using ${directory}. Stop it, or pass --data with another folder.`,
         );
       }
       rmSync(file, { force: true });
@@ -60,6 +59,11 @@ export async function lockDataDir(directory: string): Promise<() => void> {
     rmSync(file, { force: true });
     beacon.close();
   };
+}
+
+export async function isInUse(directory: string): Promise<boolean> {
+  const holder = readJson(join(directory, 'lock.json'));
+  return holder !== undefined && isHeld(holder);
 }
 
 async function isHeld({ pid, port, token }: Record<string, unknown>): Promise<boolean> {

@@ -1,10 +1,10 @@
 // The sweep's first half: every event in the outbox gets a delivery row.
 import { logFieldsIn } from '../envelope.js';
 import { chunked } from '../packing.js';
-import { subjectOf, type UnfinishedRow } from '../records.js';
+import { type SubscriptionRef, subjectOf, type UnfinishedRow } from '../records.js';
 import { inParallel } from '../waiting.js';
 import { hasTime, type Pass } from './plan.js';
-import type { Cursor, Range } from './ports.js';
+import type { Cursor, Range, SweepStore } from './ports.js';
 import { latest, positionAt, SHARDS, timeOf } from './positions.js';
 
 const PAGE = 1000;
@@ -56,7 +56,7 @@ async function recordPage(pass: Pass, cursor: Cursor, range: Range): Promise<str
   if (!hasTime(pass)) return range.from;
   const { items: ids, more } = await pass.runtime.store.listEventIds(cursor.eventName, range);
   let reached = range.from;
-  for (const missing of chunked(await withoutRow(pass, range, ids), ENVELOPES_AT_ONCE)) {
+  for (const missing of chunked(await withoutRow(pass.runtime.store, pass.swept.ref, range, ids), ENVELOPES_AT_ONCE)) {
     if (!hasTime(pass)) return reached;
     await putPending(pass, cursor, missing);
     reached = missing.at(-1) ?? reached;
@@ -65,14 +65,19 @@ async function recordPage(pass: Pass, cursor: Cursor, range: Range): Promise<str
 }
 
 /** Merges two sorted ranges, so the cost follows pages and not events. */
-async function withoutRow({ runtime, swept }: Pass, range: Range, ids: readonly string[]): Promise<string[]> {
+export async function withoutRow(
+  store: SweepStore,
+  ref: SubscriptionRef,
+  range: Range,
+  ids: readonly string[],
+): Promise<string[]> {
   const missing: string[] = [];
   const to = ids.at(-1) ?? range.to;
   let rows = new Set<string>();
   let covered = '';
   for (const id of ids) {
     if (id > covered) {
-      const { items, more } = await runtime.store.listDeliveryIds(swept.ref, { ...range, from: id, to });
+      const { items, more } = await store.listDeliveryIds(ref, { ...range, from: id, to });
       rows = new Set(items);
       covered = more ? (items.at(-1) ?? id) : to;
     }

@@ -1,0 +1,24 @@
+import { CloudFormationClient, GetTemplateCommand, paginateListStackResources } from '@aws-sdk/client-cloudformation';
+import { type ClientConfig, TIMEOUTS } from './client-config.js';
+import type { StackReader } from './site.js';
+
+export function cloudFormationStacks(config: ClientConfig): StackReader {
+  const client = new CloudFormationClient({ ...TIMEOUTS, ...config });
+  return async (StackName) => {
+    const reply = await client.send(new GetTemplateCommand({ StackName })).catch((error: Error) => {
+      // CloudFormation has no error code of its own for a missing stack.
+      if (error.name === 'ValidationError' && error.message.includes('does not exist')) return undefined;
+      throw error;
+    });
+    if (!reply) return undefined;
+    const physicalIds: Record<string, string> = {};
+    for await (const page of paginateListStackResources({ client }, { StackName })) {
+      for (const { LogicalResourceId, PhysicalResourceId } of page.StackResourceSummaries ?? []) {
+        if (LogicalResourceId && PhysicalResourceId) physicalIds[LogicalResourceId] = PhysicalResourceId;
+      }
+    }
+    // A template in YAML was not made by CDK, so it holds no manifest.
+    const body = reply.TemplateBody ?? '';
+    return { template: body.trimStart().startsWith('{') ? JSON.parse(body) : {}, physicalIds };
+  };
+}

@@ -1,0 +1,37 @@
+import { InvalidArgumentError } from 'commander';
+import { toMillis } from '../model/duration.js';
+
+export function parsePort(text: string): number {
+  if (/^\d+$/.test(text.trim()) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError('Give a whole number from 0 to 65535.');
+}
+
+export function parseCount(text: string): number {
+  if (/^\d+$/.test(text.trim()) && Number(text) >= 1) return Number(text);
+  throw new InvalidArgumentError('Give a whole number, at least 1.');
+}
+
+export function parseDuration(text: string): number {
+  // Upper-case M could mean months, so only the other units may come in either case.
+  const clean = text.replace(/\s/g, '').replace(/[SHD]$/, (unit) => unit.toLowerCase());
+  try {
+    return toMillis(clean, 'duration');
+  } catch {
+    throw new InvalidArgumentError('Give a number and one of s, m, h or d, such as 30m or 7d.');
+  }
+}
+
+export function parseFraction(text: string): number {
+  if (text.trim() && Number(text) >= 0 && Number(text) <= 1) return Number(text);
+  throw new InvalidArgumentError('Give a number from 0 to 1, such as 0.25.');
+}
+
+export function parseFolder(text: string): string {
+  if (text.trim()) return text;
+  throw new InvalidArgumentError('Give the path of a folder.');
+}
+
+export function parseUrl(text: string): string {
+  if (URL.canParse(text) && /^https?:$/.test(new URL(text).protocol)) return new URL(text).href;
+  throw new InvalidArgumentError('Give a URL such as http://127.0.0.1:8000.');
+}

@@ -1,0 +1,80 @@
+// The operator's commands that change nothing.
+import type { Command } from 'commander';
+import { SECOND } from '../model/duration.js';
+import { doctor } from '../operator/doctor.js';
+import { status } from '../operator/status.js';
+import { type TracedDelivery, type TracedEvent, trace } from '../operator/trace.js';
+import { parseDuration } from './arguments.js';
+import { siteCommand } from './site-command.js';
+import { counted, progressOf, table } from './terminal.js';
+
+export function statusCommand(): Command {
+  return siteCommand('status', "show each subscription's queues, open and dead deliveries and cursor", async (site) => {
+    const json = await status(site);
+    const lines = table(
+      ['SUBSCRIPTION', 'QUEUED', 'IN FLIGHT', 'DLQ', 'OPEN', 'DEAD', 'CURSOR AGE'],
+      json.subscriptions.map((one) => {
+        const age = one.cursorAgeSeconds === null ? 'not swept yet' : `${one.cursorAgeSeconds}s`;
+        return [one.subscription, one.queued, one.inFlight, one.deadLetters, one.open, one.dead, age];
+      }),
+    );
+    const orphans = json.orphans.map((name) => `${name} is no longer declared. See: eventspine retire ${name}`);
+    return { json, lines: [...lines, ...orphans] };
+  });
+}
+
+export function traceCommand(): Command {
+  return siteCommand(
+    'trace',
+    'show the chain of events and deliveries that an event is in',
+    async (site, [id = '']) => {
+      const json = await trace(site, id);
+      const eventLines = (event: TracedEvent): string[] => [
+        [event.type, event.id, event.time, event.subject, event.id === json.eventId && '<--']
+          .filter(Boolean)
+          .join('  '),
+        ...branches(
+          event.deliveries.map((delivery) => [
+            deliveryLine(event, delivery),
+            ...branches(delivery.caused.map(eventLines)),
+          ]),
+        ),
+      ];
+      return {
+        json,
+        lines: [...eventLines(json.root), ...(json.truncated ? ['The chain is longer than is shown.'] : [])],
+      };
+    },
+  ).argument('<event-id>');
+}
+
+function deliveryLine(event: TracedEvent, { subscription, status, attempts, time, detail }: TracedDelivery): string {
+  if (time === undefined) return `${subscription}: no outcome recorded`;
+  const seconds = ((Date.parse(time) - Date.parse(event.time)) / SECOND).toFixed(3);
+  const when = ['pending', 'retrying'].includes(status) ? `, due ${time}` : ` after ${seconds}s`;
+  return `${subscription}: ${status}${when}, ${counted(attempts, 'attempt')}${detail ? `: ${detail}` : ''}`;
+}
+
+function branches(children: readonly (readonly string[])[]): string[] {
+  return children.flatMap((lines, index) => {
+    const [first, others] = index === children.length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
+    return lines.map((line, at) => (at === 0 ? first : others) + line);
+  });
+}
+
+export function doctorCommand(): Command {
+  const description = 'prove that the stream, relay, rule and queue of every subscription work';
+  return siteCommand<{ timeout?: number }>('doctor', description, async (site, _, { timeout = 20 * SECOND }) => {
+    const json = await doctor(site, timeout, progressOf('Probes arrived'));
+    if (json.length === 0) return { json, lines: ['The app has no subscription, so there is nothing to check.'] };
+    const lines = table(
+      ['SUBSCRIPTION', 'STREAM AND RELAY', 'RULE', 'QUEUE AND FUNCTION'],
+      json.map(({ subscription, hops }) => [subscription, hops.relay, hops.rule, hops.queue]),
+    );
+    const advice = [
+      ...new Set(json.flatMap((one) => (one.broken ? [`Broken at the ${one.broken}. ${one.advice}`] : []))),
+    ];
+    const failed = advice.length > 0;
+    return { json, failed, lines: [...lines, '', ...(failed ? advice : ['Every hop works.'])] };
+  }).option('--timeout <duration>', 'how long to wait for the probes (default: 20s)', parseDuration);
+}

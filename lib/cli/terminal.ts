@@ -1,0 +1,58 @@
+// Results go to standard output. Progress and questions go to standard error, so that --json can be piped.
+import { createInterface } from 'node:readline';
+import { printable, printableLines } from '../local/printable.js';
+import { SECOND } from '../model/duration.js';
+import { EventspineError } from '../model/errors.js';
+import type { Progress } from '../operator/ports.js';
+
+export type Cell = string | number | null | undefined;
+
+export function print(lines: readonly string[]): void {
+  console.log(lines.map(printable).join('\n'));
+}
+
+/** JSON leaves some control characters as they are. Escaped, they mean the same. */
+export function printJson(value: unknown): void {
+  console.log(printableLines(JSON.stringify(value, null, 2)));
+}
+
+export function tell(line: string): void {
+  console.error(printable(line));
+}
+
+export function table(head: readonly string[], body: readonly (readonly Cell[])[]): string[] {
+  const rows = [head, ...body].map((row) => row.map((cell) => printable(String(cell ?? '-'))));
+  const widths = head.map((_, column) => rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+}
+
+export function counted(count: number, one: string, many = `${one}s`): string {
+  return `${count} ${count === 1 ? one : many}`;
+}
+
+/** Says nothing about work that ends within a second or two. */
+export function progressOf(what: string): Progress {
+  let last = Date.now();
+  return (done) => {
+    if (Date.now() - last < 2 * SECOND) return;
+    last = Date.now();
+    tell(`${what}: ${done} so far`);
+  };
+}
+
+/** Throws unless the answer is yes. */
+export async function confirm(question: string): Promise<void> {
+  process.stderr.write(`${printable(question)} [y/N] `);
+  const lines = createInterface({ input: process.stdin });
+  const { value = '' } = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  if (!process.stdin.isTTY) process.stderr.write('\n');
+  if (!/^y(es)?$/i.test(value.trim())) {
+    throw new EventspineError('not_confirmed', 'Nothing was changed. Answer y, or pass --yes.');
+  }
+}

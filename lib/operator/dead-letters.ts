@@ -1,0 +1,41 @@
+import { logFieldsIn } from '../runtime/envelope.js';
+import { isFinished } from '../runtime/records.js';
+import type { DeadLetter, Operated, Site } from './ports.js';
+
+/** The events that were redriven or discarded, each with the id of the message that it died in. */
+export type Handled = Map<string, string | undefined>;
+
+/**
+ * Deletes the copies that would keep the queue's alarm on for nothing: those of the handled events, and of any that is
+ * finished. SQS cannot pick a message, so it reads them all and puts the others back. Returns how many it deleted.
+ */
+export async function removeDeadLetters({ store }: Site, operated: Operated, handled: Handled): Promise<number> {
+  const { deadLetterQueue, ref } = operated;
+  const kept = new Map<string, DeadLetter>();
+  let removed = 0;
+  try {
+    for (let isNew = true; isNew; ) {
+      const letters = await deadLetterQueue.receive();
+      isNew = letters.some(({ id }) => !kept.has(id));
+      for (const letter of letters) kept.set(letter.id, { ...letter, body: '' });
+      const readable = letters.flatMap((letter) => {
+        const { eventId } = logFieldsIn(letter.body);
+        return eventId === undefined ? [] : [{ letter, eventId }];
+      });
+      const { rows } = await store.getDeliveries(readable.map(({ eventId }) => ({ ...ref, eventId })));
+      const stale = readable.filter(({ letter, eventId }, index) => {
+        const row = rows[index];
+        if (isFinished(row)) return true;
+        const diedAgainInThis =
+          row?.status === 'dead' && row.message === letter.id && handled.get(eventId) !== letter.id;
+        return handled.has(eventId) && !diedAgainInThis;
+      });
+      await deadLetterQueue.remove(stale.map(({ letter }) => letter));
+      for (const { letter } of stale) kept.delete(letter.id);
+      removed += stale.length;
+    }
+  } finally {
+    await deadLetterQueue.restore([...kept.values()]);
+  }
+  return removed;
+}

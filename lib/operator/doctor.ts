@@ -1,0 +1,83 @@
+// Sends one probe in at each hop. The probes that arrive tell which hop is the first, from the far end, to fail.
+import { DAY } from '../model/duration.js';
+import { messageOf } from '../model/errors.js';
+import { writeEnvelope } from '../runtime/envelope.js';
+import { PROBE_EVENT } from '../runtime/probe.js';
+import { isFinished, type OutboxEvent } from '../runtime/records.js';
+import { sleep } from '../runtime/waiting.js';
+import { isoTime } from './names.js';
+import type { Operated, Progress, Site } from './ports.js';
+
+const POLL_MS = 250;
+
+/** From the subscriber backwards: each probe also passes through the hops before it in this list. */
+const HOPS = ['queue', 'rule', 'relay'] as const;
+type Hop = (typeof HOPS)[number];
+
+const ADVICE: Readonly<Record<Hop, string>> = {
+  queue:
+    "A message put in the queue was not handled. Check that the function's SQS trigger is enabled, that it is not throttled or far behind, and its log for errors.",
+  rule: 'An event put on the bus did not reach the queue. Check that the rule is enabled, and the policies of the queue and its key. A new rule can take a few minutes.',
+  relay:
+    "An event written to the table did not reach the bus. Check that the relay's stream trigger is enabled, and its log for errors. A new trigger can take a few minutes.",
+};
+
+export interface Diagnosis {
+  readonly subscription: string;
+  /** `relay` covers the table's stream too. A hop behind a broken one cannot be tested. */
+  readonly hops: Readonly<Record<Hop, 'ok' | 'broken' | 'untested'>>;
+  readonly broken: Hop | null;
+  readonly advice?: string;
+}
+
+/** Runs no user's command: a subscriber records a probe as skipped. */
+export async function doctor(site: Site, timeoutMs: number, progress?: Progress): Promise<Diagnosis[]> {
+  const { store, bus, clock, subscriptions } = site;
+  const probes = { queue: newProbe(site), rule: newProbe(site), relay: newProbe(site) };
+  const deadline = clock.now() + timeoutMs;
+  const failure = (sending: Promise<string | undefined>): Promise<string | undefined> => sending.catch(messageOf);
+  const [relay, rule, ...queues] = await Promise.all([
+    failure(
+      store
+        .commit({ token: probes.relay.id, aggregates: [], events: [probes.relay], claim: undefined })
+        .then(({ kind }) => (kind === 'committed' ? undefined : `the table's answer was "${kind}"`)),
+    ),
+    failure(bus.publish([probes.rule]).then(([reply]) => (reply?.kind === 'published' ? undefined : reply?.reason))),
+    ...subscriptions.map(({ queue }) =>
+      failure(queue.send([probes.queue.envelope]).then(([taken]) => (taken ? undefined : 'the queue refused it'))),
+    ),
+  ]);
+
+  const arrivals = async ({ ref }: Operated): Promise<boolean[]> => {
+    const { rows } = await store.getDeliveries(HOPS.map((hop) => ({ ...ref, eventId: probes[hop].id })));
+    return rows.map(isFinished);
+  };
+  for (;;) {
+    const arrived = await Promise.all(subscriptions.map(arrivals));
+    progress?.(arrived.flat().filter(Boolean).length);
+    if (arrived.flat().every(Boolean) || clock.now() >= deadline) {
+      return subscriptions.map(({ name }, at) => diagnose(name, arrived[at] ?? [], { queue: queues[at], rule, relay }));
+    }
+    await sleep(clock, POLL_MS);
+  }
+}
+
+function diagnose(subscription: string, arrived: boolean[], unsent: Record<Hop, string | undefined>): Diagnosis {
+  // A probe that came the long way has proved the hops after it, even if their own probes could not be sent.
+  const proved = arrived.lastIndexOf(true) + 1;
+  const broken = HOPS[proved] ?? null;
+  const verdict = (at: number): 'ok' | 'broken' | 'untested' =>
+    at < proved ? 'ok' : at === proved ? 'broken' : 'untested';
+  const hops = { queue: verdict(0), rule: verdict(1), relay: verdict(2) };
+  if (!broken) return { subscription, hops, broken };
+  const advice = unsent[broken] ? `The probe could not be sent: ${unsent[broken]}` : ADVICE[broken];
+  return { subscription, hops, broken, advice };
+}
+
+function newProbe({ clock }: Site): OutboxEvent {
+  const now = clock.now();
+  const id = clock.newId(now);
+  const none = { subject: undefined, aggregateVersion: undefined, causationId: undefined };
+  const meta = { id, type: PROBE_EVENT, time: isoTime(now), correlationId: id, hops: 0, ...none };
+  return { id, type: PROBE_EVENT, envelope: writeEnvelope(meta, '{}'), expiresAt: now + DAY };
+}

@@ -1,0 +1,21 @@
+import { findNamed } from '../model/app.js';
+import { subjectOf } from '../runtime/records.js';
+import type { Operated, Site } from './ports.js';
+
+/** People paste ids from logs and consoles, which add space and change case. */
+export function cleanId(text: string): string {
+  return text.trim().toLowerCase();
+}
+
+/** @param name as declared, or `module/name` as metrics give it */
+export function findSubscription({ subscriptions }: Site, name: string): Operated {
+  return subscriptions.find(({ ref }) => subjectOf(ref) === name) ?? findNamed('subscription', subscriptions, name);
+}
+
+export function eventNamesOf({ modules, subscriptions }: Site): string[] {
+  return [...new Set([...modules.flatMap(({ emits }) => emits), ...subscriptions.flatMap(({ events }) => events)])];
+}
+
+export function isoTime(time: number): string {
+  return new Date(time).toISOString();
+}

@@ -1,0 +1,42 @@
+import type { SubscriptionManifest, SystemManifest } from '../runtime/manifest.js';
+import type { Bus, Clock, CommandStore, DeliveryStore } from '../runtime/ports.js';
+import type { Cursor, Queue, SweepStore } from '../runtime/sweep/ports.js';
+
+export interface OperatorStore {
+  deleteCursor(cursor: Cursor): Promise<void>;
+  /** Newest first. */
+  latestEventIds(eventName: string, shard: string, limit: number): Promise<string[]>;
+}
+
+export interface DeadLetter {
+  readonly id: string;
+  readonly receipt: string;
+  readonly body: string;
+}
+
+export interface DeadLetterQueue extends Pick<Queue, 'describe'> {
+  /** Some of the visible letters, which stay hidden for a while. None only if none is visible. */
+  receive(): Promise<DeadLetter[]>;
+  remove(letters: readonly DeadLetter[]): Promise<void>;
+  /** Makes them visible again. */
+  restore(letters: readonly DeadLetter[]): Promise<void>;
+}
+
+export interface Operated extends Omit<SubscriptionManifest, 'queue' | 'deadLetterQueue'> {
+  readonly queue: Queue;
+  readonly deadLetterQueue: DeadLetterQueue;
+}
+
+/** A running app, as someone on call reaches it: through its table, bus and queues, without its code. */
+export interface Site {
+  readonly app: string;
+  readonly modules: readonly Pick<SystemManifest, 'name' | 'storedAs' | 'emits'>[];
+  readonly subscriptions: readonly Operated[];
+  readonly store: CommandStore & DeliveryStore & SweepStore & OperatorStore;
+  readonly bus: Bus;
+  readonly clock: Clock;
+  readonly retentionMs: number;
+}
+
+/** Told how many items long work has got through. */
+export type Progress = (done: number) => void;

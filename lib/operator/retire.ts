@@ -1,0 +1,66 @@
+import { EventspineError } from '../model/errors.js';
+import { suggest } from '../model/suggest.js';
+import { type SubscriptionRef, subjectOf } from '../runtime/records.js';
+import { timeOf } from '../runtime/sweep/positions.js';
+import { inParallel } from '../runtime/waiting.js';
+import { isoTime } from './names.js';
+import type { Progress, Site } from './ports.js';
+import { countRows, discardedRow, rowsIn } from './rows.js';
+import { allCursors, orphansAmong } from './status.js';
+
+export interface RetirePlan extends SubscriptionRef {
+  readonly open: number;
+  readonly dead: number;
+  /** Events after this time that it did not handle have no row, and are in neither count. */
+  readonly recordedUntil: string;
+}
+
+/** @param name `module/name`, which also finds one whose module is gone, or the name alone */
+export async function planRetirement(site: Site, name: string): Promise<RetirePlan> {
+  const isMeant = (ref: SubscriptionRef): boolean => [ref.subscription, subjectOf(ref)].includes(name);
+  const module = /^([\w-]+)\//.exec(name)?.[1];
+  const ofModule = module === undefined ? [] : await site.store.listCursors(module);
+  const orphans = orphansAmong(site, [...(await allCursors(site)), ...ofModule]);
+  const cursors = orphans.filter(isMeant);
+  const subjects = [...new Set(cursors.map(subjectOf))];
+  const [first] = cursors;
+  if (subjects.length > 1) throw new EventspineError('ambiguous_name', `Say which: ${subjects.join(' or ')}.`);
+  if (!first) {
+    if (site.subscriptions.some((declared) => declared.name === name || isMeant(declared.ref))) {
+      throw new EventspineError('still_declared', `${name} is still declared. Remove it and deploy, then retire it.`);
+    }
+    const hint = suggest(name, orphans.map(module === undefined ? (cursor) => cursor.subscription : subjectOf));
+    throw new EventspineError('unknown_name', `There is no undeclared subscription "${name}". ${hint}`);
+  }
+  const ref = { module: first.module, subscription: first.subscription };
+  return {
+    ...ref,
+    open: await countRows(site, ref, 'open'),
+    dead: await countRows(site, ref, 'dead'),
+    recordedUntil: isoTime(Math.min(...cursors.map(({ position }) => timeOf(position)))),
+  };
+}
+
+/** The cursors go last, so that a run which is cut short can be run again. Returns how many rows it discarded. */
+export async function retire(
+  site: Site,
+  { module, subscription }: SubscriptionRef,
+  progress?: Progress,
+): Promise<number> {
+  const { store } = site;
+  const ref = { module, subscription };
+  let discarded = 0;
+  for (const state of ['open', 'dead'] as const) {
+    for await (const batch of rowsIn(site, ref, { state })) {
+      await inParallel(batch, 8, async ({ eventId, row }) => {
+        const last = discardedRow(site, row, 'its subscription was retired');
+        if (await store.putDelivery({ ...ref, eventId }, last, { is: 'unfinished' })) discarded++;
+      });
+      progress?.(discarded);
+    }
+  }
+  for (const cursor of await store.listCursors(module)) {
+    if (cursor.subscription === subscription) await store.deleteCursor(cursor);
+  }
+  return discarded;
+}

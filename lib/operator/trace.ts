@@ -1,0 +1,88 @@
+import { LIMITS } from '../model/limits.js';
+import { type Envelope, readEnvelope } from '../runtime/envelope.js';
+import { type DeliveryRow, type EventRef, isFinished } from '../runtime/records.js';
+import { timeOf } from '../runtime/sweep/positions.js';
+import { findEvent, unknownEvent } from './events.js';
+import { cleanId, isoTime } from './names.js';
+import type { Site } from './ports.js';
+
+const MOST_EVENTS = 500;
+
+export interface TracedEvent extends EventRef {
+  readonly time: string;
+  /** These three are missing once the event has left the outbox. */
+  readonly subject?: string | undefined;
+  readonly correlationId?: string | undefined;
+  readonly data?: unknown;
+  readonly deliveries: readonly TracedDelivery[];
+}
+
+export interface TracedDelivery {
+  readonly subscription: string;
+  /** `unrecorded` has no row: it is on its way, was lost and awaits the sweep, or is older than the subscription. */
+  readonly status: DeliveryRow['status'] | 'unrecorded';
+  readonly attempts: number;
+  /** When it finished or died or, while it is open, when it is next due. */
+  readonly time?: string;
+  /** Its last error, or why it was skipped or discarded. */
+  readonly detail?: string | undefined;
+  readonly caused: readonly TracedEvent[];
+}
+
+export interface Trace {
+  readonly eventId: string;
+  /** The first event of the chain that the asked one is in. */
+  readonly root: TracedEvent;
+  /** Whether some events were left out, because there are too many. */
+  readonly truncated: boolean;
+}
+
+export async function trace(site: Site, givenId: string): Promise<Trace> {
+  const eventId = cleanId(givenId);
+  const asked = await findEvent(site, eventId);
+  if (!asked) throw await unknownEvent(site, eventId);
+  const line = [asked];
+  while (line.length <= LIMITS.hops) {
+    const cause = await findEvent(site, line[0]?.meta.causationId ?? '');
+    if (!cause) break;
+    line.unshift(cause);
+  }
+
+  const seen = new Set<string>();
+  let truncated = false;
+  const walk = async (ref: EventRef, envelope: Envelope | undefined): Promise<TracedEvent> => {
+    seen.add(ref.id);
+    const subscriptions = site.subscriptions.filter(({ events }) => events.includes(ref.type));
+    const { rows } = await site.store.getDeliveries(subscriptions.map((one) => ({ ...one.ref, eventId: ref.id })));
+    const deliveries: TracedDelivery[] = [];
+    for (const [index, { name }] of subscriptions.entries()) {
+      const row = rows[index];
+      const next = isFinished(row) ? row.caused.filter(({ id }) => !seen.has(id)) : [];
+      const texts = await site.store.getEnvelopes(next);
+      const caused: TracedEvent[] = [];
+      for (const [at, child] of next.entries()) {
+        const text = texts[at];
+        const leadsToAsked = line.some(({ meta }) => meta.id === child.id);
+        if (seen.size >= MOST_EVENTS && !leadsToAsked) truncated = true;
+        else caused.push(await walk(child, text === undefined ? undefined : readEnvelope(text)));
+      }
+      deliveries.push({ subscription: name, ...outcomeOf(row), caused });
+    }
+    const { time = isoTime(timeOf(ref.id)), subject, correlationId } = envelope?.meta ?? {};
+    return { id: ref.id, type: ref.type, time, subject, correlationId, data: envelope?.data, deliveries };
+  };
+
+  const [first = asked] = line;
+  const root = await walk(first.meta, first);
+  // No row leads from a cause to its effect while that delivery is unfinished, or once its subscription is gone.
+  if (seen.has(eventId)) return { eventId, root, truncated };
+  seen.clear();
+  return { eventId, root: await walk(asked.meta, asked), truncated };
+}
+
+function outcomeOf(row: DeliveryRow | undefined): Omit<TracedDelivery, 'subscription' | 'caused'> {
+  if (!row) return { status: 'unrecorded', attempts: 0 };
+  const { status, attempts } = row;
+  if (isFinished(row)) return { status, attempts, time: isoTime(row.finishedAt), detail: row.reason };
+  return { status, attempts, time: isoTime(row.due), detail: row.error };
+}
