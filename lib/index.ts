@@ -1,3 +1,5 @@
+export { sendWebhook } from './http/webhooks/send.js';
+export { githubSignature, hmacSignature, standardWebhooks, stripeSignature } from './http/webhooks/verifiers.js';
 export { type Aggregate, aggregate, type Snapshot } from './model/aggregate.js';
 export { type App, defineApp } from './model/app.js';
 export type { Caller } from './model/caller.js';
@@ -6,6 +8,9 @@ export type { Duration } from './model/duration.js';
 export { EventspineError } from './model/errors.js';
 export { type EventContract, type EventMeta, event } from './model/event.js';
 export { type Exposure, expose } from './model/expose.js';
+export { type Listener, listener } from './model/listener.js';
 export { defineModule, type Module } from './model/module.js';
 export { type Subscription, subscription } from './model/subscription.js';
+export { type UseCase, useCase } from './model/use-case.js';
 export { reject, retryLater } from './model/verdicts.js';
+export { type Verifier, type Webhook, webhook } from './model/webhook.js';

@@ -1,6 +1,6 @@
-import { aggregate, command, defineModule, expose } from 'eventspine';
+import { aggregate, command, defineModule, expose, listener, reject, subscription, useCase } from 'eventspine';
 import * as z from 'zod';
-import { OrderPlaced } from './contracts.js';
+import { OrderPaid, OrderPlaced, PaymentReceived } from './contracts.js';
 
 export const Order = aggregate(
   'Order',
@@ -23,10 +23,52 @@ export const MarkOrderPaid = command('MarkOrderPaid', {
   input: z.object({ order_id: z.string() }),
   id: ({ input }) => input.order_id,
   guard: ({ state }) => state.status === 'PENDING',
-  handle: ({ state }) => ({ ...state, status: 'PAID' }),
+  emits: [OrderPaid],
+  handle: ({ input, state, emit }) => {
+    emit(OrderPaid, input);
+    return { ...state, status: 'PAID' };
+  },
+});
+
+const Line = z.object({ sku: z.string(), quantity: z.int().positive() });
+
+export const Reservation = aggregate('Reservation', Line);
+
+export const ReserveLine = command('ReserveLine', {
+  creates: Reservation,
+  input: Line.extend({ order_id: z.string() }),
+  id: ({ input }) => `${input.order_id}/${input.sku}`,
+  guard: ({ input }) => input.quantity <= 10 || reject('too_many', 'One order may reserve at most 10 of an item.'),
+  handle: ({ input }) => ({ sku: input.sku, quantity: input.quantity }),
+});
+
+/** If the line cannot be reserved, there is no order and no event. */
+export const Checkout = useCase('Checkout', {
+  input: PlaceOrder.input.extend({ lines: z.tuple([Line], Line) }),
+  run: async ({ input, step }) => {
+    const order = await step(PlaceOrder, { order_id: input.order_id, total_cents: input.total_cents });
+    const reservation = await step(ReserveLine, { order_id: order.id, ...input.lines[0] });
+    return { order_id: order.id, reservation_id: reservation.id };
+  },
 });
 
 export const ordering = defineModule('ordering', {
-  commands: [PlaceOrder, MarkOrderPaid],
-  http: [expose(PlaceOrder), expose(MarkOrderPaid), expose(Order)],
+  commands: [PlaceOrder, MarkOrderPaid, ReserveLine],
+  useCases: [Checkout],
+  subscriptions: [
+    subscription('MarkOrderPaidOnPaymentReceived', {
+      on: PaymentReceived,
+      command: MarkOrderPaid,
+      input: { order_id: 'event.order_id' },
+    }),
+  ],
+  listeners: [
+    listener('NoteLargeOrder', {
+      on: OrderPlaced,
+      handle: ({ event }) => {
+        if (event.total_cents >= 100_000) console.log(`A large order: ${JSON.stringify(event.order_id)}`);
+      },
+    }),
+  ],
+  http: [expose(PlaceOrder), expose(MarkOrderPaid), expose(Checkout), expose(Order), expose(Reservation)],
 });

@@ -7,7 +7,16 @@ import {
 import type { CommandStore, CommitReply } from '../runtime/ports.js';
 import type { Transaction } from '../runtime/records.js';
 import { absentOrExpired, asRead, type Condition, rowCondition } from './conditions.js';
-import { aggregateItem, deliveryItem, type Item, outboxItem, requestItem, toAggregate, toRequest } from './items.js';
+import {
+  aggregateItem,
+  attributes,
+  deliveryItem,
+  type Item,
+  outboxItem,
+  requestItem,
+  toAggregate,
+  toRequest,
+} from './items.js';
 import { aggregateKey, requestKey } from './keys.js';
 import { errorName, storageFailed, type Table } from './table.js';
 
@@ -24,6 +33,9 @@ export function commandStore(table: Table): CommandStore {
       const item = await table.get(requestKey(ref));
       return item && toRequest(item);
     },
+    async putRequest(ref, record) {
+      await table.put(requestItem(ref, record));
+    },
     async commit(transaction) {
       const input = { ClientRequestToken: transaction.token, TransactItems: actionsOf(table.name, transaction) };
       try {
@@ -37,7 +49,7 @@ export function commandStore(table: Table): CommandStore {
 }
 
 /** The claim comes first, which is how its cancellation reason is found. */
-function actionsOf(TableName: string, { claim, aggregates, events }: Transaction): TransactWriteItem[] {
+function actionsOf(TableName: string, { claim, aggregates, checks = [], events }: Transaction): TransactWriteItem[] {
   const put = (item: Item, condition?: Condition): TransactWriteItem => ({
     Put: { TableName, Item: item, ...condition },
   });
@@ -48,6 +60,9 @@ function actionsOf(TableName: string, { claim, aggregates, events }: Transaction
   }
   for (const { ref, expected, next } of aggregates) {
     actions.push(put(aggregateItem(ref, next), asRead('version', expected)));
+  }
+  for (const { ref, expected } of checks) {
+    actions.push({ ConditionCheck: { TableName, Key: attributes(aggregateKey(ref)), ...asRead('version', expected) } });
   }
   return [...actions, ...events.map((event) => put(outboxItem(event)))];
 }

@@ -6,6 +6,7 @@ import {
   type AggregateRef,
   type DeliveryRef,
   type DeliveryRow,
+  type EventRef,
   type FinishedRow,
   isFinished,
   type OutboxEvent,
@@ -59,6 +60,10 @@ export function toTtl(time: number): number {
   return Math.ceil(time / SECOND);
 }
 
+function listOf(events: readonly EventRef[]): string | undefined {
+  return events.length > 0 ? JSON.stringify(events) : undefined;
+}
+
 export function aggregateItem(ref: AggregateRef, { version, state }: StoredAggregate): Item {
   return toItem(aggregateKey(ref), { version, state });
 }
@@ -72,8 +77,10 @@ export function outboxItem(event: OutboxEvent): Item {
   return toItem(outboxKey(event), { envelope: event.envelope, ttl: toTtl(event.expiresAt) });
 }
 
-export function requestItem(ref: RequestRef, { fingerprint, answer, correlationId, expiresAt }: RequestRecord): Item {
-  return toItem(requestKey(ref), { fingerprint, answer, correlation: correlationId, ttl: toTtl(expiresAt) });
+export function requestItem(ref: RequestRef, record: RequestRecord): Item {
+  const { fingerprint, answer, correlationId: correlation, events, expiresAt } = record;
+  const ttl = expiresAt === Infinity ? undefined : toTtl(expiresAt);
+  return toItem(requestKey(ref), { fingerprint, answer, correlation, caused: listOf(events), ttl });
 }
 
 export function toRequest(item: Item): RequestRecord {
@@ -82,7 +89,8 @@ export function toRequest(item: Item): RequestRecord {
     fingerprint: text(item, 'fingerprint'),
     answer: text(item, 'answer'),
     correlationId: text(item, 'correlation'),
-    expiresAt: number(item, 'ttl') * SECOND,
+    events: JSON.parse(item.caused?.S ?? '[]'),
+    expiresAt: item.ttl ? number(item, 'ttl') * SECOND : Infinity,
   };
 }
 
@@ -90,7 +98,7 @@ export function deliveryItem(ref: DeliveryRef, row: DeliveryRow): Item {
   const { status, attempts } = row;
   if (isFinished(row)) {
     const { finishedAt: finished, reason } = row;
-    const caused = row.caused.length > 0 ? JSON.stringify(row.caused) : undefined;
+    const caused = listOf(row.caused);
     const ttl = toTtl(row.expiresAt);
     return toItem(deliveryKey(ref), { status, attempts, finished, reason, caused, rev: FINAL_REV, ttl });
   }

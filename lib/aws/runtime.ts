@@ -1,6 +1,7 @@
 import type { App } from '../model/app.js';
 import { checkKind } from '../model/checks.js';
 import type { Runtime } from '../runtime/ports.js';
+import { secretsManager } from './secrets.js';
 import { setting } from './settings.js';
 import { systemClock } from './system-clock.js';
 import { Table } from './table.js';
@@ -17,6 +18,7 @@ export function runtimeFromSettings<Store>(
     store: storeOn(new Table(setting('EVENTSPINE_TABLE'))),
     clock: systemClock,
     telemetry: powertoolsTelemetry(),
+    secrets: secretsManager(),
     retentionMs: Number(setting('EVENTSPINE_RETENTION_MS')),
   };
 }

@@ -11,6 +11,7 @@ import type { Settings } from '../aws/settings.js';
 import { definitionError } from '../model/errors.js';
 import { ownerOf } from '../model/event.js';
 import type { Module } from '../model/module.js';
+import type { Operation } from '../model/operation.js';
 
 /** What a backbone lends to the parts built on it. Kept off the construct, whose members are promised to users. */
 export interface Foundation {
@@ -57,5 +58,16 @@ export function tableAccess(
 /** The partitions that a module's commands write. */
 export function commitKeys(module: Module): string[] {
   const owners = new Set(module.emits.map(({ name }) => ownerOf(name)));
-  return [leadingKeys.aggregates(module.storedAs), ...[...owners].map(leadingKeys.outbox)];
+  const aggregates = module.aggregates.length > 0 ? [leadingKeys.aggregates(module.storedAs)] : [];
+  return [...aggregates, ...[...owners].map(leadingKeys.outbox)];
+}
+
+/** Only a use case checks an aggregate that it does not write. */
+export function checkAccess(
+  foundation: Foundation,
+  module: Module,
+  operations: readonly Operation[],
+): PolicyStatement[] {
+  if (!operations.some(({ kind }) => kind === 'useCase')) return [];
+  return tableAccess(foundation, ['ConditionCheckItem'], [leadingKeys.aggregates(module.storedAs)]);
 }

@@ -1,4 +1,4 @@
-import { Stack } from 'aws-cdk-lib';
+import { Stack, Validations } from 'aws-cdk-lib';
 import { CfnIntegration, CfnRoute, type HttpApi } from 'aws-cdk-lib/aws-apigatewayv2';
 import { type PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
@@ -8,8 +8,9 @@ import { exampleOf, jsonSchemaOf } from '../model/json-schema.js';
 import type { Module } from '../model/module.js';
 import { type Route, routesOf } from '../model/routes.js';
 import { keyStatements } from './encryption.js';
-import { commitKeys, type Foundation, tableAccess, tableSettings } from './foundation.js';
+import { checkAccess, commitKeys, type Foundation, tableAccess, tableSettings } from './foundation.js';
 import { type FunctionOptions, timeoutSeconds } from './function-options.js';
+import { secretStatements } from './secrets.js';
 import { addFunction } from './spine-function.js';
 
 /** API Gateway gives up after 30. */
@@ -38,7 +39,7 @@ export class ModuleApi extends Construct {
       logRetention: foundation.logRetention,
       timeoutSeconds: timeoutSeconds(label, options.timeout ?? '15s', MOST_SECONDS),
       settings: { ...tableSettings(foundation), EVENTSPINE_MODULE: module.name },
-      statements: statementsFor(foundation, module, routes),
+      statements: statementsFor(this, foundation, module, routes),
       options,
     });
     // One permission for all routes: a function's policy has room for only a few dozen.
@@ -51,24 +52,40 @@ export class ModuleApi extends Construct {
       payloadFormatVersion: '2.0',
     });
     for (const route of routes) {
-      const resource = new CfnRoute(this, `${route.kind}-${route.exposure.target.name}`, {
+      const resource = new CfnRoute(this, `${route.kind}-${route.name}`, {
         apiId: api.apiId,
         routeKey: route.key,
-        authorizationType: 'AWS_IAM',
+        authorizationType: route.kind === 'webhook' ? 'NONE' : 'AWS_IAM',
         target: `integrations/${integration.ref}`,
       });
+      if (route.kind === 'webhook') {
+        Validations.of(resource).acknowledge({
+          id: 'AwsSolutions-APIG4',
+          reason: 'The function verifies a signature.',
+        });
+      }
       const input = route.kind === 'operation' ? jsonSchemaOf(route.operation.input, 'input') : undefined;
       if (input) resource.addMetadata('eventspine', { example: exampleOf(input) });
     }
   }
 }
 
-function statementsFor(foundation: Foundation, module: Module, routes: readonly Route[]): PolicyStatement[] {
-  const commits = routes.some((route) => route.kind === 'operation');
+function statementsFor(
+  scope: Construct,
+  foundation: Foundation,
+  module: Module,
+  routes: readonly Route[],
+): PolicyStatement[] {
+  const operations = routes.flatMap((route) => (route.kind === 'operation' ? [route.operation] : []));
+  const commits = operations.length + module.webhooks.length > 0;
   const requests = commits ? [leadingKeys.requests(module.storedAs)] : [];
+  const aggregates = module.http.length > 0 ? [leadingKeys.aggregates(module.storedAs)] : [];
+  const secrets = module.webhooks.map(({ secret }) => secret);
   return [
-    ...tableAccess(foundation, ['GetItem'], [leadingKeys.aggregates(module.storedAs), ...requests]),
+    ...tableAccess(foundation, ['GetItem'], [...aggregates, ...requests]),
     ...tableAccess(foundation, ['PutItem'], commits ? [...commitKeys(module), ...requests] : []),
+    ...checkAccess(foundation, module, operations),
+    ...secretStatements(scope, secrets),
     ...keyStatements(foundation.encryptionKey, ['kms:Decrypt']),
   ];
 }

@@ -1,5 +1,5 @@
 import { Duration, Validations } from 'aws-cdk-lib';
-import { type EventPattern, Rule, RuleTargetInput } from 'aws-cdk-lib/aws-events';
+import { type EventPattern, Match, Rule, RuleTargetInput } from 'aws-cdk-lib/aws-events';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { EventSourceMapping, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
@@ -8,13 +8,15 @@ import { leadingKeys } from '../aws/keys.js';
 import type { Subscriber } from '../model/app.js';
 import { SECOND } from '../model/duration.js';
 import { ownerOf } from '../model/event.js';
+import { operationsOf } from '../model/module.js';
 import { maxReceiveCount } from '../model/retry.js';
 import { subscriptionRef } from '../runtime/delivery/delivery.js';
 import { PROBE_EVENT } from '../runtime/probe.js';
 import { planOf, type SubscriptionPlan } from '../runtime/sweep/plan.js';
 import { keyStatements } from './encryption.js';
-import { commitKeys, type Foundation, tableAccess, tableSettings } from './foundation.js';
+import { checkAccess, commitKeys, type Foundation, tableAccess, tableSettings } from './foundation.js';
 import { type SubscriberOptions, timeoutSeconds } from './function-options.js';
+import { secretStatements } from './secrets.js';
 import { addFunction } from './spine-function.js';
 
 const MOST_SECONDS = 900;
@@ -104,22 +106,28 @@ export class SubscriberResources extends Construct {
   }
 
   private statementsFor(foundation: Foundation, subscriber: Subscriber): PolicyStatement[] {
-    const { module } = subscriber;
+    const { module, reaction } = subscriber;
     const rows = leadingKeys.deliveries(subscriptionRef(subscriber));
-    const aggregates = leadingKeys.aggregates(module.storedAs);
+    const aggregates = module.aggregates.length > 0 ? [leadingKeys.aggregates(module.storedAs)] : [];
+    const operations = reaction.kind === 'handle' ? operationsOf(module) : [reaction.operation];
+    const requests = reaction.kind === 'handle' && operations.length > 0 ? [leadingKeys.requests(module.storedAs)] : [];
     return [
       new PolicyStatement({
         actions: ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ChangeMessageVisibility'],
         resources: [this.queue.queueArn],
       }),
-      ...tableAccess(foundation, ['BatchGetItem', 'GetItem'], [rows, aggregates]),
-      ...tableAccess(foundation, ['PutItem'], [rows, ...commitKeys(module)]),
+      ...tableAccess(foundation, ['BatchGetItem', 'GetItem'], [rows, ...aggregates, ...requests]),
+      ...tableAccess(foundation, ['PutItem'], [rows, ...commitKeys(module), ...requests]),
+      ...checkAccess(foundation, module, operations),
+      ...secretStatements(this, reaction.kind === 'handle' ? reaction.secrets : []),
       ...keyStatements(foundation.encryptionKey, ['kms:Decrypt']),
     ];
   }
 }
 
-function patternOf(subscriber: Subscriber): EventPattern {
-  const names = [...[...subscriber.events.keys()].sort(), PROBE_EVENT];
-  return { source: [...new Set(names.map(ownerOf))], detailType: names };
+function patternOf({ events, prefixes }: Subscriber): EventPattern {
+  const names = [...[...events.keys()].sort(), PROBE_EVENT];
+  const exact = names.filter((name) => !prefixes.some((prefix) => name.startsWith(prefix)));
+  const detailType = prefixes.length > 0 ? Match.anyOf(...prefixes.map(Match.prefix), ...exact) : exact;
+  return { source: [...new Set(names.map(ownerOf))], detailType };
 }

@@ -2,6 +2,7 @@
 import { EventspineError } from '../model/errors.js';
 import { isVerdict } from '../model/verdicts.js';
 import type { FieldIssue } from '../runtime/json.js';
+import { ListenerFailed } from '../runtime/listeners.js';
 import { Refusal, type RefusalCode } from '../runtime/refusal.js';
 import { type HttpResponse, jsonResponse } from './messages.js';
 
@@ -38,7 +39,7 @@ export class Problem extends EventspineError {
     readonly status: Status,
     code: string,
     detail: string,
-    readonly extra: { readonly errors?: readonly FieldIssue[] | undefined } = {},
+    readonly extra: { readonly errors?: readonly FieldIssue[] | undefined; readonly committed?: true } = {},
   ) {
     super(code, detail);
   }
@@ -49,6 +50,11 @@ export function toProblem(error: unknown): Problem {
   if (error instanceof Problem) return error;
   if (error instanceof Refusal) {
     return new Problem(REFUSAL_STATUS[error.code], error.code, error.message, { errors: error.issues });
+  }
+  if (error instanceof ListenerFailed) {
+    return new Problem(500, error.code, 'The change was committed, and a listener then failed. Do not send it again.', {
+      committed: true,
+    });
   }
   if (isVerdict(error)) {
     if (error.verdict === 'reject') return new Problem(422, error.code, error.message);

@@ -8,6 +8,7 @@ import { readInput } from './body.js';
 import { correlationIdOf, idempotencyKeyOf } from './headers.js';
 import { type HttpRequest, type HttpResponse, jsonResponse } from './messages.js';
 import { Problem, problemResponse, toProblem } from './problems.js';
+import { receiveWebhook } from './webhooks/receive.js';
 
 /** Answers a module's routes. It never throws. */
 export function router(runtime: Runtime, module: Module): (request: HttpRequest) => Promise<HttpResponse> {
@@ -15,6 +16,7 @@ export function router(runtime: Runtime, module: Module): (request: HttpRequest)
   const { clock, telemetry } = runtime;
 
   const answer = async (route: Route, request: HttpRequest, correlationId: string): Promise<HttpResponse> => {
+    if (route.kind === 'webhook') return receiveWebhook(runtime, module, route.webhook, request, correlationId);
     const { caller, deadline } = request;
     if (!caller) throw new Problem(401, 'unauthenticated', 'This route needs a signed request.');
     if (route.kind === 'read') {

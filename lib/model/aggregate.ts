@@ -17,6 +17,9 @@ export interface Snapshot<State = unknown> {
   readonly state: State;
 }
 
+/** Reads an aggregate of one's own module, consistently. */
+export type Read = <A extends Aggregate>(aggregate: A, id: string) => Promise<Snapshot<StateOf<A>> | undefined>;
+
 export interface AggregateOptions {
   /** Stands for the name in stored keys. Set it to the old name when you rename. */
   readonly storedAs?: string;

@@ -1,16 +1,15 @@
 import type { Aggregate } from './aggregate.js';
 import { checkList, checkName, checkOptions, checkUnique } from './checks.js';
 import { definitionError, EventspineError } from './errors.js';
-import type { EventContract } from './event.js';
+import type { Listener } from './listener.js';
 import type { Module } from './module.js';
+import { type Selection, select } from './selector.js';
 import type { Subscription } from './subscription.js';
 import { suggest } from './suggest.js';
 
 /** A subscription in its place in an app. */
-export interface Subscriber extends Subscription {
+export interface Subscriber extends Subscription, Selection {
   readonly module: Module;
-  /** The events that it receives, by name. */
-  readonly events: ReadonlyMap<string, EventContract>;
 }
 
 export interface App {
@@ -18,6 +17,7 @@ export interface App {
   readonly name: string;
   readonly modules: readonly Module[];
   readonly subscribers: readonly Subscriber[];
+  readonly listeners: readonly (Listener & Selection)[];
 }
 
 /** Declares the whole, and checks that its modules fit together. Make it the default export of the entry file. */
@@ -40,26 +40,24 @@ export function defineApp(name: string, options: { readonly modules: readonly Mo
 
   const emitted = new Map(modules.flatMap((module) => module.emits).map((contract) => [contract.name, contract]));
   const subscribers = modules.flatMap((module) =>
-    module.subscriptions.map((declared) => ({ ...declared, module, events: eventsOf(declared, emitted) })),
+    module.subscriptions.map((declared) => ({
+      ...declared,
+      module,
+      ...select(`subscription "${declared.name}"`, declared.on, emitted),
+    })),
   );
-  checkUnique(
-    subject,
-    'subscriptions named',
-    subscribers.map((subscriber) => subscriber.name),
+  const listeners = modules.flatMap((module) =>
+    module.listeners.map((declared) => ({
+      ...declared,
+      ...select(`listener "${declared.name}"`, declared.on, emitted),
+    })),
   );
-  return { kind: 'app', name, modules, subscribers };
-}
-
-function eventsOf(declared: Subscription, emitted: ReadonlyMap<string, EventContract>): Map<string, EventContract> {
-  for (const { name } of declared.on) {
-    if (!emitted.has(name)) {
-      throw definitionError(
-        `subscription "${declared.name}"`,
-        `no module emits "${name}". Add its module to the app, or the event to a command's "emits". ${suggest(name, emitted.keys())}`,
-      );
-    }
+  const webhooks = modules.flatMap((module) => module.webhooks);
+  for (const [what, all] of Object.entries({ subscriptions: subscribers, listeners, webhooks })) {
+    const names = all.map((declared) => declared.name);
+    checkUnique(subject, `${what} named`, names);
   }
-  return new Map(declared.on.map((contract) => [contract.name, contract]));
+  return { kind: 'app', name, modules, subscribers, listeners };
 }
 
 function checkAggregateOwners(subject: string, modules: readonly Module[]): void {

@@ -1,4 +1,11 @@
 import type { App, Subscriber } from './app.js';
+import type { EventContract } from './event.js';
+
+/** A use case or a plain handler does not declare its commands, so it may emit whatever its module's do. */
+export function mayEmit({ reaction, module }: Subscriber): readonly EventContract[] {
+  if (reaction.kind === 'dispatch' && reaction.operation.kind === 'command') return reaction.operation.emits;
+  return [...new Set(module.commands.flatMap(({ emits }) => emits))];
+}
 
 /**
  * The shortest chain by which a subscriber's work on an event can cause that event again, as alternating names of
@@ -8,7 +15,7 @@ export function findLoop(app: App, start: Subscriber, eventName: string): string
   const seen = new Set([start]);
   const frontier = [{ subscriber: start, path: [eventName, start.name] }];
   for (const { subscriber, path } of frontier) {
-    for (const { name } of subscriber.command.emits) {
+    for (const { name } of mayEmit(subscriber)) {
       if (name === eventName) return [...path, name];
       for (const next of app.subscribers) {
         if (!next.events.has(name) || seen.has(next)) continue;

@@ -1,18 +1,14 @@
 import { definitionError } from './errors.js';
 import type { EventMeta } from './event.js';
 import type { DeepReadonly, PathsTo } from './inference.js';
-
-export interface MappingContext<Event = unknown> {
-  readonly event: Event;
-  readonly meta: EventMeta;
-}
+import type { Received } from './selector.js';
 
 /** How an event becomes a command's input: a path for each field, or a function. */
-export type Mapping<Event, Input> =
-  | { readonly [K in keyof Input]: PathsTo<Event, Input[K], 'event'> | PathsTo<EventMeta, Input[K], 'meta'> }
-  | ((context: MappingContext<Event>) => DeepReadonly<Input>);
+export type Mapping<R extends Received, Input> =
+  | { readonly [K in keyof Input]: PathsTo<R['event'], Input[K], 'event'> | PathsTo<EventMeta, Input[K], 'meta'> }
+  | ((context: R) => DeepReadonly<Input>);
 
-export type Mapper = (context: MappingContext) => unknown;
+export type Mapper = (context: Received) => unknown;
 
 export function toMapper(subject: string, mapping: unknown): Mapper {
   if (mapping === undefined) return ({ event }) => event;

@@ -1,10 +1,14 @@
 import type { Aggregate } from './aggregate.js';
 import { checkList, checkName, checkOptions, checkUnique } from './checks.js';
 import type { Command } from './command.js';
-import { definitionError } from './errors.js';
+import { definitionError, EventspineError } from './errors.js';
 import { type EventContract, ownerOf } from './event.js';
 import type { Exposure } from './expose.js';
-import type { Subscription } from './subscription.js';
+import type { Listener } from './listener.js';
+import type { Operation } from './operation.js';
+import { fromText, type Subscription, type SubscriptionText } from './subscription.js';
+import type { UseCase } from './use-case.js';
+import type { Webhook } from './webhook.js';
 
 const RESERVED_NAMES = new Map([
   ['webhooks', 'it is the first part of the routes for webhooks'],
@@ -18,7 +22,10 @@ export interface Module {
   readonly storedAs: string;
   readonly system: string;
   readonly commands: readonly Command[];
+  readonly useCases: readonly UseCase[];
   readonly subscriptions: readonly Subscription[];
+  readonly listeners: readonly Listener[];
+  readonly webhooks: readonly Webhook[];
   readonly http: readonly Exposure[];
   /** The aggregates that its commands change. */
   readonly aggregates: readonly Aggregate[];
@@ -28,7 +35,11 @@ export interface Module {
 
 export interface ModuleOptions {
   readonly commands?: readonly Command[];
-  readonly subscriptions?: readonly Subscription[];
+  readonly useCases?: readonly UseCase[];
+  /** An entry may be the default export of a compiled subscription file. */
+  readonly subscriptions?: readonly (Subscription | SubscriptionText | readonly SubscriptionText[])[];
+  readonly listeners?: readonly Listener[];
+  readonly webhooks?: readonly Webhook[];
   /** Its routes. Nothing else is reachable from outside. */
   readonly http?: readonly Exposure[];
   /** The name of the system that it deploys as. @default `<Name>System` */
@@ -40,22 +51,58 @@ export interface ModuleOptions {
 /** Declares a sub-domain: its commands, what it reacts to, and its routes. */
 export function defineModule(name: string, options: ModuleOptions): Module {
   const subject = `module "${checkName('module', name)}"`;
-  checkOptions(subject, options, ['commands', 'subscriptions', 'http', 'system', 'storedAs']);
+  checkOptions(subject, options, [
+    'commands',
+    'useCases',
+    'subscriptions',
+    'listeners',
+    'webhooks',
+    'http',
+    'system',
+    'storedAs',
+  ]);
   const commands = checkList(subject, 'commands', options.commands, 'command');
+  const useCases = checkList(subject, 'useCases', options.useCases, 'useCase');
+  const webhooks = checkList(subject, 'webhooks', options.webhooks, 'webhook');
+  const listed = [options.subscriptions ?? []].flat(2);
+  const subscriptions = checkList(subject, 'subscriptions', listed, 'subscription', 'subscription_text');
   const module: Module = {
     kind: 'module',
     name,
     storedAs: checkName(subject, options.storedAs ?? name),
     system: options.system === undefined ? defaultSystem(name) : checkName(subject, options.system),
     commands,
-    subscriptions: checkList(subject, 'subscriptions', options.subscriptions, 'subscription'),
+    useCases,
+    subscriptions: subscriptions.map((one) =>
+      one.kind === 'subscription' ? one : fromText(one, [...commands, ...useCases]),
+    ),
+    listeners: checkList(subject, 'listeners', options.listeners, 'listener'),
+    webhooks,
     http: checkList(subject, 'http', options.http, 'exposure'),
     aggregates: [...new Set(commands.map((command) => command.aggregate))],
-    emits: [...new Set(commands.flatMap((command) => command.emits))],
+    emits: [...new Set([...commands, ...webhooks].flatMap(({ emits }) => emits))],
   };
   checkNames(subject, module);
   checkOwnership(subject, module);
   return module;
+}
+
+export function operationsOf({ commands, useCases }: Module): Operation[] {
+  return [...commands, ...useCases];
+}
+
+function owns(module: Module, declared: Operation | Aggregate): boolean {
+  const lists: readonly (readonly unknown[])[] = [module.aggregates, module.commands, module.useCases];
+  return lists.some((list) => list.includes(declared));
+}
+
+/** For what a user's function names only as it runs. */
+export function checkOwn<T extends Operation | Aggregate>(module: Module, declared: T, ...kinds: T['kind'][]): T {
+  if (owns(module, declared) && kinds.includes(declared.kind)) return declared;
+  throw new EventspineError(
+    'not_in_module',
+    `"${declared?.name}" is no ${kinds.join(' or ')} of the module "${module.name}". List it there, or reach the other module through an event.`,
+  );
 }
 
 function defaultSystem(name: string): string {
@@ -70,7 +117,7 @@ function checkNames(subject: string, module: Module): void {
   const unique = (what: string, names: string[]): void => checkUnique(subject, what, names);
   const nameOf = ({ name }: { name: string }): string => name;
   const storedNameOf = ({ storedAs }: { storedAs: string }): string => storedAs;
-  unique('commands named', module.commands.map(nameOf));
+  unique('commands named', operationsOf(module).map(nameOf));
   unique('aggregates named', module.aggregates.map(nameOf));
   unique('aggregates stored as', module.aggregates.map(storedNameOf));
   unique('events named', module.emits.map(nameOf));
@@ -91,9 +138,10 @@ function checkOwnership(subject: string, module: Module): void {
       fail(`it emits "${name}", which belongs to "${ownerOf(name)}". Its own events start with "${module.name}.".`);
     }
   }
-  for (const { name, command, systems } of module.subscriptions) {
-    if (!module.commands.includes(command)) {
-      fail(`subscription "${name}" dispatches "${command.name}". Add that to this module's "commands".`);
+  for (const { name, reaction, systems } of module.subscriptions) {
+    if (reaction.kind === 'dispatch' && !owns(module, reaction.operation)) {
+      const { operation } = reaction;
+      fail(`subscription "${name}" dispatches "${operation.name}". Add that to this module's "${operation.kind}s".`);
     }
     if (systems && !systems.includes(module.system)) {
       fail(`subscription "${name}" is for [${systems.join(', ')}], but this module deploys as "${module.system}".`);
@@ -103,8 +151,8 @@ function checkOwnership(subject: string, module: Module): void {
     if (target.kind === 'aggregate' && !module.aggregates.includes(target)) {
       fail(`it exposes "${target.name}", which none of its commands changes. Expose it from the module that owns it.`);
     }
-    if (target.kind === 'command' && !module.commands.includes(target)) {
-      fail(`it exposes "${target.name}". Add that to this module's "commands".`);
+    if (!owns(module, target)) {
+      fail(`it exposes "${target.name}". Add that to this module's "${target.kind}s".`);
     }
   }
 }

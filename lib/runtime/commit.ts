@@ -2,6 +2,7 @@ import { SECOND } from '../model/duration.js';
 import type { EventMeta } from '../model/event.js';
 import { LIMITS } from '../model/limits.js';
 import { type Cause, logFieldsOf, writeEnvelope } from './envelope.js';
+import { runListeners } from './listeners.js';
 import type { CommitReply, Runtime } from './ports.js';
 import type { AggregateRef, Claim, EventRef, OutboxEvent, Transaction } from './records.js';
 import { checkSize, Refusal } from './refusal.js';
@@ -30,9 +31,12 @@ export type Outcome<Result> =
   | { readonly kind: 'committed'; readonly result: Result; readonly events: readonly EventRef[] }
   | { readonly kind: 'duplicate' };
 
-/** Decides and commits in one transaction, starting over for as long as the store definitely refuses. */
+/**
+ * Decides and commits in one transaction, starting over for as long as the store definitely refuses.
+ * Listeners then get as long again as the commit had. */
 export async function commitWork<Result>(runtime: Runtime, work: Work<Result>): Promise<Outcome<Result>> {
   const { store, clock } = runtime;
+  const allowedMs = work.deadline - clock.now();
   const load = (ref: AggregateRef): ReturnType<Loader> => store.getAggregate(ref);
   for (let tries = 0; ; tries++) {
     const unit = new UnitOfWork((tries === 0 && work.firstLoad) || load);
@@ -44,6 +48,7 @@ export async function commitWork<Result>(runtime: Runtime, work: Work<Result>): 
     const transaction: Transaction = {
       token: clock.newId(now),
       aggregates: unit.writes(),
+      checks: unit.checks(),
       events: stamped.map(({ item }) => item),
       claim: work.claim?.(result, events, now),
     };
@@ -53,6 +58,8 @@ export async function commitWork<Result>(runtime: Runtime, work: Work<Result>): 
     const reply = await send(runtime, transaction, Math.min(work.deadline, now + SEND_WINDOW_MS));
     if (reply.kind === 'committed') {
       for (const { meta } of stamped) runtime.telemetry.log('info', `committed by ${work.name}`, logFieldsOf(meta));
+      const failure = await runListeners(runtime, transaction.events, allowedMs);
+      if (failure) throw failure;
       return { kind: 'committed', result, events };
     }
     if (reply.kind === 'duplicate') return reply;
@@ -93,8 +100,8 @@ function stamp(
   return { meta, item: { id, type, envelope, expiresAt: now + runtime.retentionMs } };
 }
 
-function countItems({ aggregates, events, claim }: Transaction): number {
-  return aggregates.length + events.length + (claim ? 1 : 0);
+function countItems({ aggregates, checks = [], events, claim }: Transaction): number {
+  return aggregates.length + checks.length + events.length + (claim ? 1 : 0);
 }
 
 function checkLimits(name: string, transaction: Transaction): void {

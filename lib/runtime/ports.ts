@@ -26,6 +26,7 @@ export interface CommandStore {
   getAggregate(ref: AggregateRef): Promise<StoredAggregate | undefined>;
   /** May return a record that has expired. */
   getRequest(ref: RequestRef): Promise<RequestRecord | undefined>;
+  putRequest(ref: RequestRef, record: RequestRecord): Promise<void>;
   /** Sends once, and writes all or nothing. A token that has committed answers `committed` and writes nothing. */
   commit(transaction: Transaction): Promise<CommitReply>;
 }
@@ -75,6 +76,11 @@ export interface Inbox {
   release(message: Message, seconds: number): Promise<void>;
 }
 
+export interface Secrets {
+  /** May answer from a cache. */
+  get(name: string): Promise<string>;
+}
+
 /** Time and chance, so that a simulation can replay both. */
 export interface Clock {
   now(): number;
@@ -119,6 +125,7 @@ export interface Runtime<Store = CommandStore> {
   readonly store: Store;
   readonly clock: Clock;
   readonly telemetry: Telemetry;
+  readonly secrets: Secrets;
   /** How long the outbox keeps an event. */
   readonly retentionMs: number;
 }

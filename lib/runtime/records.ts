@@ -86,13 +86,19 @@ export interface RequestRecord {
   /** JSON. */
   readonly answer: string;
   readonly correlationId: string;
+  /** Those that its commit emitted. */
+  readonly events: readonly EventRef[];
+  /** Infinity for never. */
   readonly expiresAt: number;
 }
 
-export interface AggregateWrite {
+export interface AggregateCheck {
   readonly ref: AggregateRef;
   /** The version that was read; undefined if there was no item. */
   readonly expected: number | undefined;
+}
+
+export interface AggregateWrite extends AggregateCheck {
   readonly next: StoredAggregate;
 }
 
@@ -106,6 +112,8 @@ export type Claim =
 export interface Transaction {
   readonly token: string;
   readonly aggregates: readonly AggregateWrite[];
+  /** Aggregates that were read and not changed, and must still be as they were. */
+  readonly checks?: readonly AggregateCheck[];
   readonly events: readonly OutboxEvent[];
   readonly claim: Claim | undefined;
 }

@@ -28,3 +28,8 @@ export class Refusal extends EventspineError {
 export function checkSize(code: RefusalCode, subject: string, bytes: number, limit: number): void {
   if (bytes > limit) throw new Refusal(code, `${subject} is ${bytes} bytes, and the limit is ${limit}.`);
 }
+
+/** The store failed or was too busy, which says nothing about the user's code. */
+export function isStorageFailure(error: unknown): boolean {
+  return error instanceof EventspineError && ['storage_failed', 'busy', 'outcome_unknown'].includes(error.code);
+}

@@ -1,22 +1,23 @@
 import { createHash } from 'node:crypto';
 import type { Caller } from '../model/caller.js';
-import type { Command } from '../model/command.js';
 import { DAY } from '../model/duration.js';
 import type { Module } from '../model/module.js';
+import type { Operation } from '../model/operation.js';
 import { commitWork, type Work } from './commit.js';
 import type { Cause } from './envelope.js';
 import { canonicalJson } from './json.js';
+import { ListenerFailed } from './listeners.js';
 import type { Runtime } from './ports.js';
 import type { EventRef, RequestRef } from './records.js';
 import { Refusal } from './refusal.js';
-import { runCommand } from './run-command.js';
+import { runOperation } from './run-operation.js';
 
 const KEY_LIFETIME_MS = DAY;
 
-/** A call of a command by someone who waits for the answer. */
+/** A call by someone who waits for the answer. */
 export interface Request {
   readonly module: Module;
-  readonly operation: Command;
+  readonly operation: Operation;
   readonly input: unknown;
   readonly caller: Caller;
   readonly cause: Cause;
@@ -33,19 +34,21 @@ export interface Reply {
   readonly events: readonly EventRef[];
 }
 
-export function execute(runtime: Runtime, request: Request): Promise<Reply> {
-  const { module, operation, input, caller, idempotencyKey: key } = request;
-  const work: Work<string> = {
+export function workOf(runtime: Runtime, request: Request): Work<string> {
+  const { module, operation, input, caller } = request;
+  return {
     name: operation.name,
     cause: request.cause,
     deadline: request.deadline,
     // A create expects nothing to be there, and its condition checks that, so it need not read first.
-    firstLoad: operation.mode === 'creates' ? async () => undefined : undefined,
-    decide: async (unit) => {
-      const { id, version } = await runCommand({ runtime, module, caller, unit }, operation, input);
-      return JSON.stringify({ id, version });
-    },
+    firstLoad: operation.kind === 'command' && operation.mode === 'creates' ? async () => undefined : undefined,
+    decide: (unit) => runOperation({ runtime, module, caller, unit }, operation, input),
   };
+}
+
+export function execute(runtime: Runtime, request: Request): Promise<Reply> {
+  const { module, operation, input, caller, idempotencyKey: key } = request;
+  const work = workOf(runtime, request);
   if (key === undefined) return commitOnce(runtime, work, undefined);
   return commitOnce(runtime, work, {
     ref: { module: module.storedAs, operation: operation.name, caller: caller.id, key },
@@ -65,10 +68,10 @@ export async function commitOnce(runtime: Runtime, work: Work<string>, once: Onc
   const { correlationId } = work.cause;
   const claim: Work<string>['claim'] =
     once &&
-    ((answer, _, now) => ({
+    ((answer, events, now) => ({
       kind: 'request',
       ref: once.ref,
-      record: { fingerprint: once.fingerprint, answer, correlationId, expiresAt: now + once.lifetimeMs },
+      record: { fingerprint: once.fingerprint, answer, correlationId, events, expiresAt: now + once.lifetimeMs },
       now,
     }));
   try {
@@ -76,6 +79,7 @@ export async function commitOnce(runtime: Runtime, work: Work<string>, once: Onc
     if (outcome.kind === 'duplicate') throw new Refusal('busy', `The key of ${work.name} has just expired.`);
     return { answer: outcome.result, correlationId, repeated: false, events: outcome.events };
   } catch (error) {
+    if (error instanceof ListenerFailed) throw error;
     // The key is read only now, which saves a first call one request. A repeat may fail in any way before it
     // reaches the commit, since the first call changed the state.
     const earlier = once && (await firstReply(runtime, once, error));
@@ -95,5 +99,5 @@ async function firstReply(runtime: Runtime, once: Once, failure: unknown): Promi
       'This idempotency key was used with another input. Use a new key for a new request.',
     );
   }
-  return { answer: record.answer, correlationId: record.correlationId, repeated: true, events: [] };
+  return { answer: record.answer, correlationId: record.correlationId, repeated: true, events: record.events };
 }

@@ -3,8 +3,8 @@ import type { EventContract } from '../model/event.js';
 import { LIMITS } from '../model/limits.js';
 import { describeAggregate, loadState, refKey } from './aggregates.js';
 import { findDifference } from './json.js';
-import type { AggregateRef, AggregateWrite, StoredAggregate } from './records.js';
-import { checkSize } from './refusal.js';
+import type { AggregateCheck, AggregateRef, AggregateWrite, StoredAggregate } from './records.js';
+import { checkSize, Refusal } from './refusal.js';
 import { carryUnknownFields } from './unknown-fields.js';
 
 export type Loader = (ref: AggregateRef) => Promise<StoredAggregate | undefined>;
@@ -20,12 +20,12 @@ export interface StagedEvent {
 /** One aggregate, from its load to its write. State is held as JSON, so a handler may mutate the copy that it gets. */
 export class Tracked {
   private json: string | undefined;
-  private changed = false;
+  changed = false;
 
   private constructor(
     readonly aggregate: Aggregate,
     readonly ref: AggregateRef,
-    private readonly versionRead: number | undefined,
+    readonly versionRead: number | undefined,
     private whole: unknown,
     json: string | undefined,
   ) {
@@ -73,6 +73,8 @@ export class Tracked {
 /** All that one try at a commit has read and decided. A conflict throws it away. */
 export class UnitOfWork {
   readonly events: StagedEvent[] = [];
+  /** A decision that rests on several aggregates holds only if none of them has moved. */
+  checksReads = false;
   private readonly tracked = new Map<string, Tracked>();
 
   constructor(private readonly load: Loader) {}
@@ -80,7 +82,15 @@ export class UnitOfWork {
   async track(aggregate: Aggregate, ref: AggregateRef): Promise<Tracked> {
     const tracked = this.tracked.get(refKey(ref)) ?? (await Tracked.load(aggregate, ref, this.load));
     this.tracked.set(refKey(ref), tracked);
+    if (this.tracked.size > LIMITS.commitItems) {
+      throw new Refusal('commit_too_large', `One commit can read or change at most ${LIMITS.commitItems} aggregates.`);
+    }
     return tracked;
+  }
+
+  checks(): AggregateCheck[] {
+    const unchanged = this.checksReads ? [...this.tracked.values()].filter(({ changed }) => !changed) : [];
+    return unchanged.map(({ ref, versionRead }) => ({ ref, expected: versionRead }));
   }
 
   writes(): AggregateWrite[] {

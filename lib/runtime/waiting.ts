@@ -1,3 +1,5 @@
+import { SECOND } from '../model/duration.js';
+import { EventspineError } from '../model/errors.js';
 import type { Clock } from './ports.js';
 
 export function sleep(clock: Clock, ms: number): Promise<void> {
@@ -28,4 +30,17 @@ export async function inParallel<T>(
   };
   await Promise.all(Array.from({ length: Math.min(width, items.length) }, lane));
   if (failures.length > 0) throw failures[0];
+}
+
+/** Work that is given up on cannot be stopped, only told. */
+export function withinLimit<T>(clock: Clock, limitMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const controller = new AbortController();
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(Math.max(0, limitMs), () => {
+      const error = new EventspineError('timed_out', `The attempt took more than ${(limitMs / SECOND).toFixed(1)}s.`);
+      reject(error);
+      controller.abort(error);
+    });
+    work(controller.signal).finally(cancel).then(resolve, reject);
+  });
 }

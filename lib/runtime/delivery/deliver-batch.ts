@@ -5,9 +5,9 @@ import { readEnvelope } from '../envelope.js';
 import type { Message } from '../ports.js';
 import { type AggregateRef, type DeliveryRow, subjectOf } from '../records.js';
 import type { Loader } from '../unit-of-work.js';
-import { deliverOne, log, type Settlement } from './deliver-one.js';
-import { type Consumer, type Delivery, subscriptionRef } from './delivery.js';
-import { targetOf } from './react.js';
+import { deliverOne, type Settlement } from './deliver-one.js';
+import { type Consumer, type Delivery, log, subscriptionRef } from './delivery.js';
+import { targetOfDelivery } from './react.js';
 
 /** The share of an invocation that one record may take. Two that hang still leave time to record both. */
 const RECORD_SHARE = 0.4;
@@ -109,7 +109,7 @@ async function prepare({ runtime, subscriber }: Consumer, deliveries: readonly D
   await new Promise<void>((resolve) => {
     const cancel = runtime.clock.after(TARGET_WAIT_MS, resolve);
     const finding = deliveries.map(async (delivery, index) => {
-      if (isFirstReceive(delivery)) targets[index] = await targetOf(subscriber, delivery);
+      if (isFirstReceive(delivery)) targets[index] = await targetOfDelivery(subscriber, delivery);
     });
     void Promise.all(finding).then(cancel).then(resolve);
   });

@@ -1,19 +1,16 @@
-import { SECOND } from '../../model/duration.js';
-import { EventspineError, messageOf } from '../../model/errors.js';
+import { messageOf } from '../../model/errors.js';
 import { backoffSeconds } from '../../model/retry.js';
 import { isVerdict } from '../../model/verdicts.js';
-import { logFieldsOf } from '../envelope.js';
-import type { Clock, Telemetry } from '../ports.js';
 import { type DeliveryRow, subjectOf, type UnfinishedRow } from '../records.js';
+import { isStorageFailure } from '../refusal.js';
 import type { Loader } from '../unit-of-work.js';
-import type { Consumer, Delivery } from './delivery.js';
+import { withinLimit } from '../waiting.js';
+import { type Consumer, type Delivery, log } from './delivery.js';
 import { decide, rowAfterFailure, type Situation } from './protocol.js';
 import { react } from './react.js';
 
 /** Acknowledge the message, or report it as failed and have it back after that many seconds. */
 export type Settlement = 'acknowledge' | { readonly retryIn: number };
-
-const STORAGE_CODES = ['storage_failed', 'busy', 'outcome_unknown'];
 
 export interface Turn {
   readonly row: DeliveryRow | undefined;
@@ -42,13 +39,16 @@ export async function deliverOne(consumer: Consumer, delivery: Delivery, turn: T
 
   const { attempt } = decision;
   try {
-    // Conflicts stop a little early, so that they are not mistaken for a handler that hangs.
+    // Conflicts stop a little early, so that they are not mistaken for a handler that hangs. Work that is given up on
+    // is past this deadline, so it sends no commit.
     const deadline = clock.now() + 0.9 * turn.limitMs;
-    const running = react(consumer, delivery, { number: attempt, deadline, firstLoad: turn.firstLoad });
-    log(consumer, delivery, 'info', await withinLimit(clock, turn.limitMs, running));
+    const outcome = await withinLimit(clock, turn.limitMs, (signal) =>
+      react(consumer, delivery, { number: attempt, deadline, signal, firstLoad: turn.firstLoad }),
+    );
+    log(consumer, delivery, 'info', outcome);
     return 'acknowledge';
   } catch (error) {
-    if (error instanceof EventspineError && STORAGE_CODES.includes(error.code)) throw error;
+    if (isStorageFailure(error)) throw error;
     runtime.telemetry.metric('FailedAttempts', subjectOf(delivery.ref), 1);
     const final = isVerdict(error) && error.verdict === 'reject';
     const text = final ? `${error.code}: ${error.message}` : messageOf(error);
@@ -71,24 +71,4 @@ function gaveUp(consumer: Consumer, delivery: Delivery, row: DeliveryRow, text: 
 function situationOf({ runtime, subscriber, inbox }: Consumer, { message }: Delivery): Situation {
   const { clock, retentionMs } = runtime;
   return { message, policy: subscriber.retry, now: clock.now(), visibilityMs: inbox.visibilityMs, retentionMs };
-}
-
-/** Work that is given up on cannot be stopped, but it is past its deadline, so it sends no commit. */
-function withinLimit<T>(clock: Clock, limitMs: number, work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const cancel = clock.after(limitMs, () =>
-      reject(new EventspineError('timed_out', `The attempt took more than ${(limitMs / SECOND).toFixed(1)}s.`)),
-    );
-    work.then(resolve, reject).finally(cancel);
-  });
-}
-
-export function log(
-  { runtime, subscriber }: Consumer,
-  { meta }: Delivery,
-  level: Parameters<Telemetry['log']>[0],
-  message: string,
-  error?: unknown,
-): void {
-  runtime.telemetry.log(level, message, { ...logFieldsOf(meta), subscription: subscriber.name, error });
 }

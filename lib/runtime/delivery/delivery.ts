@@ -1,7 +1,9 @@
 import type { Subscriber } from '../../model/app.js';
-import type { Envelope } from '../envelope.js';
-import type { CommandStore, DeliveryStore, Inbox, Message, Runtime } from '../ports.js';
+import type { Caller } from '../../model/caller.js';
+import { type Envelope, logFieldsOf } from '../envelope.js';
+import type { CommandStore, DeliveryStore, Inbox, Message, Runtime, Telemetry } from '../ports.js';
 import type { DeliveryRef, SubscriptionRef } from '../records.js';
+import type { Loader } from '../unit-of-work.js';
 
 export type DeliveryRuntime = Runtime<CommandStore & DeliveryStore>;
 
@@ -18,6 +20,28 @@ export interface Delivery extends Envelope {
   readonly message: Message;
 }
 
+export interface Attempt {
+  readonly number: number;
+  /** No commit is sent after this. */
+  readonly deadline: number;
+  readonly signal: AbortSignal;
+  readonly firstLoad: Loader | undefined;
+}
+
 export function subscriptionRef(subscriber: Subscriber): SubscriptionRef {
   return { module: subscriber.module.storedAs, subscription: subscriber.storedAs };
+}
+
+export function callerOf(subscriber: Subscriber): Caller {
+  return { kind: 'system', id: subscriber.name };
+}
+
+export function log(
+  { runtime, subscriber }: Consumer,
+  { meta }: Delivery,
+  level: Parameters<Telemetry['log']>[0],
+  message: string,
+  error?: unknown,
+): void {
+  runtime.telemetry.log(level, message, { ...logFieldsOf(meta), subscription: subscriber.name, error });
 }

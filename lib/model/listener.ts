@@ -1,0 +1,20 @@
+import { checkFunction, checkName, checkOptions } from './checks.js';
+import { type On, type Received, type ReceivedOn, type Selector, selectorsOf } from './selector.js';
+
+export interface Listener {
+  readonly kind: 'listener';
+  readonly name: string;
+  readonly on: readonly Selector[];
+  readonly handle: (context: Received) => unknown;
+}
+
+/** Declares a best-effort reaction. It runs in the publisher's process just after the commit, and is never retried. */
+export function listener<const O extends On>(
+  name: string,
+  options: { readonly on: O; readonly handle: (context: ReceivedOn<O>) => unknown },
+): Listener {
+  const subject = `listener "${checkName('listener', name)}"`;
+  checkOptions(subject, options, ['on', 'handle']);
+  checkFunction(subject, 'handle', options.handle);
+  return { kind: 'listener', name, on: selectorsOf(subject, options.on), handle: options.handle as Listener['handle'] };
+}

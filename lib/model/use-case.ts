@@ -1,0 +1,41 @@
+import type { Read, Snapshot, StateOf } from './aggregate.js';
+import type { Caller } from './caller.js';
+import { checkFunction, checkName, checkOptions, checkSchema } from './checks.js';
+import type { Command } from './command.js';
+import type { Awaitable, DeepReadonly, InputOf, OutputOf, Schema } from './inference.js';
+
+export interface UseCaseContext<Input = unknown> {
+  readonly input: Input;
+  readonly caller: Caller;
+  readonly now: Date;
+  /** Runs a command of this module. Later steps and reads see its result. If it fails, nothing is committed. */
+  readonly step: <C extends Command>(
+    command: C,
+    input: DeepReadonly<InputOf<C['input']>>,
+  ) => Promise<Snapshot<StateOf<C['aggregate']>>>;
+  /** The commit checks that what was read has not changed. */
+  readonly read: Read;
+}
+
+export interface UseCase<I extends Schema = Schema, Result = unknown> {
+  readonly kind: 'useCase';
+  readonly name: string;
+  readonly input: I;
+  readonly run: (context: UseCaseContext) => Awaitable<Result>;
+}
+
+/** Declares several commands of one module as one transaction: all of their changes and events, or none. */
+export function useCase<I extends Schema, Result>(
+  name: string,
+  options: {
+    readonly input: I;
+    /** Returns plain data for the caller. It runs again after a conflict, so it must have no side effects. */
+    readonly run: (context: UseCaseContext<OutputOf<I>>) => Awaitable<Result>;
+  },
+): UseCase<I, Result> {
+  const subject = `use case "${checkName('use case', name)}"`;
+  checkOptions(subject, options, ['input', 'run']);
+  checkSchema(subject, 'input', options.input);
+  checkFunction(subject, 'run', options.run);
+  return { kind: 'useCase', name, input: options.input, run: options.run as UseCase<I, Result>['run'] };
+}
