@@ -1,6 +1,7 @@
 import type { Route } from './gateway/routes.js';
 import type { LocalStack } from './local-stack.js';
 import { printable } from './printable.js';
+import type { LocalSecret } from './services/secrets.js';
 
 const AUTH: Readonly<Record<string, string>> = { AWS_IAM: 'iam', JWT: 'jwt', NONE: 'public' };
 
@@ -16,6 +17,7 @@ export function banner({ servers, deployment: { routes } }: LocalStack, dataDir:
     '',
     `AWS endpoint: ${servers.awsEndpoint}`,
     `Data: ${dataDir}`,
+    ...(servers.wiring.secrets ?? []).map(secretLine),
     ...(curl ? ['', 'Try:', `  ${curl}`] : []),
     '',
     'Ctrl-C stops it.',
@@ -25,8 +27,12 @@ export function banner({ servers, deployment: { routes } }: LocalStack, dataDir:
     .join('\n');
 }
 
+function secretLine({ name, variable, read }: LocalSecret): string {
+  return `Secret ${name}: ${read() ? `from ${variable}` : `set ${variable} in .env to use it`}`;
+}
+
 function curlLine(routes: readonly Route[], url: string): string | undefined {
-  const posts = routes.filter(({ key, auth }) => key.startsWith('POST ') && !key.includes('{') && auth !== 'JWT');
+  const posts = routes.filter(({ key, auth }) => /^POST (?!\/webhooks\/)[^{]*$/.test(key) && auth !== 'JWT');
   const route = posts.find(({ example }) => example !== undefined) ?? posts[0];
   if (!route) return undefined;
   const body = JSON.stringify(route.example ?? {}).replaceAll("'", "'\\''");

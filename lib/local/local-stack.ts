@@ -5,6 +5,7 @@ import { lockDataDir, tableSuffixOf, writeJson } from './data-dir.js';
 import { type Deployment, deploy } from './deployment.js';
 import { requireJava } from './dynamodb-local.js';
 import { type ServerOptions, type Servers, startServers } from './servers.js';
+import { secretsOf } from './services/secrets.js';
 import { type CdkApp, synthesise } from './synth.js';
 import { LocalTemplate } from './template.js';
 
@@ -42,6 +43,8 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
     const { url, awsEndpoint } = servers;
     const tableSuffix = options.dynamodbEndpoint ? tableSuffixOf(dataDir) : '';
     const template = new LocalTemplate(assembly.template, { stackName, awsEndpoint, tableSuffix });
+    const environment = { ...process.env, ...app.environment };
+    servers.wiring.secrets = secretsOf(assembly.template, { directory: app.directory, environment });
     const deployment = cleanup.own(await deploy({ template, assets, servers, dataDir, report, sweepGraceMs }));
     cleanup.signal.throwIfAborted();
 

@@ -6,8 +6,9 @@ import { startGateway } from './gateway/gateway.js';
 import type { Route } from './gateway/routes.js';
 import type { Report } from './output.js';
 import { answers, connectDynamoDb, type DynamoDbServices } from './services/dynamodb.js';
-import { type Interceptor, startEndpoint } from './services/endpoint.js';
+import { type Interceptor, type ServiceName, startEndpoint } from './services/endpoint.js';
 import { type BusRoute, eventBridge } from './services/eventbridge.js';
+import { type LocalSecret, secretsService } from './services/secrets.js';
 import type { Service } from './services/service.js';
 import { startSqs } from './services/sqs.js';
 
@@ -28,6 +29,7 @@ export interface ServerOptions {
 export interface Wiring {
   httpRoutes?: readonly Route[];
   busRoutes?: readonly BusRoute[];
+  secrets?: readonly LocalSecret[];
 }
 
 /** What stands in for AWS itself. It knows nothing of the app, and outlives a deployment. */
@@ -43,7 +45,7 @@ export async function startServers(options: ServerOptions, cleanup: Cleanup): Pr
   const wiring: Wiring = {};
   // First, so that a busy port is reported at once.
   const gateway = cleanup.own(await startGateway(options.port, () => wiring.httpRoutes));
-  let services: Record<'dynamodb' | 'streams' | 'sqs' | 'eventbridge', Service>;
+  let services: Record<ServiceName, Service>;
   const endpoint = await startEndpoint((name) => services[name], options.intercept);
   cleanup.own(endpoint);
   const [database, { sqs }] = await cleanup.all(
@@ -51,7 +53,8 @@ export async function startServers(options: ServerOptions, cleanup: Cleanup): Pr
     startSqs(endpoint.url).then((server) => cleanup.own(server)),
   );
   const dynamo = connectDynamoDb(database.endpoint);
-  services = { ...dynamo, sqs, eventbridge: eventBridge(() => wiring.busRoutes ?? [], sqs, options) };
+  const secretsmanager = secretsService(() => wiring.secrets ?? []);
+  services = { ...dynamo, sqs, secretsmanager, eventbridge: eventBridge(() => wiring.busRoutes ?? [], sqs, options) };
   return { ...dynamo, sqs, wiring, url: gateway.url, awsEndpoint: endpoint.url, crashed: database.crashed };
 }
 

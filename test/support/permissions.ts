@@ -24,6 +24,10 @@ export function needsOf({ service, action, input }: Pick<Call, 'service' | 'acti
     key: item.pk.S,
   });
   if (service === 'sqs') return [{ action: `sqs:${action.replace(/Batch$/, '')}`, resource: lastPart(input.QueueUrl) }];
+  if (service === 'secretsmanager') {
+    const resource = input.SecretId.startsWith('arn:') ? input.SecretId : `${input.SecretId}-??????`;
+    return [{ action: `secretsmanager:${action}`, resource }];
+  }
   if (service === 'eventbridge') {
     return input.Entries.map(({ EventBusName }) => ({ action: `events:${action}`, resource: EventBusName }));
   }
@@ -55,7 +59,7 @@ export function grantsOf({ template, physicalIds }: Deployed, functionId: string
       [Action].flat().flatMap((action) =>
         [Resource].flat().map((resource) => ({
           action,
-          resource: name(resource),
+          resource: name(resource).replace(/^arn:.*?:secret:(?=.*\?$)/, ''),
           keys: Condition?.['ForAllValues:StringLike']?.['dynamodb:LeadingKeys'],
         })),
       ),

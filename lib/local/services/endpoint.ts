@@ -10,6 +10,7 @@ const TARGETS = {
   DynamoDBStreams_20120810: 'streams',
   AmazonSQS: 'sqs',
   AWSEvents: 'eventbridge',
+  secretsmanager: 'secretsmanager',
 } as const;
 
 export type ServiceName = (typeof TARGETS)[keyof typeof TARGETS];
