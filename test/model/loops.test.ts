@@ -13,7 +13,7 @@ function loopIn(graph) {
   const subscriptions = Object.entries(graph).map(([on, emits]) =>
     subscription(`On${on}`, { on: events[on], command: emitting(`Do${on}`, emits) }),
   );
-  const commands = [emitting('Begin', 'A'), ...subscriptions.map((declared) => declared.command)];
+  const commands = [emitting('Begin', 'A'), ...subscriptions.map((declared) => declared.reaction.operation)];
   const app = defineApp('app', { modules: [defineModule('m', { commands, subscriptions })] });
   return findLoop(app, app.subscribers[0], 'm.v1.A')?.join(' ').replaceAll('m.v1.', '');
 }
