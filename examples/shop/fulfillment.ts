@@ -1,6 +1,6 @@
-import { aggregate, command, defineModule, expose, subscription } from 'eventspine';
+import { aggregate, command, defineModule, expose } from 'eventspine';
 import * as z from 'zod';
-import { OrderPlaced } from './contracts.js';
+import fromFile from './fulfillment.subscriptions.js';
 
 export const Shipment = aggregate('Shipment', z.object({ status: z.enum(['PENDING', 'SHIPPED']) }));
 
@@ -13,13 +13,6 @@ export const StartFulfillment = command('StartFulfillment', {
 
 export const fulfillment = defineModule('fulfillment', {
   commands: [StartFulfillment],
-  subscriptions: [
-    subscription('StartFulfillmentOnOrderPlaced', {
-      on: OrderPlaced,
-      command: StartFulfillment,
-      input: { order_id: 'event.order_id' },
-      retry: { maxAttempts: 5, backoff: 'exponential', delay: '5s', onFailure: 'dead_letter' },
-    }),
-  ],
+  subscriptions: [fromFile],
   http: [expose(Shipment)],
 });

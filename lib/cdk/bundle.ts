@@ -5,8 +5,9 @@ import { fileURLToPath } from 'node:url';
 import { Stage } from 'aws-cdk-lib';
 import { Code } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import { buildSync } from 'esbuild';
+import { type BuildResult, buildSync } from 'esbuild';
 import { EventspineError, messageOf } from '../model/errors.js';
+import { checkFresh } from '../subscription-files/freshness.js';
 
 export interface BundleSpec {
   readonly handler: 'api' | 'relay' | 'subscriber' | 'sweeper';
@@ -48,10 +49,18 @@ function sourceOf({ handler, entry, data }: BundleSpec): string {
 }
 
 function build(source: string): Uint8Array {
+  const { outputFiles, metafile } = runEsbuild(source);
+  checkFresh(Object.keys(metafile.inputs));
+  return Buffer.concat(outputFiles.map(({ contents }) => contents));
+}
+
+function runEsbuild(source: string): BuildResult<{ write: false; metafile: true }> {
   try {
-    const { outputFiles } = buildSync({
+    return buildSync({
       stdin: { contents: source, resolveDir: process.cwd(), sourcefile: 'handler.js' },
       write: false,
+      metafile: true,
+      absWorkingDir: process.cwd(),
       bundle: true,
       minify: true,
       platform: 'node',
@@ -65,7 +74,6 @@ function build(source: string): Uint8Array {
       },
       logLevel: 'silent',
     });
-    return Buffer.concat(outputFiles.map(({ contents }) => contents));
   } catch (error) {
     throw new EventspineError('bundle_failed', `The app could not be bundled. ${messageOf(error)}`);
   }

@@ -4,6 +4,7 @@ import { EventspineError } from '../model/errors.js';
 import { backfillCommand, retireCommand } from './cursors.js';
 import { deadCommand } from './dead.js';
 import { devCommand } from './dev.js';
+import { generateCommand } from './generate.js';
 import { doctorCommand, statusCommand, traceCommand } from './inspect.js';
 
 /** Runs the command line. An error meant for the user is one message and exit code 1; any other is a bug, and is thrown. */
@@ -11,6 +12,7 @@ export async function run(argv: readonly string[]): Promise<void> {
   const program = new Command('eventspine')
     .description('Modules that react to each other through events, on serverless AWS')
     .addCommand(devCommand())
+    .addCommand(generateCommand())
     .addCommand(statusCommand())
     .addCommand(deadCommand())
     .addCommand(traceCommand())
