@@ -4,12 +4,21 @@ import { sqsQueue } from '../../lib/aws/queue.js';
 import { allows, deniedCalls, grantsOf, needsOf } from '../support/permissions.js';
 import { expectShipments, FULFILLMENT, orderIds, placeOrders } from '../support/shop.js';
 import { awsError, eventually, type Stack, startStack } from '../support/stack.js';
+import { signed, startReceiver, whsec } from '../support/webhooks.js';
+
+const SECRET = whsec('shop');
 
 let shop: Stack;
+let partner: Awaited<ReturnType<typeof startReceiver>>;
 beforeAll(async () => {
-  shop = await startStack('bin/app.ts', { sweepGraceMs: 1000 });
+  partner = await startReceiver();
+  const env = { SHOP_PAYMENTS_WEBHOOK: SECRET, SHOP_PARTNER_WEBHOOK: SECRET, PARTNER_WEBHOOK_URL: partner.url };
+  shop = await startStack('bin/app.ts', { sweepGraceMs: 1000, env });
 });
-afterAll(() => shop?.stop());
+afterAll(async () => {
+  partner?.stop();
+  await shop?.stop();
+});
 
 const purge = () => shop.sqs.send(new PurgeQueueCommand({ QueueUrl: shop.queues(FULFILLMENT).url }));
 const waiting = (count: number) =>
@@ -74,6 +83,10 @@ describe('the policies', () => {
     await shop.sqs.send(new SendMessageCommand({ QueueUrl: shop.queues(FULFILLMENT).url, MessageBody: 'text' }));
     await placeOrders(shop, ['throttled']);
     await expectShipments(shop, ['throttled']);
+    // A payment makes an api read its secret, and telling the partner makes a subscriber read one.
+    const payment = JSON.stringify({ type: 'payment.succeeded', data: { order_id: 'throttled', amount_cents: 1200 } });
+    await shop.post('/webhooks/payments', payment, signed.standard(SECRET, payment));
+    await eventually(() => expect(partner.received[0]?.body).toMatch(/ordering.v1.OrderPaid.*throttled/));
 
     await eventually(() => {
       const granted = new Map<string, boolean>();
@@ -84,6 +97,8 @@ describe('the policies', () => {
         for (const grant of grantsOf(shop, id)) {
           if (FOR_LAMBDA.test(grant.action)) continue;
           if (kind === 'subscriber' && grant.action === 'sqs:GetQueueAttributes') continue;
+          // Any use case may read what it does not write, though the shop's does not.
+          if (grant.action === 'dynamodb:ConditionCheckItem') continue;
           const name = `${kind} ${grant.action}${/\/index\/.*/.exec(grant.resource) ?? ''}`;
           granted.set(name, granted.get(name) || needs.some((need) => allows(grant, need)));
         }
@@ -103,5 +118,21 @@ describe('the policies', () => {
       call('DeleteItem', shop.tableName, 'A#ordering#Order#1'),
     ]);
     expect(denied).toHaveLength(3);
+  });
+
+  it('let a function read its own secret and no other', () => {
+    const read = (label, SecretId) =>
+      deniedCalls(shop, [
+        {
+          caller: shop.logicalId(label),
+          label,
+          service: 'secretsmanager',
+          action: 'GetSecretValue',
+          input: { SecretId },
+        },
+      ]);
+    expect(read('payments api', 'shop/payments-webhook')).toEqual([]);
+    expect(read('payments api', 'shop/partner-webhook')).toHaveLength(1);
+    expect(read('ordering api', 'shop/payments-webhook')).toHaveLength(1);
   });
 });

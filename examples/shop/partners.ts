@@ -1,0 +1,16 @@
+import { defineModule, sendWebhook, subscription } from 'eventspine';
+import { OrderPaid } from './contracts.js';
+
+const url = () => process.env.PARTNER_WEBHOOK_URL;
+const notify = sendWebhook({ url, secret: 'shop/partner-webhook' });
+
+export const partners = defineModule('partners', {
+  subscriptions: [
+    subscription('NotifyPartnerOnOrderPaid', {
+      on: OrderPaid,
+      // The shop also runs without a partner. With a fixed one, `handle: notify` is all that it takes.
+      handle: (context) => (url() ? notify(context) : undefined),
+      secrets: notify.secrets,
+    }),
+  ],
+});

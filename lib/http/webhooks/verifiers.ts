@@ -1,0 +1,109 @@
+import { createHmac, timingSafeEqual } from 'node:crypto';
+import { checkChoice, checkOptionalFunction, checkOptions } from '../../model/checks.js';
+import { type Duration, SECOND, toMillis } from '../../model/duration.js';
+import { definitionError } from '../../model/errors.js';
+import type { Verifier } from '../../model/webhook.js';
+import { parseJson } from '../body.js';
+import { standardSignature } from './signing.js';
+
+interface TimestampOptions {
+  /** How far the signed time may be from ours, either way. @default '5m' */
+  readonly tolerance?: Duration;
+}
+
+interface HmacOptions extends TimestampOptions {
+  /** The header that holds the signature. */
+  readonly header: string;
+  /** What stands before the signature in that header, such as `'sha256='`. */
+  readonly prefix?: string;
+  /** @default 'sha256' */
+  readonly algorithm?: 'sha1' | 'sha256' | 'sha512';
+  /** @default 'hex' */
+  readonly encoding?: 'hex' | 'base64';
+  /** The header that holds the signed time, in Unix seconds. Without one, only the body is signed. */
+  readonly timestampHeader?: string;
+  /** What the sender signs before the body. @default the timestamp and a dot */
+  readonly beforeBody?: (context: { readonly timestamp: string }) => string;
+}
+
+/** Standard Webhooks with a shared secret. A repeat has the same `webhook-id`. */
+export function standardWebhooks(options: TimestampOptions = {}): Verifier {
+  checkOptions('standardWebhooks', options, ['tolerance']);
+  const isFresh = freshness('standardWebhooks', options);
+  return ({ body, headers, secret, now }) => {
+    const { 'webhook-id': id, 'webhook-timestamp': timestamp = '', 'webhook-signature': signatures = '' } = headers;
+    if (!id || !isFresh(timestamp, now)) return false;
+    // API Gateway joins a repeated header with commas.
+    const given = signatures.split(/\s+|,(?=v\d+[a-z]?,)/);
+    return includes(given, standardSignature(secret, id, timestamp, body)) && { id };
+  };
+}
+
+/** Stripe's `Stripe-Signature`. A repeat has the same `id` in its body. */
+export function stripeSignature(options: TimestampOptions = {}): Verifier {
+  checkOptions('stripeSignature', options, ['tolerance']);
+  const isFresh = freshness('stripeSignature', options);
+  return ({ body, headers, secret, now }) => {
+    const parts = (headers['stripe-signature'] ?? '').split(',').map((part) => part.trim());
+    const timestamp = parts.find((part) => part.startsWith('t='))?.slice(2) ?? '';
+    if (!isFresh(timestamp, now)) return false;
+    // Its secrets begin with whsec_ too, but the key is the whole text.
+    const digest = createHmac('sha256', secret).update(`${timestamp}.`).update(body).digest('hex');
+    if (!includes(parts, `v1=${digest}`)) return false;
+    const { id } = Object(parseJson(body));
+    return typeof id === 'string' && id !== '' ? { id } : true;
+  };
+}
+
+/** GitHub's `X-Hub-Signature-256`. A repeat has the same body: the delivery id is not signed, so a replay can change it. */
+export function githubSignature(): Verifier {
+  return hmacSignature({ header: 'x-hub-signature-256', prefix: 'sha256=' });
+}
+
+/** An HMAC of the body, keyed with the secret's text. A repeat has the same body. */
+export function hmacSignature(options: HmacOptions): Verifier {
+  const subject = 'hmacSignature';
+  const timed = ['tolerance', 'beforeBody'] as const;
+  checkOptions(subject, options, ['header', 'prefix', 'algorithm', 'encoding', 'timestampHeader', ...timed]);
+  const { prefix = '', algorithm = 'sha256', encoding = 'hex', timestampHeader, beforeBody } = options;
+  checkChoice(subject, 'algorithm', algorithm, ['sha1', 'sha256', 'sha512']);
+  checkChoice(subject, 'encoding', encoding, ['hex', 'base64']);
+  checkOptionalFunction(subject, 'beforeBody', beforeBody);
+  const signatureIn = headerName('header', options.header);
+  const timestampIn = timestampHeader === undefined ? undefined : headerName('timestampHeader', timestampHeader);
+  const idle = timed.find((option) => !timestampIn && options[option] !== undefined);
+  if (idle) throw definitionError(subject, `"${idle}" does nothing without "timestampHeader". Add that, or remove it.`);
+  const isFresh = freshness(subject, options);
+  const fold = (text: string): string => (encoding === 'hex' ? text.toLowerCase() : text);
+
+  return ({ body, headers, secret, now }) => {
+    const hmac = createHmac(algorithm, secret);
+    if (timestampIn) {
+      const timestamp = headers[timestampIn] ?? '';
+      if (!isFresh(timestamp, now)) return false;
+      hmac.update(beforeBody?.({ timestamp }) ?? `${timestamp}.`);
+    }
+    // The whole header counts too, since a prefix may hold a comma.
+    const header = fold(headers[signatureIn] ?? '');
+    const given = [header, ...header.split(',')].map((part) => part.trim());
+    return includes(given, fold(prefix + hmac.update(body).digest(encoding)));
+  };
+}
+
+function headerName(option: string, name: unknown): string {
+  if (typeof name === 'string' && /^[\w.-]+$/.test(name)) return name.toLowerCase();
+  throw definitionError('hmacSignature', `"${option}" must be the name of a header, such as 'X-Signature'.`);
+}
+
+function freshness(subject: string, { tolerance = '5m' }: TimestampOptions): (seconds: string, now: Date) => boolean {
+  const toleranceMs = toMillis(tolerance, subject);
+  return (seconds, now) => /^\d+$/.test(seconds) && Math.abs(now.getTime() - Number(seconds) * SECOND) <= toleranceMs;
+}
+
+/** In constant time, but for the length, which is no secret. */
+function includes(given: readonly string[], signature: string): boolean {
+  const expected = Buffer.from(signature);
+  return given.some(
+    (text) => Buffer.byteLength(text) === expected.length && timingSafeEqual(Buffer.from(text), expected),
+  );
+}
