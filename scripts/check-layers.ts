@@ -22,6 +22,7 @@ const LAYERS: Readonly<Record<string, Layer>> = {
   'lib/index.ts': { below: [...CORE, 'lib/http'] },
   functions: { below: [...CORE, 'lib/http', 'lib/aws'], packages: /^(@middy\/core|aws-lambda)$/ },
   'lib/subscription-files': { below: ['lib/model'], packages: /^(esbuild$|node:)/ },
+  'lib/testing': { below: [...CORE, 'lib/http', 'lib/operator'], packages: /^node:/ },
   'lib/cdk': { below: [...CORE, 'lib/aws', 'lib/subscription-files'] },
   'lib/local': { below: [...CORE, 'lib/http', 'lib/aws', 'lib/subscription-files'] },
   'lib/cli': { below: [...CORE, 'lib/operator', 'lib/aws', 'lib/local', 'lib/subscription-files'] },

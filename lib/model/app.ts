@@ -1,8 +1,10 @@
 import type { Aggregate } from './aggregate.js';
 import { checkList, checkName, checkOptions, checkUnique } from './checks.js';
 import { definitionError, EventspineError } from './errors.js';
+import type { EventContract } from './event.js';
 import type { Listener } from './listener.js';
-import type { Module } from './module.js';
+import { type Module, owns } from './module.js';
+import type { Operation } from './operation.js';
 import { type Selection, select } from './selector.js';
 import type { Subscription } from './subscription.js';
 import { suggest } from './suggest.js';
@@ -37,8 +39,13 @@ export function defineApp(name: string, options: { readonly modules: readonly Mo
     modules.map((module) => module.system),
   );
   checkAggregateOwners(subject, modules);
+  return assembleApp(name, modules);
+}
 
-  const emitted = new Map(modules.flatMap((module) => module.emits).map((contract) => [contract.name, contract]));
+/** @param outside events that none of the modules emits, for a module that is tested alone */
+export function assembleApp(name: string, modules: readonly Module[], outside: readonly EventContract[] = []): App {
+  const contracts = [...outside, ...modules.flatMap((module) => module.emits)];
+  const emitted = new Map(contracts.map((contract) => [contract.name, contract]));
   const subscribers = modules.flatMap((module) =>
     module.subscriptions.map((declared) => ({
       ...declared,
@@ -55,7 +62,7 @@ export function defineApp(name: string, options: { readonly modules: readonly Mo
   const webhooks = modules.flatMap((module) => module.webhooks);
   for (const [what, all] of Object.entries({ subscriptions: subscribers, listeners, webhooks })) {
     const names = all.map((declared) => declared.name);
-    checkUnique(subject, `${what} named`, names);
+    checkUnique(`app "${name}"`, `${what} named`, names);
   }
   return { kind: 'app', name, modules, subscribers, listeners };
 }
@@ -74,6 +81,12 @@ function checkAggregateOwners(subject: string, modules: readonly Module[]): void
       owners.set(aggregate, module);
     }
   }
+}
+
+export function moduleOf(app: App, declared: Operation | Aggregate): Module {
+  const module = app.modules.find((candidate) => owns(candidate, declared));
+  if (module) return module;
+  throw new EventspineError('not_in_app', `No module of "${app.name}" lists "${declared?.name}".`);
 }
 
 /** @param what such as "module", for the error */

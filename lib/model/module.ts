@@ -91,7 +91,7 @@ export function operationsOf({ commands, useCases }: Module): Operation[] {
   return [...commands, ...useCases];
 }
 
-function owns(module: Module, declared: Operation | Aggregate): boolean {
+export function owns(module: Module, declared: Operation | Aggregate): boolean {
   const lists: readonly (readonly unknown[])[] = [module.aggregates, module.commands, module.useCases];
   return lists.some((list) => list.includes(declared));
 }

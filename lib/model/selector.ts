@@ -51,6 +51,11 @@ export function nameOf(selector: Selector): string {
   return typeof selector === 'string' ? selector : selector.name;
 }
 
+export function matches(selector: Selector, eventName: string): boolean {
+  const name = nameOf(selector);
+  return name.endsWith('*') ? eventName.startsWith(name.slice(0, -1)) : eventName === name;
+}
+
 export function select(
   subject: string,
   on: readonly Selector[],
@@ -61,9 +66,7 @@ export function select(
   for (const selector of on) {
     const name = nameOf(selector);
     const prefix = name.endsWith('*') ? name.slice(0, -1) : undefined;
-    const matching = [...emitted.values()].filter((known) =>
-      prefix ? known.name.startsWith(prefix) : known.name === name,
-    );
+    const matching = [...emitted.values()].filter((known) => matches(selector, known.name));
     if (matching.length === 0) {
       const choices = [...emitted.keys()].map((known) => (prefix ? known.replace(/\..*/, '.*') : known));
       throw definitionError(

@@ -18,7 +18,7 @@ export type Verifier = (context: {
 }) => Awaitable<boolean | { readonly id: string }>;
 
 interface WebhookContext<Emitted extends EventContract> {
-  /** The parsed JSON. */
+  /** The parsed JSON or form fields; undefined for any other format. */
   readonly body: unknown;
   readonly text: string;
   readonly headers: Headers;

@@ -1,0 +1,73 @@
+import { clearTimeout, setTimeout } from 'node:timers';
+import type { App } from '../model/app.js';
+import { SECOND } from '../model/duration.js';
+import { deliverBatch } from '../runtime/delivery/deliver-batch.js';
+import type { DeliveryRuntime } from '../runtime/delivery/delivery.js';
+import type { Clock, Secrets } from '../runtime/ports.js';
+import { relay } from '../runtime/relay.js';
+import { Chance } from './memory/chance.js';
+import { MemoryStore } from './memory/store.js';
+import { RETENTION_MS, World } from './memory/world.js';
+
+const INVOCATION_MS = 30 * SECOND;
+
+/** Moves a world with no faults, one message at a time, and only when it is told to. */
+export class Engine {
+  readonly world: World;
+  readonly runtime: DeliveryRuntime;
+  private relayed = 0;
+
+  constructor(
+    app: App,
+    private time: number,
+    secrets: Secrets,
+  ) {
+    const chance = new Chance(0);
+    const clock: Clock = {
+      now: () => this.time,
+      // A handler may await real work, so its time limit and the pauses between conflicts are real.
+      after(ms, call) {
+        const timer = setTimeout(call, ms);
+        return () => clearTimeout(timer);
+      },
+      // No jitter, so that a test knows when a retry is due.
+      random: () => 0,
+      newId: (at) => chance.idAt(at),
+    };
+    const store = new MemoryStore(clock.now);
+    this.world = new World(app, store, clock.now);
+    for (const subscriber of app.subscribers) this.world.deploy(subscriber);
+    this.runtime = { app, store, clock, secrets, telemetry: { log() {}, metric() {} }, retentionMs: RETENTION_MS };
+  }
+
+  /** Does all that is due now, and all that follows from it. */
+  async settle(): Promise<void> {
+    const { world, runtime } = this;
+    for (let moved = true; moved; ) {
+      const records = world.log.slice(this.relayed).map(({ id, envelope }) => ({ sequence: id, envelope }));
+      this.relayed = world.log.length;
+      moved = records.length > 0;
+      await relay({ bus: world, telemetry: runtime.telemetry }, records);
+      for (const { subscriber, queue } of world.deployed) {
+        for (const held of queue.visible()) {
+          moved = true;
+          const batch = queue.receive([held]);
+          queue.acknowledge(
+            batch,
+            await deliverBatch({ runtime, subscriber, inbox: queue }, batch, this.time + INVOCATION_MS),
+          );
+        }
+      }
+    }
+  }
+
+  /** Stops at each moment on the way at which something is due. */
+  async advance(ms: number): Promise<void> {
+    const until = this.time + ms;
+    await this.settle();
+    while (this.time < until) {
+      this.time = Math.min(until, ...this.world.deployed.map(({ queue }) => queue.nextVisibleAt()));
+      await this.settle();
+    }
+  }
+}

@@ -1,0 +1,4 @@
+export type { DeliveryRecord, EmittedEvent, Inspector } from './inspector.js';
+export { type SimulationOptions, type SimulationReport, simulate } from './simulation/simulate.js';
+export type { Client } from './simulation/workload.js';
+export { createTestApp, type TestApp, type TestAppOptions } from './test-app.js';

@@ -1,0 +1,105 @@
+import { AssertionError } from 'node:assert';
+import type { Aggregate, Snapshot, StateOf } from '../model/aggregate.js';
+import { findNamed, moduleOf } from '../model/app.js';
+import type { EventContract, EventMeta } from '../model/event.js';
+import type { OutputOf } from '../model/inference.js';
+import { readAggregate } from '../runtime/aggregates.js';
+import { readEnvelope } from '../runtime/envelope.js';
+import { type DeliveryRow, isFinished, subjectOf } from '../runtime/records.js';
+import type { World } from './memory/world.js';
+
+export interface EmittedEvent<Data = unknown> {
+  readonly type: string;
+  readonly data: Data;
+  readonly meta: EventMeta;
+}
+
+export interface DeliveryRecord {
+  readonly subscription: string;
+  readonly eventId: string;
+  readonly status: DeliveryRow['status'];
+  readonly attempts: number;
+  /** The last error of an open or dead delivery, or why a finished one was skipped or discarded. */
+  readonly error: string | undefined;
+}
+
+/** What a test or an invariant can see of an app. */
+export interface Inspector {
+  read<A extends Aggregate>(aggregate: A, id: string): Promise<Snapshot<StateOf<A>> | undefined>;
+  /** Fails if there is no such aggregate, and says what may have kept it from being made. */
+  state<A extends Aggregate>(aggregate: A, id: string): Promise<StateOf<A>>;
+  all<A extends Aggregate>(aggregate: A): Promise<Snapshot<StateOf<A>>[]>;
+  /** In the order of their commits. */
+  events(): EmittedEvent[];
+  events<E extends EventContract>(contract: E): EmittedEvent<OutputOf<E['schema']>>[];
+  deliveries(subscription?: string): DeliveryRecord[];
+  deadLetters(subscription?: string): DeliveryRecord[];
+}
+
+export function inspectorOf(world: World): Inspector {
+  const { app, store } = world;
+  const read = (aggregate: Aggregate, id: string): Promise<Snapshot | undefined> =>
+    readAggregate(store, moduleOf(app, aggregate), aggregate, id);
+  const all = async (aggregate: Aggregate): Promise<Snapshot[]> => {
+    const { storedAs } = moduleOf(app, aggregate);
+    const refs = [...store.aggregates.values()].map(({ ref }) => ref);
+    const own = refs.filter((ref) => ref.module === storedAs && ref.aggregate === aggregate.storedAs);
+    return (await Promise.all(own.map(({ id }) => read(aggregate, id)))).filter((found) => found !== undefined);
+  };
+  const deliveries = (name?: string): DeliveryRecord[] => {
+    const order = new Map(world.log.map(({ id }, index) => [id, index]));
+    return (name === undefined ? world.deployed : [findNamed('subscription', world.deployed, name)])
+      .flatMap(({ name: subscription, ref }) =>
+        store.rows.entries(subjectOf(ref)).map(([eventId, row]) => {
+          const { status, attempts } = row;
+          return { subscription, eventId, status, attempts, error: isFinished(row) ? row.reason : row.error };
+        }),
+      )
+      .sort((a, b) => (order.get(a.eventId) ?? Infinity) - (order.get(b.eventId) ?? Infinity));
+  };
+  return {
+    read,
+    all,
+    deliveries,
+    deadLetters: (name?: string) => deliveries(name).filter(({ status }) => status === 'dead'),
+    events: (contract?: EventContract) =>
+      world.log
+        .filter(({ type }) => contract === undefined || type === contract.name)
+        .map(({ type, envelope }) => ({ type, ...readEnvelope(envelope) })),
+    async state(aggregate: Aggregate, id: string) {
+      const found = await read(aggregate, id);
+      if (found) return found.state;
+      const ids = (await all(aggregate)).map((other) => JSON.stringify(other.id));
+      const notDone = deliveries().filter(({ status }) => status !== 'done');
+      return fail(`There is no ${aggregate.name} ${JSON.stringify(id)}.`, {
+        [`${aggregate.name} ids`]: ids,
+        'Deliveries that are not done': notDone.map(describeDelivery),
+        'Events that await settle()': undelivered(world),
+      });
+    },
+  } as Inspector;
+}
+
+export function describeDelivery({ subscription, status, attempts, error }: DeliveryRecord): string {
+  return `${subscription}: ${status} after attempt ${attempts}${error === undefined ? '' : `: ${error}`}`;
+}
+
+export function undelivered(world: World): string[] {
+  return world.log.flatMap((event) =>
+    world
+      .targetsOf(event)
+      .filter(({ ref }) => !world.store.rowAt({ ...ref, eventId: event.id }))
+      .map(({ name }) => `${event.type} to ${name}`),
+  );
+}
+
+const MOST_LINES = 10;
+
+/** Throws an error that any test runner shows as a failed assertion. Empty sections are left out. */
+export function fail(headline: string, sections: Readonly<Record<string, readonly string[]>>): never {
+  const parts = Object.entries(sections).flatMap(([title, lines]) => {
+    const more = lines.length > MOST_LINES ? [`and ${lines.length - MOST_LINES} more`] : [];
+    return lines.length > 0 ? [[`${title}:`, ...lines.slice(0, MOST_LINES), ...more].join('\n  ')] : [];
+  });
+  throw new AssertionError({ message: [headline, ...parts].join('\n') });
+}

@@ -1,0 +1,38 @@
+import type { Page, Range } from '../../runtime/sweep/ports.js';
+
+const EMPTY: ReadonlyMap<string, never> = new Map<string, never>();
+
+export function pageOf<Item>(items: readonly Item[], limit: number): Page<Item> {
+  return { items: items.slice(0, limit), more: items.length > limit };
+}
+
+/** Items by an owner and an event id, sharded as the table shards them. */
+export class Partitions<Item> {
+  private readonly byOwner = new Map<string, Map<string, Map<string, Item>>>();
+
+  get(owner: string, id: string): Item | undefined {
+    return this.shard(owner, id.slice(-1)).get(id);
+  }
+
+  set(owner: string, id: string, item: Item): void {
+    const shards = this.byOwner.get(owner) ?? new Map<string, Map<string, Item>>();
+    const shard = shards.get(id.slice(-1)) ?? new Map<string, Item>();
+    this.byOwner.set(owner, shards.set(id.slice(-1), shard.set(id, item)));
+  }
+
+  shard(owner: string, shard: string): ReadonlyMap<string, Item> {
+    return this.byOwner.get(owner)?.get(shard) ?? EMPTY;
+  }
+
+  shards(): Map<string, Item>[] {
+    return [...this.byOwner.values()].flatMap((shards) => [...shards.values()]);
+  }
+
+  entries(owner: string): [id: string, item: Item][] {
+    return [...(this.byOwner.get(owner)?.values() ?? [])].flatMap((shard) => [...shard]);
+  }
+
+  ids(owner: string, { shard, from, to, limit }: Range): Page<string> {
+    return pageOf([...this.shard(owner, shard).keys()].filter((id) => id >= from && id <= to).sort(), limit);
+  }
+}

@@ -1,0 +1,181 @@
+import { MINUTE } from '../../model/duration.js';
+import type { Site } from '../../operator/ports.js';
+import { refKey } from '../../runtime/aggregates.js';
+import type { CommitReply, RowCondition } from '../../runtime/ports.js';
+import {
+  type AggregateCheck,
+  type AggregateRef,
+  type Claim,
+  type DeliveryRef,
+  type DeliveryRow,
+  type EventRef,
+  isFinished,
+  type OutboxEvent,
+  type RequestRecord,
+  type RequestRef,
+  type StoredAggregate,
+  type SubscriptionRef,
+  subjectOf,
+  type Transaction,
+} from '../../runtime/records.js';
+import type { Cursor, DueEntry, DueQuery, Page, Range } from '../../runtime/sweep/ports.js';
+import { Partitions, pageOf } from './partitions.js';
+
+export type Store = Site['store'];
+
+const TOKEN_LIFETIME_MS = 10 * MINUTE;
+
+/** Told of each write just before it is made. */
+export interface Witness {
+  transaction(transaction: Transaction): void;
+  row?(ref: DeliveryRef, before: DeliveryRow | undefined, after: DeliveryRow): void;
+}
+
+/** The table. Each method does all of its work before it first yields, and so is atomic. */
+export class MemoryStore implements Store {
+  readonly aggregates = new Map<string, { ref: AggregateRef; stored: StoredAggregate }>();
+  readonly rows = new Partitions<DeliveryRow>();
+  readonly outbox = new Partitions<OutboxEvent>();
+  readonly requests = new Map<string, RequestRecord>();
+  readonly witnesses: Witness[] = [];
+  private readonly cursors = new Map<string, Cursor>();
+  private readonly tokens = new Map<string, number>();
+
+  constructor(private readonly now: () => number) {}
+
+  async getAggregate(ref: AggregateRef): Promise<StoredAggregate | undefined> {
+    return this.aggregateAt(ref);
+  }
+
+  async getRequest(ref: RequestRef): Promise<RequestRecord | undefined> {
+    return this.requests.get(requestKey(ref));
+  }
+
+  async putRequest(ref: RequestRef, record: RequestRecord): Promise<void> {
+    this.requests.set(requestKey(ref), record);
+  }
+
+  async commit(transaction: Transaction): Promise<CommitReply> {
+    const { token, claim, aggregates, checks = [], events } = transaction;
+    if ((this.tokens.get(token) ?? -Infinity) > this.now() - TOKEN_LIFETIME_MS) return { kind: 'committed' };
+    if (claim && !this.claimHolds(claim)) return { kind: 'duplicate' };
+    if (![...aggregates, ...checks].every((check) => this.versionHolds(check))) return { kind: 'stale' };
+    for (const witness of this.witnesses) witness.transaction(transaction);
+    this.tokens.set(token, this.now());
+    for (const { ref, next } of aggregates) this.aggregates.set(refKey(ref), { ref, stored: next });
+    for (const event of events) this.outbox.set(event.type, event.id, event);
+    if (claim?.kind === 'request') this.requests.set(requestKey(claim.ref), claim.record);
+    if (claim?.kind === 'delivery') this.writeRow(claim.ref, claim.row);
+    return { kind: 'committed' };
+  }
+
+  async getDeliveries(
+    deliveries: readonly DeliveryRef[],
+    aggregates: readonly AggregateRef[] = [],
+  ): ReturnType<Store['getDeliveries']> {
+    return {
+      rows: deliveries.map((ref) => this.rowAt(ref)),
+      aggregates: aggregates.map((ref) => this.aggregateAt(ref)),
+    };
+  }
+
+  async putDelivery(ref: DeliveryRef, row: DeliveryRow, condition: RowCondition): Promise<boolean> {
+    if (!this.rowHolds(ref, condition)) return false;
+    this.writeRow(ref, row);
+    return true;
+  }
+
+  async listCursors(module: string): Promise<Cursor[]> {
+    const own = [...this.cursors].filter(([, cursor]) => cursor.module === module);
+    return own.sort(([a], [b]) => (a < b ? -1 : 1)).map(([, cursor]) => cursor);
+  }
+
+  async putCursor(cursor: Cursor, seen: Cursor | undefined): Promise<boolean> {
+    if (!this.cursorHolds(this.cursors.get(cursorKey(cursor)), seen)) return false;
+    this.cursors.set(cursorKey(cursor), cursor);
+    return true;
+  }
+
+  async deleteCursor(cursor: Cursor): Promise<void> {
+    this.cursors.delete(cursorKey(cursor));
+  }
+
+  async listEventIds(eventName: string, range: Range): Promise<Page<string>> {
+    return this.outbox.ids(eventName, range);
+  }
+
+  async listDeliveryIds(ref: SubscriptionRef, range: Range): Promise<Page<string>> {
+    return this.rows.ids(subjectOf(ref), range);
+  }
+
+  async latestEventIds(eventName: string, shard: string, limit: number): Promise<string[]> {
+    return [...this.outbox.shard(eventName, shard).keys()].sort().reverse().slice(0, limit);
+  }
+
+  async getEnvelopes(events: readonly EventRef[]): Promise<(string | undefined)[]> {
+    return events.map(({ type, id }) => this.outbox.get(type, id)?.envelope);
+  }
+
+  async listDue(
+    ref: SubscriptionRef,
+    { shard, state, until = Infinity, after, limit }: DueQuery,
+  ): Promise<Page<DueEntry>> {
+    const order = (a: DueEntry, b: DueEntry): number => a.due - b.due || (a.eventId <= b.eventId ? -1 : 1);
+    const entries: DueEntry[] = [];
+    for (const [eventId, row] of this.rows.shard(subjectOf(ref), shard)) {
+      if (isFinished(row) || (row.status === 'dead') !== (state === 'dead') || row.due > until) continue;
+      const entry = { eventId, due: row.due };
+      if (!after || order(entry, after) > 0) entries.push(entry);
+    }
+    return pageOf(entries.sort(order), limit);
+  }
+
+  aggregateAt(ref: AggregateRef): StoredAggregate | undefined {
+    return this.aggregates.get(refKey(ref))?.stored;
+  }
+
+  rowAt(ref: DeliveryRef): DeliveryRow | undefined {
+    return this.rows.get(subjectOf(ref), ref.eventId);
+  }
+
+  /** DynamoDB deletes an expired item when it gets round to it. @param goes asked for each such item */
+  expire(goes: () => boolean): void {
+    const isGone = (item: object): boolean => 'expiresAt' in item && Number(item.expiresAt) < this.now() && goes();
+    for (const items of [this.requests, ...this.outbox.shards(), ...this.rows.shards()]) {
+      for (const [key, item] of items) if (isGone(item)) items.delete(key);
+    }
+  }
+
+  protected rowHolds(ref: DeliveryRef, condition: RowCondition): boolean {
+    const row = this.rowAt(ref);
+    if (isFinished(row)) return false;
+    if (condition.is === 'dead') return row?.status === 'dead';
+    return condition.is === 'unfinished' || row?.rev === condition.rev;
+  }
+
+  protected versionHolds({ ref, expected }: AggregateCheck): boolean {
+    return this.aggregateAt(ref)?.version === expected;
+  }
+
+  protected cursorHolds(stored: Cursor | undefined, seen: Cursor | undefined): boolean {
+    return stored?.position === seen?.position && stored?.late === seen?.late;
+  }
+
+  private claimHolds(claim: Claim): boolean {
+    if (claim.kind === 'delivery') return this.rowHolds(claim.ref, { is: 'unfinished' });
+    return (this.requests.get(requestKey(claim.ref))?.expiresAt ?? -Infinity) < claim.now;
+  }
+
+  private writeRow(ref: DeliveryRef, row: DeliveryRow): void {
+    for (const witness of this.witnesses) witness.row?.(ref, this.rowAt(ref), row);
+    this.rows.set(subjectOf(ref), ref.eventId, row);
+  }
+}
+
+export function requestKey({ module, operation, caller, key }: RequestRef): string {
+  return JSON.stringify([module, operation, caller, key]);
+}
+
+function cursorKey(cursor: Cursor): string {
+  return `${subjectOf(cursor)}#${cursor.eventName}`;
+}

@@ -1,0 +1,67 @@
+import type { App, Subscriber } from '../../model/app.js';
+import { DAY } from '../../model/duration.js';
+import { maxReceiveCount } from '../../model/retry.js';
+import type { Operated, Site } from '../../operator/ports.js';
+import type { Bus, BusEntry, Clock } from '../../runtime/ports.js';
+import type { OutboxEvent } from '../../runtime/records.js';
+import { planOf } from '../../runtime/sweep/plan.js';
+import { MemoryQueue } from './queue.js';
+import type { MemoryStore } from './store.js';
+
+export const RETENTION_MS: number = 30 * DAY;
+
+export interface Deployed extends Operated {
+  readonly subscriber: Subscriber;
+  readonly queue: MemoryQueue;
+}
+
+/** An app's table, stream, bus and queues. Nothing in it moves by itself. */
+export class World implements Bus {
+  /** Every event that was ever committed, in order. The stream is a reader's place in this. */
+  readonly log: (OutboxEvent & { readonly committedAt: number })[] = [];
+  readonly deployed: Deployed[] = [];
+
+  constructor(
+    readonly app: App,
+    readonly store: MemoryStore,
+    private readonly now: () => number,
+  ) {
+    store.witnesses.push({
+      transaction: ({ events }) => this.log.push(...events.map((event) => ({ ...event, committedAt: now() }))),
+    });
+  }
+
+  /** Makes a subscription's rule and queues. */
+  deploy(subscriber: Subscriber): Deployed {
+    const queue = new MemoryQueue(this.now, maxReceiveCount(subscriber.retry));
+    const { maxAttempts } = subscriber.retry;
+    const deployed = { ...planOf(subscriber), maxAttempts, subscriber, queue, deadLetterQueue: queue.deadLetters };
+    this.deployed.push(deployed);
+    return deployed;
+  }
+
+  targetsOf({ type }: BusEntry): Deployed[] {
+    return this.deployed.filter(({ subscriber }) => subscriber.events.has(type));
+  }
+
+  async publish(entries: readonly BusEntry[]): ReturnType<Bus['publish']> {
+    for (const entry of entries) for (const { queue } of this.targetsOf(entry)) queue.add(entry.envelope);
+    return entries.map(() => ({ kind: 'published' }));
+  }
+
+  site(clock: Clock): Site {
+    return {
+      app: this.app.name,
+      modules: this.app.modules.map(({ name, storedAs, emits }) => ({
+        name,
+        storedAs,
+        emits: emits.map((one) => one.name),
+      })),
+      subscriptions: this.deployed,
+      store: this.store,
+      bus: this,
+      clock,
+      retentionMs: RETENTION_MS,
+    };
+  }
+}

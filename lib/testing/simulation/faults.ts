@@ -1,0 +1,54 @@
+import type { Chance } from '../memory/chance.js';
+
+/** For each kind of fault, the share of seeds that have it, and how often it then strikes where it could. */
+const FAULTS = {
+  lost_message: [0.6, 0.25],
+  doubled_message: [0.6, 0.35],
+  reordered_messages: [0.6, 0.25],
+  purged_queue: [0.4, 0.3],
+  partial_put_events: [0.5, 0.2],
+  relay_down: [0.15, 1],
+  crash_before_commit: [0.5, 0.08],
+  crash_after_commit: [0.5, 0.08],
+  lost_reply: [0.5, 0.08],
+  lost_acknowledgement: [0.5, 0.15],
+  conflict: [0.5, 0.15],
+  throttle: [0.5, 0.04],
+  stall: [0.6, 0.04],
+  failed_attempt: [0.6, 0.25],
+  wasted_receive: [0.4, 0.5],
+  poison_record: [0.3, 0.1],
+  overlapping_sweeps: [0.6, 0.5],
+  stale_index: [0.5, 0.4],
+  late_ttl_delete: [0.08, 0.7],
+  late_commit: [0.4, 0.05],
+  redrive: [0.6, 0.5],
+  backfill: [0.5, 0.15],
+} as const;
+
+export type Fault = keyof typeof FAULTS;
+
+const KINDS = Object.keys(FAULTS) as Fault[];
+
+/** Each seed has only some kinds, since with all of them at once they would mask each other. */
+export class Faults {
+  readonly counts = Object.fromEntries(KINDS.map((kind) => [kind, 0])) as Record<Fault, number>;
+  private readonly enabled: Set<Fault>;
+
+  constructor(private readonly chance: Chance) {
+    this.enabled = new Set(KINDS.filter((kind) => chance.odds(FAULTS[kind][0])));
+  }
+
+  has(kind: Fault): boolean {
+    return this.enabled.has(kind);
+  }
+
+  /** Whether to try it here. Whoever then injects it counts it. */
+  rolls(kind: Fault): boolean {
+    return this.has(kind) && this.chance.odds(FAULTS[kind][1]);
+  }
+
+  stop(): void {
+    this.enabled.clear();
+  }
+}

@@ -1,0 +1,106 @@
+import { MINUTE, SECOND } from '../../model/duration.js';
+import { EventspineError } from '../../model/errors.js';
+import { refKey } from '../../runtime/aggregates.js';
+import type { DeliveryRuntime } from '../../runtime/delivery/delivery.js';
+import type { CommitReply } from '../../runtime/ports.js';
+import { subjectOf, type Transaction } from '../../runtime/records.js';
+import type { DueEntry, Page } from '../../runtime/sweep/ports.js';
+import type { Store } from '../memory/store.js';
+import { RETENTION_MS } from '../memory/world.js';
+import type { Fault } from './faults.js';
+import type { Process } from './process.js';
+import { type Run, SHARDS_IN_USE } from './run.js';
+
+const NOTHING: Page<never> = { items: [], more: false };
+const UNKNOWN: CommitReply = { kind: 'unknown', cause: 'no reply' };
+
+/** For each run, the last answer of the index to each query, which a stale index gives again. */
+const indexAnswers = new WeakMap<Run, Map<string, Page<DueEntry>>>();
+
+export function runtimeOf(process: Process): DeliveryRuntime & { readonly store: Store } {
+  const { run, clock, telemetry } = process;
+  return {
+    app: run.app,
+    store: faultyStore(process),
+    clock,
+    telemetry,
+    secrets: run.secrets,
+    retentionMs: RETENTION_MS,
+  };
+}
+
+/** The table as one process reaches it. */
+function faultyStore(process: Process): Store {
+  const { run } = process;
+  const { store } = run.world;
+  const strikes = (kind: Fault, about = process.about): boolean => run.strikes(kind, process.name, about);
+  const request = async <T>(effect: () => Promise<T>): Promise<T> => {
+    await process.travel();
+    if (strikes('throttle')) throw new EventspineError('storage_failed', 'throttled');
+    return effect();
+  };
+  // The SDK sends again when a reply is lost, and the write then meets its own result.
+  const write = (effect: () => Promise<boolean>, about?: string): Promise<boolean> =>
+    request(async () => {
+      if (strikes('crash_before_commit', about)) return process.kill();
+      const written = await effect();
+      if (strikes('crash_after_commit', about)) return process.kill();
+      return strikes('lost_reply', about) ? request(effect) : written;
+    });
+  // A shard that is never written reads the same at any moment. A page may end early.
+  const list = async <T>(shard: string, limit: number, read: (limit: number) => Promise<Page<T>>): Promise<Page<T>> =>
+    SHARDS_IN_USE.includes(shard) ? request(() => read(run.chance.odds(0.3) ? Math.min(limit, 2) : limit)) : NOTHING;
+
+  return {
+    getAggregate: (ref) => request(() => store.getAggregate(ref)),
+    getRequest: (ref) => request(() => store.getRequest(ref)),
+    putRequest: (ref, record) => request(() => store.putRequest(ref, record)),
+    commit: faultyCommit(process),
+    getDeliveries: (deliveries, aggregates) => request(() => store.getDeliveries(deliveries, aggregates)),
+    putDelivery: (ref, row, condition) => write(() => store.putDelivery(ref, row, condition), ref.eventId),
+    listCursors: (module) => request(() => store.listCursors(module)),
+    putCursor: (cursor, seen) => write(() => store.putCursor(cursor, seen)),
+    deleteCursor: (cursor) => request(() => store.deleteCursor(cursor)),
+    getEnvelopes: (events) => request(() => store.getEnvelopes(events)),
+    latestEventIds: (name, shard, limit) => request(() => store.latestEventIds(name, shard, limit)),
+    listEventIds: (name, range) =>
+      list(range.shard, range.limit, (limit) => store.listEventIds(name, { ...range, limit })),
+    listDeliveryIds: (ref, range) =>
+      list(range.shard, range.limit, (limit) => store.listDeliveryIds(ref, { ...range, limit })),
+    listDue: (ref, query) =>
+      list(query.shard, query.limit, async () => {
+        const fresh = await store.listDue(ref, query);
+        if (query.after) return fresh;
+        const answers = indexAnswers.get(run) ?? new Map<string, Page<DueEntry>>();
+        const key = `${subjectOf(ref)} ${query.shard} ${query.state} ${query.limit}`;
+        const stale = answers.get(key) ?? NOTHING;
+        indexAnswers.set(run, answers.set(key, fresh));
+        return JSON.stringify(stale) !== JSON.stringify(fresh) && strikes('stale_index') ? stale : fresh;
+      }),
+  };
+}
+
+function faultyCommit(process: Process): Store['commit'] {
+  const { run } = process;
+  const { store } = run.world;
+  const delayed = new Set<string>();
+  return async (transaction: Transaction) => {
+    const { token, claim, events, aggregates } = transaction;
+    const touched = [...events.map(({ id }) => id), ...aggregates.map(({ ref }) => refKey(ref))];
+    const about = [claim?.kind === 'delivery' ? claim.ref.eventId : process.about, ...touched].join(' ');
+    const strikes = (kind: Fault): boolean => run.strikes(kind, process.name, about);
+    await process.travel();
+    if (delayed.has(token) && run.chance.odds(0.9)) return UNKNOWN;
+    if (strikes('conflict') || strikes('throttle')) return { kind: 'busy' };
+    if (strikes('crash_before_commit')) return process.kill();
+    if (strikes('late_commit')) {
+      delayed.add(token);
+      run.scheduler.after(run.chance.between(SECOND, 45 * MINUTE), () => void store.commit(transaction));
+      return UNKNOWN;
+    }
+    const reply = await store.commit(transaction);
+    if (strikes('crash_after_commit')) return process.kill();
+    await process.travel();
+    return strikes('lost_reply') ? UNKNOWN : reply;
+  };
+}

@@ -1,0 +1,87 @@
+import type { Subscriber } from '../../model/app.js';
+import { SECOND } from '../../model/duration.js';
+import type { Received } from '../../model/selector.js';
+import { deliverBatch } from '../../runtime/delivery/deliver-batch.js';
+import { logFieldsIn } from '../../runtime/envelope.js';
+import type { Inbox, Message } from '../../runtime/ports.js';
+import type { Deployed } from '../memory/world.js';
+import { runtimeOf } from './faulty-store.js';
+import { Process } from './process.js';
+import type { Run } from './run.js';
+
+const TIMEOUT_MS = 30 * SECOND;
+
+/** Lambda's side of the subscriptions' queues. */
+export class Pollers {
+  /** How often each plain handler began, by subscription and event id. */
+  readonly handlerRuns = new Map<string, Map<string, number>>();
+  private readonly poisoned = new Map<string, boolean>();
+
+  constructor(private readonly run: Run) {}
+
+  deploy(subscriber: Subscriber): void {
+    const { world, scheduler, chance } = this.run;
+    const deployed = world.deploy(subscriber);
+    const { queue } = deployed;
+    let cancel = (): void => {};
+    queue.onChange = () => {
+      cancel();
+      const next = queue.nextVisibleAt();
+      if (next === Infinity) return;
+      cancel = scheduler.after(Math.max(0, next - scheduler.now()) + chance.between(0, 30), () => {
+        const batch = queue.receive(queue.visible().slice(0, chance.pick([1, 1, 3, 10])));
+        if (batch.length > 0) void this.receive(deployed, batch);
+        queue.onChange();
+      });
+    };
+  }
+
+  private async receive(deployed: Deployed, batch: readonly Message[]): Promise<void> {
+    const { run } = this;
+    const { name, queue } = deployed;
+    const about = batch.map(({ body }) => logFieldsIn(body).eventId).join(' ');
+    if (run.strikes('wasted_receive', name, about)) return;
+    const invoke = async (): Promise<void> => {
+      const process = new Process(run, name, about);
+      const inbox: Inbox = {
+        visibilityMs: queue.visibilityMs,
+        release: (message, seconds) => process.travel().then(() => queue.release(message, seconds)),
+      };
+      const consumer = { runtime: runtimeOf(process), subscriber: this.meddled(deployed.subscriber, process), inbox };
+      const deadline = run.scheduler.now() + 0.95 * TIMEOUT_MS;
+      const ending = await process.invoke(TIMEOUT_MS, () => deliverBatch(consumer, batch, deadline));
+      if (ending.kind !== 'returned' || run.strikes('lost_acknowledgement', name, about)) return;
+      queue.acknowledge(batch, ending.value);
+      queue.onChange();
+    };
+    // SQS may also hand out one message twice at once.
+    if (run.faults.rolls('doubled_message') && run.strikes('doubled_message', name, about)) void invoke();
+    await invoke();
+  }
+
+  /** The subscription, with a chance of failing or of killing its process as its own code begins. */
+  private meddled(subscriber: Subscriber, process: Process): Subscriber {
+    const { run, poisoned, handlerRuns } = this;
+    const { name, reaction } = subscriber;
+    const begin = async ({ meta: { id } }: Received): Promise<void> => {
+      const key = `${name} ${id}`;
+      if (!poisoned.has(key)) poisoned.set(key, run.faults.rolls('poison_record'));
+      if (poisoned.get(key) && run.faults.has('poison_record')) {
+        run.injected('poison_record', name, id);
+        await process.kill();
+      }
+      if (run.strikes('failed_attempt', name, id)) throw new Error('an injected failure');
+    };
+    if (reaction.kind === 'dispatch') {
+      const mapInput = (context: Received): unknown => begin(context).then(() => reaction.mapInput(context));
+      return { ...subscriber, reaction: { ...reaction, mapInput } };
+    }
+    const handle: typeof reaction.handle = async (context) => {
+      await begin(context);
+      const runs = handlerRuns.get(name) ?? new Map<string, number>();
+      handlerRuns.set(name, runs.set(context.meta.id, (runs.get(context.meta.id) ?? 0) + 1));
+      return reaction.handle(context);
+    };
+    return { ...subscriber, reaction: { ...reaction, handle } };
+  }
+}

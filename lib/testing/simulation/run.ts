@@ -1,0 +1,84 @@
+import type { App } from '../../model/app.js';
+import { SECOND } from '../../model/duration.js';
+import type { Secrets } from '../../runtime/ports.js';
+import { Chance } from '../memory/chance.js';
+import type { MemoryStore } from '../memory/store.js';
+import { World } from '../memory/world.js';
+import { type Fault, Faults } from './faults.js';
+import { Scheduler } from './scheduler.js';
+
+const START = Date.parse('2030-01-01T00:00:00Z');
+const TRACE_LINES = 30;
+
+/** Few shards bring more events to each page, and leave the sweep less to read. */
+export const SHARDS_IN_USE: readonly string[] = ['3', 'c'];
+
+interface Step {
+  readonly at: number;
+  readonly actor: string;
+  readonly text: string;
+  readonly about: string | undefined;
+}
+
+export interface Violation {
+  readonly rule: 'lost' | 'twice' | 'phantom' | 'reopened' | 'stuck' | 'restless' | 'invariant' | 'workload';
+  readonly text: string;
+  /** The event or aggregate whose steps explain it. */
+  readonly about?: string | undefined;
+}
+
+/** All that one seed's run shares. */
+export class Run {
+  readonly scheduler = new Scheduler(START);
+  readonly chance: Chance;
+  readonly faults: Faults;
+  readonly world: World;
+  readonly steps: Step[] = [];
+  /** The first. It ends the run. */
+  violation: Violation | undefined;
+
+  constructor(
+    readonly app: App,
+    seed: number | string,
+    readonly secrets: Secrets,
+    makeStore: (now: () => number) => MemoryStore,
+  ) {
+    this.chance = new Chance(seed);
+    this.faults = new Faults(this.chance);
+    this.world = new World(app, makeStore(this.scheduler.now), this.scheduler.now);
+  }
+
+  get elapsed(): number {
+    return this.scheduler.now() - START;
+  }
+
+  note(actor: string, text: string, about?: string): void {
+    this.steps.push({ at: this.elapsed, actor, text, about });
+  }
+
+  injected(kind: Fault, actor: string, about?: string): void {
+    this.faults.counts[kind]++;
+    this.note(actor, `FAULT ${kind}`, about);
+  }
+
+  /** True if the caller must now inject it. */
+  strikes(kind: Fault, actor: string, about?: string): boolean {
+    if (!this.faults.rolls(kind)) return false;
+    this.injected(kind, actor, about);
+    return true;
+  }
+
+  violate(rule: Violation['rule'], text: string, about?: string): void {
+    this.violation ??= { rule, text, about };
+  }
+
+  /** The last steps that touched the event or aggregate, or else the last of all. */
+  trace(about: string | undefined): string[] {
+    const touching = about === undefined ? this.steps : this.steps.filter((step) => step.about?.includes(about));
+    const lines = touching.map(({ at, actor, text }) => ({ at, line: `${actor}: ${text}` }));
+    return lines
+      .filter(({ line }, index) => line !== lines[index - 1]?.line)
+      .slice(-TRACE_LINES)
+      .map(({ at, line }) => `${(at / SECOND).toFixed(3).padStart(12)}s  ${line}`);
+  }
+}

@@ -1,0 +1,42 @@
+import { nextTick } from 'node:process';
+
+interface Timer {
+  readonly at: number;
+  readonly call: () => void;
+}
+
+/** Virtual time. Between two timers, everything that can run without one runs, so the order of timers is the order of all. */
+export class Scheduler {
+  /** Latest first. */
+  private readonly timers: Timer[] = [];
+
+  constructor(private time: number) {}
+
+  readonly now = (): number => this.time;
+
+  after(ms: number, call: () => void): () => void {
+    const timer = { at: this.time + Math.max(0, Math.ceil(ms)), call };
+    this.timers.splice(this.timers.findLastIndex(({ at }) => at > timer.at) + 1, 0, timer);
+    return () => {
+      const index = this.timers.indexOf(timer);
+      if (index >= 0) this.timers.splice(index, 1);
+    };
+  }
+
+  sleep(ms: number): Promise<void> {
+    return new Promise((resolve) => this.after(ms, resolve));
+  }
+
+  /** Runs until no timer is left or `stop` says so. */
+  async run(stop: () => boolean): Promise<void> {
+    for (;;) {
+      // From within a microtask, the next tick comes only once all microtasks have run.
+      await undefined;
+      await new Promise((resolve) => nextTick(resolve));
+      const timer = stop() ? undefined : this.timers.pop();
+      if (!timer) return;
+      this.time = timer.at;
+      timer.call();
+    }
+  }
+}

@@ -1,0 +1,132 @@
+import { createHash } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
+import type { App } from '../../model/app.js';
+import { checkFunction, checkKind, checkOptions } from '../../model/checks.js';
+import { definitionError, EventspineError, messageOf } from '../../model/errors.js';
+import type { Awaitable } from '../../model/inference.js';
+import { secretsFrom } from '../calls.js';
+import { type Inspector, inspectorOf } from '../inspector.js';
+import { MemoryStore } from '../memory/store.js';
+import { calmDown } from './calm.js';
+import { Referee } from './referee.js';
+import { Run } from './run.js';
+import { Storm } from './storm.js';
+import { type Client, clientOf } from './workload.js';
+
+/** In each phase, and again for each event. An ordinary run takes a few thousand in all. */
+const [MOST_STEPS, MOST_STEPS_PER_EVENT, MOST_EVENTS] = [500_000, 2000, 20_000];
+
+export interface SimulationOptions<Result = unknown> {
+  readonly seed: number | string;
+  /** Calls the app while the faults go on. What it returns is given to the invariants. */
+  readonly workload: (client: Client) => Awaitable<Result>;
+  /** By name. Checked at the end, when all is quiet. One fails by throwing or by returning false. */
+  readonly invariants?: Readonly<Record<string, (app: Inspector & { readonly result: Result }) => unknown>>;
+  /** Values by name, in place of Secrets Manager. */
+  readonly secrets?: Readonly<Record<string, string>>;
+}
+
+export interface SimulationReport {
+  readonly seed: number | string;
+  readonly events: number;
+  /** Finished deliveries. */
+  readonly deliveries: number;
+  /** Those that stayed dead through a redrive with no faults. */
+  readonly deadLetters: number;
+  /** How often each kind was injected. */
+  readonly faults: Readonly<Record<string, number>>;
+  /** Plain handlers that ran more than once for one event. That is allowed, and why they must be idempotent. */
+  readonly repeatedHandlers: readonly {
+    readonly subscription: string;
+    readonly eventId: string;
+    readonly runs: number;
+  }[];
+  /** A hash of every step, which is the same whenever the seed replays. */
+  readonly fingerprint: string;
+}
+
+/** Runs an app through faults that the seed picks, lets it come to rest, and throws if the promise or an invariant broke. */
+export function simulate<Result>(app: App, options: SimulationOptions<Result>): Promise<SimulationReport> {
+  return simulateOn((now) => new MemoryStore(now), app, options);
+}
+
+export async function simulateOn<Result>(
+  makeStore: (now: () => number) => MemoryStore,
+  app: App,
+  options: SimulationOptions<Result>,
+): Promise<SimulationReport> {
+  checkKind('simulate', 'its first argument', app, 'app');
+  checkOptions('simulate', options, ['seed', 'workload', 'invariants', 'secrets']);
+  const { seed, workload, invariants = {} } = options;
+  if (!['number', 'string'].includes(typeof seed))
+    throw definitionError('simulate', '"seed" must be a number or text.');
+  checkFunction('simulate', 'workload', workload);
+  if (typeof invariants !== 'object') throw definitionError('simulate', '"invariants" must be functions by name.');
+  // A loop over many seeds would otherwise starve the event loop.
+  await setImmediate();
+
+  const run = new Run(app, seed, secretsFrom(options.secrets), makeStore);
+  const referee = new Referee(run);
+  const storm = new Storm(run);
+  let result: Result | undefined;
+  const working = (async () => {
+    result = await workload(clientOf(run, referee));
+  })().catch((error: unknown) => run.violate('workload', `The workload threw: ${messageOf(error)}`));
+  await drain(
+    run,
+    storm.blow(working).then(() => run.faults.stop()),
+  );
+  await calmDown(run, (work) => drain(run, work));
+  referee.conclude();
+
+  const inspector = inspectorOf(run.world);
+  for (const [name, holds] of Object.entries(invariants)) {
+    try {
+      if (!run.violation && (await holds({ ...inspector, result: result as Result })) === false)
+        run.violate('invariant', `"${name}" is false.`);
+    } catch (error) {
+      run.violate('invariant', `"${name}" failed: ${messageOf(error)}`);
+    }
+  }
+  const repeatedHandlers = [...storm.pollers.handlerRuns].flatMap(([subscription, byEvent]) =>
+    [...byEvent].filter(([, runs]) => runs > 1).map(([eventId, runs]) => ({ subscription, eventId, runs })),
+  );
+  if (run.violation) {
+    const { rule, text, about } = run.violation;
+    const [repeat] = rule === 'invariant' ? repeatedHandlers : [];
+    const hint = repeat
+      ? [`The plain handler ${repeat.subscription} ran ${repeat.runs} times for ${repeat.eventId}.`]
+      : [];
+    const lines = [`Seed ${JSON.stringify(seed)}: ${text}`, ...hint, ...run.trace(about ?? repeat?.eventId)];
+    throw Object.assign(new EventspineError('violation', lines.join('\n')), { seed, rule });
+  }
+  return {
+    seed,
+    events: run.world.log.length,
+    deliveries: referee.finished.size,
+    deadLetters: inspector.deadLetters().length,
+    faults: run.faults.counts,
+    repeatedHandlers,
+    fingerprint: createHash('sha256')
+      .update(run.steps.map(({ at, actor, text }) => `${at}${actor}${text}`).join())
+      .digest('hex'),
+  };
+}
+
+async function drain(run: Run, work: Promise<unknown>): Promise<void> {
+  let steps = 0;
+  const failures: unknown[] = [];
+  // It is not awaited, because work that a violation cuts short never ends.
+  work.catch((error: unknown) => failures.push(error));
+  await run.scheduler.run(() => {
+    const events = run.world.log.length;
+    if (++steps > MOST_STEPS + events * MOST_STEPS_PER_EVENT || events > MOST_EVENTS) {
+      run.violate(
+        'restless',
+        `It is not quiet after ${steps} steps and ${events} events. Does the workload await real I/O?`,
+      );
+    }
+    return run.violation !== undefined;
+  });
+  if (failures.length > 0) throw failures[0];
+}

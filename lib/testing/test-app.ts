@@ -1,0 +1,134 @@
+import { inspect } from 'node:util';
+import type { Aggregate } from '../model/aggregate.js';
+import { type App, moduleOf } from '../model/app.js';
+import { checkOptions } from '../model/checks.js';
+import { type Duration, toMillis } from '../model/duration.js';
+import { definitionError, EventspineError } from '../model/errors.js';
+import type { EventContract, EventMeta } from '../model/event.js';
+import type { DeepReadonly, InputOf, OutputOf } from '../model/inference.js';
+import type { Module } from '../model/module.js';
+import type { AnswerOf, InputTo, Operation } from '../model/operation.js';
+import { suggest } from '../model/suggest.js';
+import { redrive } from '../operator/repair.js';
+import { aggregateRef } from '../runtime/aggregates.js';
+import { commitWork } from '../runtime/commit.js';
+import { readEnvelope } from '../runtime/envelope.js';
+import { findDifference, ownField } from '../runtime/json.js';
+import type { UnitOfWork } from '../runtime/unit-of-work.js';
+import { toStorable } from '../runtime/validation.js';
+import { type CallOptions, call, postWebhook, secretsFrom, type TestResponse, type WebhookOptions } from './calls.js';
+import { Engine } from './engine.js';
+import { describeDelivery, fail, type Inspector, inspectorOf, undelivered } from './inspector.js';
+import { appOf } from './subject.js';
+
+const START = '2030-01-01T00:00:00Z';
+
+export interface TestAppOptions {
+  /** Where the clock starts. @default '2030-01-01T00:00:00Z' */
+  readonly now?: Date | string;
+  /** Values by name, in place of Secrets Manager. */
+  readonly secrets?: Readonly<Record<string, string>>;
+  /** For a module alone: the events that it names only by a prefix or in a subscription file. */
+  readonly contracts?: readonly EventContract[];
+}
+
+export interface TestApp extends Inspector {
+  now(): Date;
+  /** Stores a state, and emits nothing. */
+  seed<A extends Aggregate>(aggregate: A, id: string, state: DeepReadonly<InputOf<A['schema']>>): Promise<void>;
+  /** Commits, or throws the refusal. Listeners run; subscriptions wait for `settle`. */
+  dispatch<O extends Operation>(operation: O, input: InputTo<O>, options?: CallOptions): Promise<AnswerOf<O>>;
+  /** Commits an event as if its owner had emitted it, and settles. */
+  deliver<E extends EventContract>(contract: E, data: DeepReadonly<InputOf<E['schema']>>): Promise<EventMeta>;
+  /** Puts an event on the bus a second time, and settles. */
+  redeliver(eventId: string): Promise<void>;
+  /** @param body text and bytes go as they are, and anything else as JSON */
+  postWebhook(name: string, body: unknown, options?: WebhookOptions): Promise<TestResponse>;
+  /** Delivers all that is due, and all that follows from it. No time passes. */
+  settle(): Promise<void>;
+  /** Moves the clock, and settles at each moment on the way at which something is due. */
+  advance(duration: Duration): Promise<void>;
+  /** Runs a subscription's dead deliveries again, or those of these events, and settles. */
+  redrive(subscription: string, ...eventIds: string[]): Promise<void>;
+  /** Fails unless such an event was committed, with these fields. */
+  expectEmitted<E extends EventContract>(contract: E, fields?: Partial<OutputOf<E['schema']>>): void;
+  /** Fails if a delivery has not run, is waiting to retry, or is dead. */
+  expectHandled(): void;
+}
+
+/** Runs an app, or one module, in memory and on a virtual clock. */
+export function createTestApp(subject: App | Module, options: TestAppOptions = {}): TestApp {
+  checkOptions('createTestApp', options, ['now', 'secrets', 'contracts']);
+  const start = new Date(options.now ?? START).getTime();
+  if (Number.isNaN(start)) throw definitionError('createTestApp', `"now" must be a time, such as '${START}'.`);
+  const app = appOf(subject, options.contracts);
+  const engine = new Engine(app, start, secretsFrom(options.secrets));
+  const { world, runtime } = engine;
+  const { clock } = runtime;
+  const inspector = inspectorOf(world);
+  const commit = (decide: (unit: UnitOfWork) => Promise<unknown>): Promise<unknown> => {
+    const cause = { correlationId: clock.newId(clock.now()), causationId: undefined, hops: 0 };
+    return commitWork(runtime, { name: 'the test', cause, deadline: clock.now() + 10_000, decide });
+  };
+
+  return {
+    ...inspector,
+    now: () => new Date(clock.now()),
+    settle: () => engine.settle(),
+    advance: async (duration) => engine.advance(toMillis(duration, 'advance')),
+    postWebhook: (name, body, webhookOptions = {}) => postWebhook(runtime, name, body, webhookOptions),
+    dispatch: (operation, input, callOptions) =>
+      call(runtime, operation, input, { ...callOptions, correlationId: clock.newId(clock.now()) }) as Promise<never>,
+
+    async seed(aggregate, id, state) {
+      const json = await toStorable(aggregate.schema, state, `The seeded ${aggregate.name}`);
+      const ref = aggregateRef(moduleOf(app, aggregate), aggregate, id);
+      await commit(async (unit) => (await unit.track(aggregate, ref)).set(json, false));
+    },
+    async deliver(contract, data) {
+      const heard = [...app.subscribers, ...app.listeners].flatMap(({ events }) => [...events.keys()]);
+      if (!heard.includes(contract.name)) {
+        throw new EventspineError(
+          'unknown_name',
+          `Nothing listens to "${contract.name}". ${suggest(contract.name, heard)}`,
+        );
+      }
+      const json = await toStorable(contract.schema, data, `The event ${contract.name}`);
+      await commit(async (unit) => unit.events.push({ contract, data: json }));
+      const { meta } = readEnvelope(world.log.findLast(({ type }) => type === contract.name)?.envelope ?? '');
+      await engine.settle();
+      return meta;
+    },
+    async redeliver(eventId) {
+      const event = world.log.find(({ id }) => id === eventId);
+      if (!event) throw new EventspineError('unknown_event', `No event has the id "${eventId}".`);
+      await world.publish([event]);
+      await engine.settle();
+    },
+    async redrive(subscription, ...eventIds) {
+      const ids = eventIds.length > 0 ? eventIds : 'all';
+      await redrive(world.site(clock), { subscription, ids, perSecond: Infinity });
+      await engine.settle();
+    },
+
+    expectEmitted(contract, fields = {}) {
+      const has = (data: unknown): boolean =>
+        Object.entries(fields).every(([name, value]) => !findDifference(ownField(Object(data), name), value));
+      if (inspector.events(contract).some(({ data }) => has(data))) return;
+      const show = (value: unknown): string => inspect(value, { depth: 6, breakLength: Infinity });
+      fail(`No ${contract.name} was emitted${Object.keys(fields).length > 0 ? ` with ${show(fields)}` : ''}.`, {
+        Emitted: inspector.events().map(({ type, data }) => `${type} ${show(data)}`),
+        'Events that await settle()': undelivered(world),
+      });
+    },
+    expectHandled() {
+      const failed = inspector.deliveries().filter(({ status }) => ['retrying', 'dead', 'discarded'].includes(status));
+      const waiting = undelivered(world);
+      if (failed.length + waiting.length === 0) return;
+      fail('Not every event was handled.', {
+        Failed: failed.map(describeDelivery),
+        'Events that await settle()': waiting,
+      });
+    },
+  };
+}
