@@ -6,6 +6,7 @@ import { inject } from 'vitest';
 import { commandStore } from '../../lib/aws/command-store.js';
 import { deliveryStore } from '../../lib/aws/delivery-store.js';
 import { sqsClient } from '../../lib/aws/inbox.js';
+import { operatorStore } from '../../lib/aws/operator-store.js';
 import { sweepStore } from '../../lib/aws/sweep-store.js';
 import { Table } from '../../lib/aws/table.js';
 import { clientConfig } from '../../lib/local/offline.js';
@@ -31,7 +32,10 @@ export async function createTable(endpoint: string = inject('dynamodbEndpoint'))
       ],
     }),
   );
-  return { table, store: { ...commandStore(table), ...deliveryStore(table), ...sweepStore(table) } };
+  return {
+    table,
+    store: { ...commandStore(table), ...deliveryStore(table), ...sweepStore(table), ...operatorStore(table) },
+  };
 }
 
 export async function startQueues() {

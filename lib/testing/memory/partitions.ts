@@ -1,3 +1,4 @@
+import { EventspineError } from '../../model/errors.js';
 import type { Page, Range } from '../../runtime/sweep/ports.js';
 
 const EMPTY: ReadonlyMap<string, never> = new Map<string, never>();
@@ -33,6 +34,8 @@ export class Partitions<Item> {
   }
 
   ids(owner: string, { shard, from, to, limit }: Range): Page<string> {
+    // DynamoDB refuses it too. An empty page would hide the caller's mistake.
+    if (from > to) throw new EventspineError('storage_failed', `The range from ${from} to ${to} runs backwards.`);
     return pageOf([...this.shard(owner, shard).keys()].filter((id) => id >= from && id <= to).sort(), limit);
   }
 }

@@ -1,0 +1,108 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import type { Store } from '../../lib/testing/memory/store.js';
+import { eventOf, fresh, idAt, record, rowOf, STORES, T, transaction, write } from './stores.js';
+
+describe.each(STORES)('CommandStore $name', ({ open }) => {
+  let store: Store;
+  beforeAll(async () => {
+    store = await open();
+  });
+  const commit = async (parts) => (await store.commit(transaction(parts))).kind;
+  const aggregate = () => ({ module: fresh(), aggregate: 'A', id: 'a#😀/1' });
+  const request = () => ({ module: fresh(), operation: 'Do', caller: 'me', key: 'k' });
+  const claim = (ref, expiresAt, now = T, answer = '{}') => ({
+    kind: 'request',
+    ref,
+    record: record(expiresAt, answer),
+    now,
+  });
+
+  test('a commit writes its aggregates, events and claim', async () => {
+    const [ref, key, event] = [aggregate(), request(), eventOf(fresh(), idAt(0))];
+    expect([await store.getAggregate(ref), await store.getRequest(key)]).toEqual([undefined, undefined]);
+    expect(await commit({ aggregates: [write(ref, undefined, '"é"')], events: [event], claim: claim(key, T) })).toBe(
+      'committed',
+    );
+    expect(await store.getAggregate(ref)).toEqual({ version: 1, state: '"é"' });
+    expect(await store.getRequest(key)).toEqual(record(T));
+    expect(await store.getEnvelopes([event])).toEqual([event.envelope]);
+  });
+
+  describe.each(['aggregates', 'checks'])('one of the %s', (part) => {
+    test.each([
+      [undefined, undefined, 'committed'],
+      [undefined, 1, 'stale'],
+      [2, undefined, 'stale'],
+      [2, 1, 'stale'],
+      [2, 2, 'committed'],
+      [2, 3, 'stale'],
+    ])('at version %s, read at %s, is %s as a whole', async (stored, expected, kind) => {
+      const [ref, other, key, event] = [aggregate(), aggregate(), request(), eventOf(fresh(), idAt(0))];
+      if (stored) await commit({ aggregates: [{ ref, next: { version: stored, state: '{}' } }] });
+      const parts = { aggregates: [write(other, undefined)], checks: [], events: [event], claim: claim(key, T) };
+      parts[part].push(write(ref, expected));
+      expect(await commit(parts)).toBe(kind);
+      const rest = [
+        await store.getAggregate(other),
+        await store.getRequest(key),
+        ...(await store.getEnvelopes([event])),
+      ];
+      expect(rest.map(Boolean)).toEqual(Array(3).fill(kind === 'committed'));
+      const moved = kind === 'committed' && part === 'aggregates';
+      expect((await store.getAggregate(ref))?.version).toBe(moved ? (stored ?? 0) + 1 : stored);
+    });
+  });
+
+  test('a token that has committed answers committed again, and writes nothing', async () => {
+    const ref = aggregate();
+    const first = transaction({ aggregates: [write(ref, undefined)], claim: claim(request(), T) });
+    await store.commit(first);
+    await commit({ aggregates: [write(ref, 1)] });
+    expect(await store.commit(first)).toEqual({ kind: 'committed' });
+    expect((await store.getAggregate(ref)).version).toBe(2);
+  });
+
+  test('a token that was refused is not taken for one that committed', async () => {
+    const refused = transaction({ aggregates: [write(aggregate(), 1)] });
+    expect([await store.commit(refused), await store.commit(refused)]).toEqual([{ kind: 'stale' }, { kind: 'stale' }]);
+  });
+
+  test.each([
+    ['request', () => claim(request(), T)],
+    [
+      'delivery',
+      () => ({ kind: 'delivery', ref: { module: fresh(), subscription: 'S', eventId: idAt(0) }, row: rowOf('done') }),
+    ],
+  ])('a used %s claim is a duplicate, which wins over stale', async (_, make) => {
+    const [used, ref] = [make(), aggregate()];
+    await commit({ claim: used });
+    expect(await commit({ claim: used, aggregates: [write(ref, undefined)] })).toBe('duplicate');
+    expect(await commit({ claim: used, aggregates: [write(ref, 7)] })).toBe('duplicate');
+    expect(await store.getAggregate(ref)).toBeUndefined();
+  });
+
+  test.each([
+    ['before it expires', T, T - 1, 'duplicate'],
+    ['as it expires', T, T, 'duplicate'],
+    ['after it expires', T, T + 1, 'committed'],
+    ['that never expires', Infinity, 2 * T, 'duplicate'],
+  ])('a request key %s', async (_, expiresAt, now, kind) => {
+    const key = request();
+    await commit({ claim: claim(key, expiresAt) });
+    expect(await commit({ claim: claim(key, 3 * T, now, '2') })).toBe(kind);
+    expect(await store.getRequest(key)).toEqual(kind === 'committed' ? record(3 * T, '2') : record(expiresAt));
+  });
+
+  test('putRequest gives an expiry to a key that had none', async () => {
+    const key = request();
+    await commit({ claim: claim(key, Infinity) });
+    await store.putRequest(key, record(T));
+    expect(await commit({ claim: claim(key, T, T + 1) })).toBe('committed');
+  });
+
+  test.each(['module', 'operation', 'caller', 'key'])('a request with another %s has its own key', async (field) => {
+    const key = request();
+    await commit({ claim: claim(key, T) });
+    expect(await commit({ claim: claim({ ...key, [field]: fresh() }, T) })).toBe('committed');
+  });
+});

@@ -1,0 +1,50 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import type { Store } from '../../lib/testing/memory/store.js';
+import { FINISHED, fresh, idAt, rowOf, STORES, transaction, UNFINISHED, write } from './stores.js';
+
+describe.each(STORES)('DeliveryStore $name', ({ open }) => {
+  let store: Store;
+  beforeAll(async () => {
+    store = await open();
+  });
+  const given = async (status) => {
+    const ref = { module: fresh(), subscription: 'S', eventId: idAt(0) };
+    const row = status === 'absent' ? undefined : rowOf(status, { rev: 3 });
+    if (row) await store.putDelivery(ref, row, { is: 'unfinished' });
+    return { ref, row, read: async () => (await store.getDeliveries([ref])).rows[0] };
+  };
+
+  describe.each(['absent', ...UNFINISHED, ...FINISHED])('a row that is %s', (status) => {
+    test.each([
+      [{ is: 'unfinished' }, ['absent', ...UNFINISHED]],
+      [{ is: 'dead' }, ['dead']],
+      [{ is: 'unchanged', rev: undefined }, ['absent']],
+      [{ is: 'unchanged', rev: 3 }, UNFINISHED],
+      [{ is: 'unchanged', rev: 2 }, []],
+    ])('is replaced on %j only if among %j', async (condition, passing) => {
+      const { ref, row, read } = await given(status);
+      const next = { ...rowOf('retrying', { rev: 4 }), message: undefined, error: undefined };
+      expect(await store.putDelivery(ref, next, condition)).toBe(passing.includes(status));
+      expect(await read()).toEqual(passing.includes(status) ? next : row);
+    });
+
+    test('is claimed by a commit only if unfinished', async () => {
+      const { ref, row, read } = await given(status);
+      const done = { ...rowOf('done'), reason: undefined, caused: [] };
+      const { kind } = await store.commit(transaction({ claim: { kind: 'delivery', ref, row: done } }));
+      expect([kind, await read()]).toEqual(FINISHED.includes(status) ? ['duplicate', row] : ['committed', done]);
+    });
+  });
+
+  test('results line up with the refs, through gaps, repeats and more than one batch', async () => {
+    const { ref, row } = await given('dead');
+    const aggregate = { module: ref.module, aggregate: 'A', id: '1' };
+    await store.commit(transaction({ aggregates: [write(aggregate, undefined)] }));
+    const gaps = Array.from({ length: 110 }, (_, n) => ({ ...ref, eventId: idAt(n + 1) }));
+    expect(await store.getDeliveries([ref, ...gaps, ref], [{ ...aggregate, id: '2' }, aggregate])).toEqual({
+      rows: [row, ...gaps.map(() => undefined), row],
+      aggregates: [undefined, { version: 1, state: '{}' }],
+    });
+    expect(await store.getDeliveries([])).toEqual({ rows: [], aggregates: [] });
+  });
+});
