@@ -16,6 +16,7 @@ export class Engine {
   readonly world: World;
   readonly runtime: DeliveryRuntime;
   private relayed = 0;
+  private moving: Promise<unknown> = Promise.resolve();
 
   constructor(
     app: App,
@@ -41,7 +42,25 @@ export class Engine {
   }
 
   /** Does all that is due now, and all that follows from it. */
-  async settle(): Promise<void> {
+  settle(): Promise<void> {
+    return this.advance(0);
+  }
+
+  /** Stops at each moment on the way at which something is due. Calls take turns, so none returns with work in flight. */
+  advance(ms: number): Promise<void> {
+    const moved = this.moving.then(async () => {
+      const until = this.time + ms;
+      await this.drain();
+      while (this.time < until) {
+        this.time = Math.min(until, ...this.world.deployed.map(({ queue }) => queue.nextVisibleAt()));
+        await this.drain();
+      }
+    });
+    this.moving = moved.catch(() => undefined);
+    return moved;
+  }
+
+  private async drain(): Promise<void> {
     const { world, runtime } = this;
     for (let moved = true; moved; ) {
       const records = world.log.slice(this.relayed).map(({ id, envelope }) => ({ sequence: id, envelope }));
@@ -58,16 +77,6 @@ export class Engine {
           );
         }
       }
-    }
-  }
-
-  /** Stops at each moment on the way at which something is due. */
-  async advance(ms: number): Promise<void> {
-    const until = this.time + ms;
-    await this.settle();
-    while (this.time < until) {
-      this.time = Math.min(until, ...this.world.deployed.map(({ queue }) => queue.nextVisibleAt()));
-      await this.settle();
     }
   }
 }

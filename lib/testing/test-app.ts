@@ -14,6 +14,8 @@ import { aggregateRef } from '../runtime/aggregates.js';
 import { commitWork } from '../runtime/commit.js';
 import { readEnvelope } from '../runtime/envelope.js';
 import { findDifference, ownField } from '../runtime/json.js';
+import type { Telemetry } from '../runtime/ports.js';
+import type { EventRef } from '../runtime/records.js';
 import type { UnitOfWork } from '../runtime/unit-of-work.js';
 import { toStorable } from '../runtime/validation.js';
 import { type CallOptions, call, postWebhook, secretsFrom, type TestResponse, type WebhookOptions } from './calls.js';
@@ -42,7 +44,10 @@ export interface TestApp extends Inspector {
   deliver<E extends EventContract>(contract: E, data: DeepReadonly<InputOf<E['schema']>>): Promise<EventMeta>;
   /** Puts an event on the bus a second time, and settles. */
   redeliver(eventId: string): Promise<void>;
-  /** @param body text and bytes go as they are, and anything else as JSON */
+  /**
+   * Throws the cause of what would be a 5xx. Subscriptions wait for `settle`.
+   * @param body text and bytes go as they are, and anything else as JSON
+   */
   postWebhook(name: string, body: unknown, options?: WebhookOptions): Promise<TestResponse>;
   /** Delivers all that is due, and all that follows from it. No time passes. */
   settle(): Promise<void>;
@@ -66,9 +71,10 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
   const { world, runtime } = engine;
   const { clock } = runtime;
   const inspector = inspectorOf(world);
-  const commit = (decide: (unit: UnitOfWork) => Promise<unknown>): Promise<unknown> => {
+  const commit = async (decide: (unit: UnitOfWork) => Promise<unknown>): Promise<readonly EventRef[]> => {
     const cause = { correlationId: clock.newId(clock.now()), causationId: undefined, hops: 0 };
-    return commitWork(runtime, { name: 'the test', cause, deadline: clock.now() + 10_000, decide });
+    const outcome = await commitWork(runtime, { name: 'the test', cause, deadline: clock.now() + 10_000, decide });
+    return outcome.kind === 'committed' ? outcome.events : [];
   };
 
   return {
@@ -76,10 +82,26 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
     now: () => new Date(clock.now()),
     settle: () => engine.settle(),
     advance: async (duration) => engine.advance(toMillis(duration, 'advance')),
-    postWebhook: (name, body, webhookOptions = {}) => postWebhook(runtime, name, body, webhookOptions),
-    dispatch: (operation, input, callOptions) =>
-      call(runtime, operation, input, { ...callOptions, correlationId: clock.newId(clock.now()) }) as Promise<never>,
 
+    async postWebhook(name, body, webhookOptions = {}) {
+      checkOptions('postWebhook', webhookOptions, ['headers', 'id', 'verify']);
+      // A 5xx sends its reader to the logs, and a test has none.
+      let failure: unknown;
+      const log: Telemetry['log'] = (_level, _message, fields) => {
+        failure = fields?.error ?? failure;
+      };
+      const telemetry = { ...runtime.telemetry, log };
+      const response = await postWebhook({ ...runtime, telemetry }, name, body, webhookOptions);
+      if (response.status >= 500) throw failure;
+      return response;
+    },
+    async dispatch(operation, input, callOptions = {}) {
+      checkOptions('dispatch', callOptions, ['caller', 'idempotencyKey']);
+      return call(runtime, operation, input, {
+        ...callOptions,
+        correlationId: clock.newId(clock.now()),
+      }) as Promise<never>;
+    },
     async seed(aggregate, id, state) {
       const json = await toStorable(aggregate.schema, state, `The seeded ${aggregate.name}`);
       const ref = aggregateRef(moduleOf(app, aggregate), aggregate, id);
@@ -94,8 +116,8 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
         );
       }
       const json = await toStorable(contract.schema, data, `The event ${contract.name}`);
-      await commit(async (unit) => unit.events.push({ contract, data: json }));
-      const { meta } = readEnvelope(world.log.findLast(({ type }) => type === contract.name)?.envelope ?? '');
+      const [event] = await commit(async (unit) => unit.events.push({ contract, data: json }));
+      const { meta } = readEnvelope(world.log.findLast(({ id }) => id === event?.id)?.envelope ?? '');
       await engine.settle();
       return meta;
     },
