@@ -1,0 +1,94 @@
+// Every effect here is a count, so one that is lost or doubled shows in the totals.
+import { aggregate, command, defineApp, defineModule, event, reject, subscription, useCase, webhook } from 'eventspine';
+import * as z from 'zod';
+
+const Amount = z.object({ account: z.string(), by: z.int() });
+export const Moved = event('bank.v1.Moved', Amount);
+export const Booked = event('ledger.v1.Booked', Amount);
+export const Paid = event('gateway.v1.Paid', Amount);
+
+export const Account = aggregate('Account', z.object({ balance: z.int() }));
+export const Move = command('Move', {
+  upserts: Account,
+  input: Amount,
+  id: ({ input }) => input.account,
+  guard: ({ input, state }) => (state?.balance ?? 0) + input.by >= 0 || reject('overdrawn', 'There is not enough.'),
+  emits: [Moved],
+  handle: ({ input, state, emit }) => {
+    emit(Moved, input);
+    return { balance: (state?.balance ?? 0) + input.by };
+  },
+});
+export const Transfer = useCase('Transfer', {
+  input: z.object({ from: z.string(), to: z.string(), by: z.int() }),
+  run: async ({ input, step, read }) => {
+    await read(Account, 'a');
+    await step(Move, { account: input.to, by: input.by });
+    await step(Move, { account: input.from, by: -input.by });
+  },
+});
+
+const Total = z.object({ sum: z.int(), count: z.int() });
+export const [Book, Tally, Notice] = ['Book', 'Tally', 'Notice'].map((name) => aggregate(name, Total));
+const adding = (name: string, total: typeof Book, emits: (typeof Booked)[] = []) =>
+  command(name, {
+    upserts: total,
+    input: Amount,
+    id: ({ input }) => input.account,
+    emits,
+    handle: ({ input, state = { sum: 0, count: 0 }, emit }) => {
+      for (const contract of emits) emit(contract, input);
+      return { sum: state.sum + input.by, count: state.count + 1 };
+    },
+  });
+const [Enter, Count, Note] = [adding('Enter', Book, [Booked]), adding('Count', Tally), adding('Note', Notice)];
+const CountBoth = useCase('CountBoth', {
+  input: Amount,
+  run: async ({ input, step }) => {
+    await step(Count, input);
+    await step(Count, { ...input, account: 'all' });
+  },
+});
+const Refuse = command('Refuse', {
+  creates: Tally,
+  input: Amount,
+  guard: ({ input }) => input.by === 13 && reject('unlucky', 'This one stays dead.'),
+  handle: () => ({ sum: 0, count: 0 }),
+});
+
+const retry = { maxAttempts: 2, delay: '2s' } as const;
+
+export default defineApp('simulated', {
+  modules: [
+    defineModule('gateway', {
+      webhooks: [
+        webhook('paid', {
+          verify: () => false,
+          secret: 'paid',
+          emits: [Paid],
+          toEvents: ({ body, emit }) => emit(Paid, Amount.parse(body)),
+        }),
+      ],
+    }),
+    defineModule('bank', {
+      commands: [Move],
+      useCases: [Transfer],
+      subscriptions: [subscription('Credit', { on: Paid, command: Move })],
+    }),
+    defineModule('ledger', {
+      commands: [Enter, Note],
+      subscriptions: [
+        subscription('Enter', { on: Moved, command: Enter, retry }),
+        subscription('Notify', { on: Moved, retry, handle: ({ event, dispatch }) => dispatch(Note, event) }),
+      ],
+    }),
+    defineModule('reports', {
+      commands: [Count, Refuse],
+      useCases: [CountBoth],
+      subscriptions: [
+        subscription('Count', { on: Booked, command: CountBoth, retry: { maxAttempts: 1 } }),
+        subscription('Refuse', { on: Paid, command: Refuse }),
+      ],
+    }),
+  ],
+});

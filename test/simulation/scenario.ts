@@ -1,0 +1,51 @@
+import { deepEqual, equal } from 'node:assert/strict';
+import type { Client, SimulationOptions } from 'eventspine/testing';
+import { Account, Book, Move, Moved, Notice, Tally, Transfer } from './app.js';
+
+const ACCOUNTS = ['a', 'b'];
+
+/** Three callers at once. Returns how much money they were told had come in, and in how many moves. */
+async function workload({ dispatch, postWebhook, wait, pick }: Client) {
+  const told = { sum: 0, count: 0 };
+  const act = async () => {
+    const [account, by, kind] = [pick(ACCOUNTS), pick([1, 5, 13]), pick(['in', 'out', 'transfer', 'webhook'])];
+    if (kind === 'transfer') {
+      const { ok } = await dispatch(Transfer, { from: account, to: pick(ACCOUNTS), by });
+      return ok ? [0, 2] : [0, 0];
+    }
+    if (kind === 'webhook') return (await postWebhook('paid', { account, by })).status < 300 ? [by, 1] : [0, 0];
+    const signed = kind === 'in' ? by : -by;
+    return (await dispatch(Move, { account, by: signed })).ok ? [signed, 1] : [0, 0];
+  };
+  const caller = async () => {
+    for (let turn = 0; turn < 3; turn++) {
+      const [sum, count] = await act();
+      told.sum += sum;
+      told.count += count;
+      await wait(pick(['0s', '0s', '1s', '3m'] as const));
+    }
+  };
+  await Promise.all([caller(), caller(), caller()]);
+  return told;
+}
+
+export const scenario: Omit<SimulationOptions<Awaited<ReturnType<typeof workload>>>, 'seed'> = {
+  workload,
+  invariants: {
+    async 'the accounts hold what the callers were told'({ all, events, result }) {
+      const sum = (await all(Account)).reduce((total, { state }) => total + state.balance, 0);
+      deepEqual({ sum, count: events(Moved).length }, result);
+    },
+    async 'each subscriber counted each move once'({ all, state, events }) {
+      for (const account of await all(Account)) {
+        const count = events(Moved).filter(({ data }) => data.account === account.id).length;
+        for (const total of [Book, Tally, Notice]) {
+          deepEqual(await state(total, account.id), { sum: account.state.balance, count });
+        }
+      }
+    },
+    'only what is always refused stays dead'({ deadLetters }) {
+      for (const { error } of deadLetters()) equal(error, 'unlucky: This one stays dead.');
+    },
+  },
+};
