@@ -61,8 +61,13 @@ async function moveBack(site: Site, operated: Operated, eventName: string, posit
       ({ subscription }) => subscription === ref.subscription,
     );
     const cursor = await cursorFor(site, operated, eventName, own);
-    if (cursor && (cursor.position <= position || (await site.store.putCursor({ ...cursor, position }, cursor))))
-      return;
+    if (!cursor) continue;
+    // The late position goes back too: a commit from before the subscription began may still be about to land.
+    const [first, late] = [cursor.position, cursor.late].map((at) => (at < position ? at : position)) as [
+      string,
+      string,
+    ];
+    if (await site.store.putCursor({ ...cursor, position: first, late }, cursor)) return;
   }
   throw new EventspineError('busy', `A sweep keeps moving the cursor of ${name}. Run the backfill again.`);
 }

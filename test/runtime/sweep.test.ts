@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 import { sqsQueue } from '../../lib/aws/queue.js';
 import { systemClock } from '../../lib/aws/system-clock.js';
 import { DAY, HOUR, MINUTE } from '../../lib/model/duration.js';
+import { backfill } from '../../lib/operator/backfill.js';
 import { chunked } from '../../lib/runtime/packing.js';
 import { finishedTimes } from '../../lib/runtime/records.js';
 import { GRACE_MS } from '../../lib/runtime/sweep/plan.js';
@@ -193,6 +194,21 @@ it('does not undo a backfill that moves the cursor while it runs, and counts no 
   });
   await runAfter(MINUTE);
   expect([await sent(), metrics.Recovered]).toEqual([history, undefined]);
+});
+
+it('backfills a commit from before the subscription that lands after the backfill has passed', async () => {
+  const { store, queue, commit, runAfter, sent, time } = await setUp();
+  const stamped = time.now - 10 * MINUTE;
+  const site = {
+    store,
+    clock: { now: () => time.now },
+    subscriptions: [{ name: 'Listen', ref, events: [type], queue }],
+  };
+  await backfill(site, { subscription: 'Listen', since: new Date(time.now - DAY).toISOString() });
+  await runAfter(MINUTE);
+  const late = await commit(1, stamped);
+  await runAfter(70 * MINUTE);
+  expect(await sent()).toEqual(late);
 });
 
 it('starts an added event at the newest cursor, not at the beginning of the queue', async () => {
