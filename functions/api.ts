@@ -13,6 +13,7 @@ const COMMIT_SHARE = 0.4;
 
 interface Authorizer {
   readonly iam?: { readonly userArn?: string };
+  readonly jwt?: { readonly claims?: Readonly<Record<string, string | undefined>> };
 }
 
 type ApiEvent = APIGatewayProxyEventV2 & { readonly requestContext: { readonly authorizer?: Authorizer } };
@@ -24,6 +25,7 @@ export function createHandler(app: App): Handler<ApiEvent, HttpResponse> {
     answer({
       routeKey: event.routeKey,
       id: event.pathParameters?.id,
+      query: event.queryStringParameters,
       headers: event.headers ?? {},
       body: Buffer.from(event.body ?? '', event.isBase64Encoded ? 'base64' : 'utf8'),
       caller: callerOf(event.requestContext.authorizer),
@@ -33,6 +35,8 @@ export function createHandler(app: App): Handler<ApiEvent, HttpResponse> {
 }
 
 function callerOf(authorizer: Authorizer | undefined): Caller | undefined {
+  const claims = authorizer?.jwt?.claims;
+  if (claims) return claims.sub && claims.iss ? { kind: 'jwt', id: claims.sub, issuer: claims.iss, claims } : undefined;
   const arn = authorizer?.iam?.userArn;
   // A role's session name differs between calls, and a retry must find its own idempotency key.
   return arn

@@ -10,6 +10,8 @@ export { type EventContract, type EventMeta, event } from './model/event.js';
 export { type Exposure, expose } from './model/expose.js';
 export { type Listener, listener } from './model/listener.js';
 export { defineModule, type Module } from './model/module.js';
+export { type Schedule, schedule } from './model/schedule.js';
+export { type Service, service } from './model/service.js';
 export { type Subscription, subscription } from './model/subscription.js';
 export { type UseCase, useCase } from './model/use-case.js';
 export { reject, retryLater } from './model/verdicts.js';

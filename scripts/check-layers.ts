@@ -11,7 +11,7 @@ interface Layer {
 
 const CORE = ['lib/model', 'lib/runtime'];
 const LAYERS: Readonly<Record<string, Layer>> = {
-  'lib/model': { below: [], packages: /^(@standard-schema\/spec|fastest-levenshtein)$/ },
+  'lib/model': { below: [], packages: /^(@standard-schema\/spec|fastest-levenshtein|croner)$/ },
   'lib/runtime': { below: ['lib/model'], packages: /^(@standard-schema\/spec|node:crypto)$/ },
   'lib/http': { below: CORE, packages: /^node:/ },
   'lib/operator': { below: CORE, packages: /^node:/ },
@@ -23,6 +23,7 @@ const LAYERS: Readonly<Record<string, Layer>> = {
   functions: { below: [...CORE, 'lib/http', 'lib/aws'], packages: /^(@middy\/core|aws-lambda)$/ },
   'lib/subscription-files': { below: ['lib/model'], packages: /^(esbuild$|node:)/ },
   'lib/testing': { below: [...CORE, 'lib/http', 'lib/operator'], packages: /^node:/ },
+  'lib/client': { below: [...CORE, 'lib/aws'], packages: /^$/ },
   'lib/cdk': { below: [...CORE, 'lib/aws', 'lib/subscription-files'] },
   'lib/local': { below: [...CORE, 'lib/http', 'lib/aws', 'lib/subscription-files'] },
   'lib/cli': { below: [...CORE, 'lib/operator', 'lib/aws', 'lib/local', 'lib/subscription-files'] },

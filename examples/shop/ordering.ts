@@ -30,6 +30,14 @@ export const MarkOrderPaid = command('MarkOrderPaid', {
   },
 });
 
+export const CancelUnpaidOrder = command('CancelUnpaidOrder', {
+  updates: Order,
+  input: z.object({ order_id: z.string() }),
+  id: ({ input }) => input.order_id,
+  guard: ({ state }) => state.status === 'PENDING',
+  handle: ({ state }) => ({ ...state, status: 'CANCELLED' }),
+});
+
 const Line = z.object({ sku: z.string(), quantity: z.int().positive() });
 
 export const Reservation = aggregate('Reservation', Line);
@@ -53,7 +61,7 @@ export const Checkout = useCase('Checkout', {
 });
 
 export const ordering = defineModule('ordering', {
-  commands: [PlaceOrder, MarkOrderPaid, ReserveLine],
+  commands: [PlaceOrder, MarkOrderPaid, CancelUnpaidOrder, ReserveLine],
   useCases: [Checkout],
   subscriptions: [
     subscription('MarkOrderPaidOnPaymentReceived', {
@@ -61,6 +69,7 @@ export const ordering = defineModule('ordering', {
       command: MarkOrderPaid,
       input: { order_id: 'event.order_id' },
     }),
+    subscription('CancelOrderIfUnpaid', { on: OrderPlaced, after: '30m', command: CancelUnpaidOrder }),
   ],
   listeners: [
     listener('NoteLargeOrder', {

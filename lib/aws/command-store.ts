@@ -14,10 +14,11 @@ import {
   type Item,
   outboxItem,
   requestItem,
+  text,
   toAggregate,
   toRequest,
 } from './items.js';
-import { aggregateKey, requestKey } from './keys.js';
+import { aggregateKey, LIST_INDEX, listKey, requestKey, withoutAggregatePrefix } from './keys.js';
 import { errorName, storageFailed, type Table } from './table.js';
 
 const THROTTLED = ['ThrottlingException', 'ProvisionedThroughputExceededException', 'RequestLimitExceeded'];
@@ -28,6 +29,20 @@ export function commandStore(table: Table): CommandStore {
     async getAggregate(ref) {
       const item = await table.get(aggregateKey(ref));
       return item && toAggregate(item);
+    },
+    async getAggregates(refs) {
+      return (await table.getMany(refs.map(aggregateKey))).map((item) => item && toAggregate(item));
+    },
+    async listAggregateIds(ref, after, limit) {
+      const from = after === undefined ? undefined : aggregateKey({ ...ref, id: after }).pk;
+      const { items, more } = await table.query({
+        IndexName: LIST_INDEX,
+        KeyConditionExpression: `#list = :list${from ? ' AND pk > :from' : ''}`,
+        ExpressionAttributeNames: { '#list': 'list' },
+        ExpressionAttributeValues: attributes({ ':list': listKey(ref), ':from': from }),
+        Limit: limit,
+      });
+      return { items: items.map((item) => withoutAggregatePrefix(text(item, 'pk'))), more };
     },
     async getRequest(ref) {
       const item = await table.get(requestKey(ref));

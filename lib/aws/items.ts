@@ -15,7 +15,17 @@ import {
   type StoredAggregate,
   type UnfinishedRow,
 } from '../runtime/records.js';
-import { aggregateKey, deliveryKey, dueKey, type Key, outboxKey, requestKey, timeOfDueKey } from './keys.js';
+import {
+  aggregateKey,
+  deliveryKey,
+  dueKey,
+  type Key,
+  listKey,
+  outboxKey,
+  requestKey,
+  timeOfDueKey,
+  withoutAggregatePrefix,
+} from './keys.js';
 
 export type Item = Record<string, AttributeValue>;
 
@@ -64,13 +74,19 @@ function listOf(events: readonly EventRef[]): string | undefined {
   return events.length > 0 ? JSON.stringify(events) : undefined;
 }
 
-export function aggregateItem(ref: AggregateRef, { version, state }: StoredAggregate): Item {
-  return toItem(aggregateKey(ref), { version, state });
+export function aggregateItem(ref: AggregateRef, { version, state, schemaVersion, listedBy }: StoredAggregate): Item {
+  const list = listedBy === undefined ? undefined : listKey({ ...ref, by: listedBy });
+  return toItem(aggregateKey(ref), { version, state, schema: schemaVersion, list });
 }
 
 export function toAggregate(item: Item): StoredAggregate {
   checkFormat(item);
-  return { version: number(item, 'version'), state: text(item, 'state') };
+  return {
+    version: number(item, 'version'),
+    state: item.state && text(item, 'state'),
+    schemaVersion: item.schema && number(item, 'schema'),
+    listedBy: item.list && withoutAggregatePrefix(text(item, 'list')),
+  };
 }
 
 export function outboxItem(event: OutboxEvent): Item {

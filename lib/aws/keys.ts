@@ -1,6 +1,6 @@
 // Every key in the table. docs/stored-format.md describes them, and they can never change.
 import { createHash } from 'node:crypto';
-import type { AggregateRef, DeliveryRef, EventRef, RequestRef, SubscriptionRef } from '../runtime/records.js';
+import type { AggregateRef, DeliveryRef, EventRef, ListRef, RequestRef, SubscriptionRef } from '../runtime/records.js';
 
 export interface Key {
   readonly pk: string;
@@ -21,6 +21,15 @@ function shardOf(eventId: string): string {
 /** The id comes last, so whatever it holds cannot be taken for another part. */
 export function aggregateKey({ module, aggregate, id }: AggregateRef): Key {
   return { pk: `A#${module}#${aggregate}#${id}`, sk: ONLY_ITEM };
+}
+
+/** The partition key of the `list` index. */
+export function listKey({ module, aggregate, by }: ListRef): string {
+  return aggregateKey({ module, aggregate, id: by }).pk;
+}
+
+export function withoutAggregatePrefix(key: string): string {
+  return key.replace(/^A#[^#]+#[^#]+#/, '');
 }
 
 export function outboxPartition(eventName: string, shard: string): string {

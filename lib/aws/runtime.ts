@@ -1,5 +1,6 @@
 import type { App } from '../model/app.js';
 import { checkKind } from '../model/checks.js';
+import { serviceCache } from '../model/service.js';
 import type { Runtime } from '../runtime/ports.js';
 import { secretsManager } from './secrets.js';
 import { setting } from './settings.js';
@@ -19,6 +20,7 @@ export function runtimeFromSettings<Store>(
     clock: systemClock,
     telemetry: powertoolsTelemetry(),
     secrets: secretsManager(),
+    use: serviceCache(),
     retentionMs: Number(setting('EVENTSPINE_RETENTION_MS')),
   };
 }

@@ -25,5 +25,8 @@ export function queueSetting(index: number): Setting {
 export function setting(name: Setting): string {
   const value = process.env[name];
   if (value) return value;
-  throw new EventspineError('missing_setting', `${name} is not set. eventspine's constructs set it; do not remove it.`);
+  throw new EventspineError(
+    'missing_setting',
+    `${name} is not set. eventspine's constructs set it, and grantDispatch does for a function of your own.`,
+  );
 }

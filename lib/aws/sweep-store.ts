@@ -1,5 +1,5 @@
-import { QueryCommand, type QueryCommandInput } from '@aws-sdk/client-dynamodb';
-import type { Cursor, Page, Range, SweepStore } from '../runtime/sweep/ports.js';
+import type { Page } from '../runtime/ports.js';
+import type { Cursor, Range, SweepStore } from '../runtime/sweep/ports.js';
 import { ABSENT, type Condition } from './conditions.js';
 import { attributes, checkFormat, type Item, number, text, toItem } from './items.js';
 import {
@@ -13,15 +13,11 @@ import {
   readCursorKey,
   timeOfDueKey,
 } from './keys.js';
-import { storageFailed, type Table } from './table.js';
+import type { Table } from './table.js';
 
 export function sweepStore(table: Table): SweepStore {
-  const query = async (input: Omit<QueryCommandInput, 'TableName'>): Promise<Page<Item> & { last?: Item }> => {
-    const reply = await table.client.send(new QueryCommand({ TableName: table.name, ...input })).catch(storageFailed);
-    return { items: reply.Items ?? [], more: reply.LastEvaluatedKey !== undefined, last: reply.LastEvaluatedKey };
-  };
   const listIds = async (pk: string, { from, to, limit }: Range): Promise<Page<string>> => {
-    const { items, more } = await query({
+    const { items, more } = await table.query({
       KeyConditionExpression: 'pk = :pk AND sk BETWEEN :from AND :to',
       ExpressionAttributeValues: attributes({ ':pk': pk, ':from': from, ':to': to }),
       ProjectionExpression: 'sk',
@@ -36,7 +32,7 @@ export function sweepStore(table: Table): SweepStore {
       const cursors: Cursor[] = [];
       let last: Item | undefined;
       do {
-        const page = await query({
+        const page = await table.query({
           KeyConditionExpression: 'pk = :pk',
           ExpressionAttributeValues: attributes({ ':pk': cursorPartition(module) }),
           ConsistentRead: true,
@@ -60,7 +56,7 @@ export function sweepStore(table: Table): SweepStore {
     async listDue(ref, { shard, state, until, after, limit }) {
       const pk = deliveryPartition(ref, shard);
       const to = until === undefined ? `${state}#~` : dueKey(state, until);
-      const { items, more } = await query({
+      const { items, more } = await table.query({
         IndexName: OPEN_INDEX,
         KeyConditionExpression: 'pk = :pk AND due BETWEEN :from AND :to',
         ExpressionAttributeValues: attributes({ ':pk': pk, ':from': `${state}#`, ':to': to }),

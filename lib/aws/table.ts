@@ -1,6 +1,14 @@
-import { BatchGetItemCommand, DynamoDBClient, GetItemCommand, PutItemCommand } from '@aws-sdk/client-dynamodb';
+import {
+  BatchGetItemCommand,
+  DynamoDBClient,
+  GetItemCommand,
+  PutItemCommand,
+  QueryCommand,
+  type QueryCommandInput,
+} from '@aws-sdk/client-dynamodb';
 import { SECOND } from '../model/duration.js';
 import { EventspineError, messageOf } from '../model/errors.js';
+import type { Page } from '../runtime/ports.js';
 import { pauseBeforeRetry } from '../runtime/waiting.js';
 import { type ClientConfig, TIMEOUTS } from './client-config.js';
 import type { Condition } from './conditions.js';
@@ -55,6 +63,11 @@ export class Table {
       else if (!(await pauseBeforeRetry(systemClock, tries++, deadline))) storageFailed('reads are being throttled');
     }
     return keys.map(({ pk, sk }) => found.get(identify(pk, sk)));
+  }
+
+  async query(input: Omit<QueryCommandInput, 'TableName'>): Promise<Page<Item> & { last?: Item }> {
+    const reply = await this.client.send(new QueryCommand({ TableName: this.name, ...input })).catch(storageFailed);
+    return { items: reply.Items ?? [], more: reply.LastEvaluatedKey !== undefined, last: reply.LastEvaluatedKey };
   }
 
   /** False if the condition failed. */

@@ -11,7 +11,7 @@ import { ownerOf } from '../model/event.js';
 import { operationsOf } from '../model/module.js';
 import { maxReceiveCount } from '../model/retry.js';
 import { subscriptionRef } from '../runtime/delivery/delivery.js';
-import { PROBE_EVENT } from '../runtime/probe.js';
+import { PROBE_EVENT } from '../runtime/own-events.js';
 import { planOf, type SubscriptionPlan } from '../runtime/sweep/plan.js';
 import { keyStatements } from './encryption.js';
 import { checkAccess, commitKeys, type Foundation, tableAccess, tableSettings } from './foundation.js';

@@ -4,6 +4,7 @@ export interface HttpRequest {
   readonly routeKey: string;
   /** The decoded `{id+}` of the path. */
   readonly id: string | undefined;
+  readonly query?: Readonly<Record<string, string | undefined>> | undefined;
   /** With names in lower case. */
   readonly headers: Readonly<Record<string, string | undefined>>;
   readonly body: Uint8Array;

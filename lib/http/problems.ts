@@ -23,6 +23,10 @@ type Status = keyof typeof TITLES;
 const REFUSAL_STATUS: Readonly<Record<RefusalCode, Status>> = {
   invalid_input: 400,
   invalid_id: 400,
+  invalid_query: 400,
+  invalid_idempotency_key: 400,
+  forbidden: 403,
+  newer_version: 503,
   not_found: 404,
   already_exists: 409,
   guard_failed: 409,

@@ -1,13 +1,14 @@
+import { ANONYMOUS } from '../model/caller.js';
 import { messageOf } from '../model/errors.js';
 import type { Module } from '../model/module.js';
 import { type Route, routesOf } from '../model/routes.js';
-import { notFound, readAggregate } from '../runtime/aggregates.js';
 import type { Runtime } from '../runtime/ports.js';
 import { execute } from '../runtime/request.js';
 import { readInput } from './body.js';
 import { correlationIdOf, idempotencyKeyOf } from './headers.js';
 import { type HttpRequest, type HttpResponse, jsonResponse } from './messages.js';
 import { Problem, problemResponse, toProblem } from './problems.js';
+import { answerRead } from './reads.js';
 import { receiveWebhook } from './webhooks/receive.js';
 
 /** Answers a module's routes. It never throws. */
@@ -17,21 +18,26 @@ export function router(runtime: Runtime, module: Module): (request: HttpRequest)
 
   const answer = async (route: Route, request: HttpRequest, correlationId: string): Promise<HttpResponse> => {
     if (route.kind === 'webhook') return receiveWebhook(runtime, module, route.webhook, request, correlationId);
-    const { caller, deadline } = request;
-    if (!caller) throw new Problem(401, 'unauthenticated', 'This route needs a signed request.');
-    if (route.kind === 'read') {
-      const id = request.id ?? '';
-      const snapshot = await readAggregate(runtime.store, module, route.aggregate, id);
-      if (!snapshot) throw notFound(route.aggregate, id);
-      return jsonResponse(200, JSON.stringify(snapshot));
+    const { exposure } = route;
+    const caller = exposure.auth === 'public' ? ANONYMOUS : request.caller;
+    // The code and the route's authorizer can disagree for a moment during a deploy.
+    if (caller?.kind !== exposure.auth) {
+      throw new Problem(
+        401,
+        'unauthenticated',
+        `This route needs ${exposure.auth === 'jwt' ? 'a token with "iss" and "sub"' : 'a signed request'}.`,
+      );
     }
+    if (route.kind !== 'operation')
+      return jsonResponse(200, JSON.stringify(await answerRead(runtime, module, route, request, caller)));
     const reply = await execute(runtime, {
       module,
       operation: route.operation,
+      exposure,
       input: readInput(request.body),
       caller,
       cause: { correlationId, causationId: undefined, hops: 0 },
-      deadline,
+      deadline: request.deadline,
       idempotencyKey: idempotencyKeyOf(request),
     });
     return jsonResponse(200, reply.answer, { 'correlation-id': reply.correlationId });

@@ -12,9 +12,11 @@ import {
 import { definitionError } from './errors.js';
 import type { Emit, EventContract } from './event.js';
 import type { Awaitable, DeepReadonly, IfGiven, InputOf, NoExtraFields, OutputOf, Schema } from './inference.js';
+import type { Use } from './service.js';
 import type { Rejection, RetryLater } from './verdicts.js';
 
-const MODES = ['creates', 'updates', 'upserts'] as const;
+const MODES = ['creates', 'updates', 'upserts', 'deletes'] as const;
+type Mode = (typeof MODES)[number];
 
 export interface GuardContext<Input = unknown, State = unknown> {
   readonly input: Input;
@@ -23,6 +25,7 @@ export interface GuardContext<Input = unknown, State = unknown> {
   readonly id: string;
   readonly caller: Caller;
   readonly now: Date;
+  readonly use: Use;
 }
 
 export interface HandleContext<Input = unknown, State = unknown, Emitted extends EventContract = EventContract>
@@ -32,10 +35,10 @@ export interface HandleContext<Input = unknown, State = unknown, Emitted extends
 
 type Guard<Input, State> = (context: GuardContext<Input, State>) => Awaitable<boolean | Rejection | RetryLater>;
 
-export interface Command<I extends Schema = Schema, A extends Aggregate = Aggregate> {
+export interface Command<I extends Schema = Schema, A extends Aggregate = Aggregate, M extends Mode = Mode> {
   readonly kind: 'command';
   readonly name: string;
-  readonly mode: (typeof MODES)[number];
+  readonly mode: M;
   readonly aggregate: A;
   readonly input: I;
   readonly emits: readonly EventContract[];
@@ -44,7 +47,15 @@ export interface Command<I extends Schema = Schema, A extends Aggregate = Aggreg
   readonly handle: (context: HandleContext) => unknown;
 }
 
-type StateBefore<Creates, Updates extends Aggregate, Upserts extends Aggregate> =
+export type StateBefore<A extends Aggregate, M extends Mode> =
+  (M extends 'creates' | 'upserts' ? undefined : never) | (M extends 'creates' ? never : StateOf<A>);
+
+export type StateAfter<C extends Command> = C['mode'] extends 'deletes' ? undefined : StateOf<C['aggregate']>;
+
+type ModeOf<Creates, Updates, Upserts, Deletes> =
+  IfGiven<Creates, 'creates'> | IfGiven<Updates, 'updates'> | IfGiven<Upserts, 'upserts'> | IfGiven<Deletes, 'deletes'>;
+
+type Before<Creates, Updates extends Aggregate, Upserts extends Aggregate> =
   IfGiven<Creates | Upserts, undefined> | IfGiven<Updates | Upserts, StateOf<Updates | Upserts>>;
 
 /** Declares a change to one aggregate: load, guard, decide, commit. */
@@ -53,8 +64,9 @@ export function command<
   Creates extends Aggregate = never,
   Updates extends Aggregate = never,
   Upserts extends Aggregate = never,
+  Deletes extends Aggregate = never,
   Emitted extends EventContract = never,
-  const Next extends DeepReadonly<InputOf<(Creates | Updates | Upserts)['schema']>> = never,
+  const Next extends DeepReadonly<InputOf<(Creates | Updates | Upserts)['schema']>> | IfGiven<Deletes, void> = never,
 >(
   name: string,
   options: {
@@ -64,19 +76,21 @@ export function command<
     readonly updates?: Updates;
     /** The aggregate, which may exist. */
     readonly upserts?: Upserts;
+    /** The aggregate, which must exist. Only its version stays. */
+    readonly deletes?: Deletes;
     readonly input: I;
     /** Which aggregate. Leave it out on `creates` for a generated id. */
     readonly id?: (context: { input: OutputOf<I>; caller: Caller }) => string;
     /** `false` is a harmless no-op for a subscription and a 409 over HTTP. */
-    readonly guard?: Guard<OutputOf<I>, StateBefore<Creates, Updates, Upserts>>;
+    readonly guard?: Guard<OutputOf<I>, Before<Creates, Updates | Deletes, Upserts>>;
     readonly emits?: readonly Emitted[];
-    /** Returns the next state. It runs again after a conflict, so it must have no side effects. */
-    readonly handle: ((
-      context: HandleContext<OutputOf<I>, StateBefore<Creates, Updates, Upserts>, Emitted>,
+    /** Returns the next state, or for `deletes` nothing. It runs again after a conflict, so it must have no side effects. */
+    readonly handle?: ((
+      context: HandleContext<OutputOf<I>, Before<Creates, Updates | Deletes, Upserts>, Emitted>,
     ) => Awaitable<Next>) &
       NoExtraFields<Next, InputOf<(Creates | Updates | Upserts)['schema']>>;
-  },
-): Command<I, NoInfer<Creates | Updates | Upserts>> {
+  } & NoInfer<[Deletes] extends [never] ? { readonly handle: unknown } : unknown>,
+): Command<I, NoInfer<Creates | Updates | Upserts | Deletes>, NoInfer<ModeOf<Creates, Updates, Upserts, Deletes>>> {
   const subject = `command "${checkName('command', name)}"`;
   checkOptions(subject, options, [...MODES, 'input', 'id', 'guard', 'emits', 'handle']);
   const [mode, ...others] = MODES.filter((candidate) => candidate in options);
@@ -88,16 +102,17 @@ export function command<
   }
   checkOptionalFunction(subject, 'id', options.id);
   checkOptionalFunction(subject, 'guard', options.guard);
-  checkFunction(subject, 'handle', options.handle);
+  const handle = options.handle ?? (mode === 'deletes' ? () => undefined : undefined);
+  checkFunction(subject, 'handle', handle);
   return {
     kind: 'command',
     name,
-    mode,
-    aggregate: options[mode] as Creates | Updates | Upserts,
+    mode: mode as ModeOf<Creates, Updates, Upserts, Deletes>,
+    aggregate: options[mode] as Creates | Updates | Upserts | Deletes,
     input: options.input,
     emits: checkList(subject, 'emits', options.emits, 'event'),
     id: options.id as Command['id'],
     guard: options.guard as Command['guard'],
-    handle: options.handle as Command['handle'],
+    handle: handle as Command['handle'],
   };
 }

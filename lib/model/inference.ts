@@ -60,3 +60,7 @@ export type PathsTo<T, Wanted, Path extends string, Depth extends unknown[] = []
               [K in keyof NonNullable<T> & string]-?: PathsTo<FieldOf<T, K>, Wanted, `${Path}.${K}`, [...Depth, 0]>;
             }[keyof NonNullable<T> & string]
           : never);
+
+/** The fields that hold text, if they hold anything. */
+export type TextField<T> = { [K in keyof T & string]-?: T[K] extends string | null | undefined ? K : never }[keyof T &
+  string];

@@ -11,6 +11,10 @@ export const LIMITS = {
   /** Leaves room for state to wrap a request body, and is what stops a walk round a cycle. */
   storedDepth: 128,
   idempotencyKeyLength: 255,
+  /** All callers of a public route are one, so only a key's length keeps theirs apart. */
+  publicKeyLength: 20,
+  listItems: 100,
+  afterDays: 365,
   hops: 32,
   maxAttempts: 100,
   backoffSeconds: 900,

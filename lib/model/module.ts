@@ -6,6 +6,7 @@ import { type EventContract, ownerOf } from './event.js';
 import type { Exposure } from './expose.js';
 import type { Listener } from './listener.js';
 import type { Operation } from './operation.js';
+import type { Schedule } from './schedule.js';
 import { fromText, type Subscription, type SubscriptionText } from './subscription.js';
 import type { UseCase } from './use-case.js';
 import type { Webhook } from './webhook.js';
@@ -23,6 +24,7 @@ export interface Module {
   readonly system: string;
   readonly commands: readonly Command[];
   readonly useCases: readonly UseCase[];
+  /** Its schedules too. */
   readonly subscriptions: readonly Subscription[];
   readonly listeners: readonly Listener[];
   readonly webhooks: readonly Webhook[];
@@ -38,6 +40,7 @@ export interface ModuleOptions {
   readonly useCases?: readonly UseCase[];
   /** An entry may be the default export of a compiled subscription file. */
   readonly subscriptions?: readonly (Subscription | SubscriptionText | readonly SubscriptionText[])[];
+  readonly schedules?: readonly Schedule[];
   readonly listeners?: readonly Listener[];
   readonly webhooks?: readonly Webhook[];
   /** Its routes. Nothing else is reachable from outside. */
@@ -55,6 +58,7 @@ export function defineModule(name: string, options: ModuleOptions): Module {
     'commands',
     'useCases',
     'subscriptions',
+    'schedules',
     'listeners',
     'webhooks',
     'http',
@@ -66,6 +70,7 @@ export function defineModule(name: string, options: ModuleOptions): Module {
   const webhooks = checkList(subject, 'webhooks', options.webhooks, 'webhook');
   const listed = [options.subscriptions ?? []].flat(2);
   const subscriptions = checkList(subject, 'subscriptions', listed, 'subscription', 'subscription_text');
+  const schedules = checkList(subject, 'schedules', options.schedules, 'schedule');
   const module: Module = {
     kind: 'module',
     name,
@@ -73,9 +78,10 @@ export function defineModule(name: string, options: ModuleOptions): Module {
     system: options.system === undefined ? defaultSystem(name) : checkName(subject, options.system),
     commands,
     useCases,
-    subscriptions: subscriptions.map((one) =>
-      one.kind === 'subscription' ? one : fromText(one, [...commands, ...useCases]),
-    ),
+    subscriptions: [
+      ...subscriptions.map((one) => (one.kind === 'subscription' ? one : fromText(one, [...commands, ...useCases]))),
+      ...schedules.map((one) => ({ ...one, kind: 'subscription' as const })),
+    ],
     listeners: checkList(subject, 'listeners', options.listeners, 'listener'),
     webhooks,
     http: checkList(subject, 'http', options.http, 'exposure'),

@@ -1,12 +1,15 @@
-import type { Read } from './aggregate.js';
+import type { List, Read } from './aggregate.js';
 import { checkFunction, checkKind, checkName, checkOptions } from './checks.js';
+import { DAY, type Duration, toMillis } from './duration.js';
 import { definitionError } from './errors.js';
 import type { InputOf } from './inference.js';
+import { LIMITS } from './limits.js';
 import { type Mapper, type Mapping, toMapper } from './mapping.js';
 import type { AnswerOf, InputTo, Operation } from './operation.js';
 import { type RetryOptions, type RetryPolicy, retryPolicy } from './retry.js';
 import { checkSecretName } from './secret.js';
 import { type On, type Received, type ReceivedOn, type Selector, selectorsOf } from './selector.js';
+import type { Use } from './service.js';
 import { suggest } from './suggest.js';
 
 /** What a plain handler gets beside the event. */
@@ -16,6 +19,8 @@ export interface HandlerTools {
   /** Aborted when the attempt's time is up. */
   readonly signal: AbortSignal;
   readonly read: Read;
+  readonly list: List;
+  readonly use: Use;
   /**
    * Commits a command or use case of this module, once however often the handler repeats. Calls are told apart by
    * their command, aggregate id and order, or by `key` if you give one.
@@ -37,11 +42,19 @@ export type Reaction =
       readonly secrets: readonly string[];
     };
 
+export interface Timetable {
+  readonly cron: string;
+  readonly timezone: string;
+}
+
 export interface Subscription {
   readonly kind: 'subscription';
   readonly name: string;
   readonly storedAs: string;
   readonly on: readonly Selector[];
+  /** A schedule has this in place of `on`. */
+  readonly timetable?: Timetable;
+  readonly afterMs: number;
   readonly reaction: Reaction;
   readonly retry: RetryPolicy;
   readonly doc: string | undefined;
@@ -49,6 +62,8 @@ export interface Subscription {
 }
 
 interface CommonOptions {
+  /** How long after the event's commit to run, up to a year. It runs within about a minute of that. */
+  readonly after?: Duration;
   readonly retry?: RetryOptions;
   readonly doc?: string;
   /** The systems that this is meant to run in. If given, it must include its module's. */
@@ -88,7 +103,7 @@ interface AnyOptions extends CommonOptions {
   readonly secrets?: unknown;
 }
 
-const COMMON = ['on', 'retry', 'doc', 'systems', 'storedAs'];
+const COMMON = ['on', 'after', 'retry', 'doc', 'systems', 'storedAs'];
 
 /** Declares a durable reaction: each event is recorded, retried, and in the end handled or a dead letter. */
 export function subscription<const E extends On, O extends Operation = never>(
@@ -120,11 +135,18 @@ function declare(name: string, options: AnyOptions): Subscription {
     name,
     storedAs: checkName(subject, options.storedAs ?? name),
     on: selectorsOf(subject, options.on),
+    afterMs: options.after === undefined ? 0 : delayOf(subject, options.after),
     reaction: reactionOf(subject, options),
     retry: retryPolicy(subject, options.retry),
     doc: options.doc,
     systems: options.systems,
   };
+}
+
+export function delayOf(subject: string, after: unknown): number {
+  const ms = toMillis(after, subject);
+  if (ms <= LIMITS.afterDays * DAY) return ms;
+  throw definitionError(subject, `"after" is ${after}, and the limit is ${LIMITS.afterDays}d.`);
 }
 
 function reactionOf(subject: string, options: AnyOptions): Reaction {

@@ -1,8 +1,9 @@
-import type { Read, Snapshot, StateOf } from './aggregate.js';
+import type { List, Read, Snapshot } from './aggregate.js';
 import type { Caller } from './caller.js';
 import { checkFunction, checkName, checkOptions, checkSchema } from './checks.js';
-import type { Command } from './command.js';
+import type { Command, StateAfter } from './command.js';
 import type { Awaitable, DeepReadonly, InputOf, OutputOf, Schema } from './inference.js';
+import type { Use } from './service.js';
 
 export interface UseCaseContext<Input = unknown> {
   readonly input: Input;
@@ -12,9 +13,12 @@ export interface UseCaseContext<Input = unknown> {
   readonly step: <C extends Command>(
     command: C,
     input: DeepReadonly<InputOf<C['input']>>,
-  ) => Promise<Snapshot<StateOf<C['aggregate']>>>;
+  ) => Promise<Snapshot<StateAfter<C>>>;
   /** The commit checks that what was read has not changed. */
   readonly read: Read;
+  /** It does not see this run's steps, and the commit does not check it. */
+  readonly list: List;
+  readonly use: Use;
 }
 
 export interface UseCase<I extends Schema = Schema, Result = unknown> {

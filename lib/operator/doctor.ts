@@ -2,7 +2,7 @@
 import { DAY } from '../model/duration.js';
 import { messageOf } from '../model/errors.js';
 import { writeEnvelope } from '../runtime/envelope.js';
-import { PROBE_EVENT } from '../runtime/probe.js';
+import { PROBE_EVENT } from '../runtime/own-events.js';
 import { isFinished, type OutboxEvent } from '../runtime/records.js';
 import { sleep } from '../runtime/waiting.js';
 import { isoTime } from './names.js';

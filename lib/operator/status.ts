@@ -1,5 +1,6 @@
 import { SECOND } from '../model/duration.js';
 import { subjectOf } from '../runtime/records.js';
+import { cursorNamesOf } from '../runtime/sweep/plan.js';
 import type { Cursor } from '../runtime/sweep/ports.js';
 import { timeOf } from '../runtime/sweep/positions.js';
 import { inParallel } from '../runtime/waiting.js';
@@ -42,7 +43,8 @@ export function orphansAmong({ subscriptions }: Site, cursors: readonly Cursor[]
 }
 
 async function statusOf(site: Site, operated: Operated, cursors: readonly Cursor[]): Promise<SubscriptionStatus> {
-  const { name, ref, events } = operated;
+  const { name, ref } = operated;
+  const events = cursorNamesOf(operated);
   const [queue, letters, open, dead] = await Promise.all([
     operated.queue.describe(),
     operated.deadLetterQueue.describe(),

@@ -2,6 +2,7 @@ import { LIMITS } from '../model/limits.js';
 import { type Envelope, readEnvelope } from '../runtime/envelope.js';
 import { type DeliveryRow, type EventRef, isFinished } from '../runtime/records.js';
 import { timeOf } from '../runtime/sweep/positions.js';
+import { tickId } from '../runtime/sweep/ticks.js';
 import { findEvent, unknownEvent } from './events.js';
 import { cleanId, isoTime } from './names.js';
 import type { Site } from './ports.js';
@@ -52,7 +53,9 @@ export async function trace(site: Site, givenId: string): Promise<Trace> {
   let truncated = false;
   const walk = async (ref: EventRef, envelope: Envelope | undefined): Promise<TracedEvent> => {
     seen.add(ref.id);
-    const subscriptions = site.subscriptions.filter(({ events }) => events.includes(ref.type));
+    const subscriptions = site.subscriptions.filter((one) =>
+      one.timetable ? ref.id === tickId(one.ref, timeOf(ref.id)) : one.events.includes(ref.type),
+    );
     const { rows } = await site.store.getDeliveries(subscriptions.map((one) => ({ ...one.ref, eventId: ref.id })));
     const deliveries: TracedDelivery[] = [];
     for (const [index, { name }] of subscriptions.entries()) {

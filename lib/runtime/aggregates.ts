@@ -4,10 +4,24 @@ import type { Module } from '../model/module.js';
 import type { CommandStore } from './ports.js';
 import type { AggregateRef, StoredAggregate } from './records.js';
 import { Refusal } from './refusal.js';
-import { parseWith } from './validation.js';
+import { parseWith, toJson } from './validation.js';
+
+export function isKeyText(text: unknown): text is string {
+  return typeof text === 'string' && text !== '' && Buffer.byteLength(text) <= LIMITS.idBytes && text.isWellFormed();
+}
+
+export function listValueOf({ name, listBy }: Aggregate, state: unknown): string | undefined {
+  const value = listBy?.({ state }) ?? '';
+  if (value === '') return undefined;
+  if (isKeyText(value)) return value;
+  throw new Refusal(
+    'invalid_input',
+    `What ${name} is listed by must be well-formed text of at most ${LIMITS.idBytes} bytes.`,
+  );
+}
 
 export function aggregateRef(module: Module, aggregate: Aggregate, id: unknown): AggregateRef {
-  if (typeof id !== 'string' || id === '' || Buffer.byteLength(id) > LIMITS.idBytes || !id.isWellFormed()) {
+  if (!isKeyText(id)) {
     throw new Refusal('invalid_id', `An id of ${aggregate.name} is 1 to ${LIMITS.idBytes} bytes of well-formed text.`);
   }
   return { module: module.storedAs, aggregate: aggregate.storedAs, id };
@@ -33,9 +47,29 @@ export interface LoadedState {
   readonly known: unknown;
 }
 
-export async function loadState(aggregate: Aggregate, id: string, stored: StoredAggregate): Promise<LoadedState> {
-  const whole: unknown = JSON.parse(stored.state);
-  return { whole, known: await parseWith(aggregate.schema, whole, `The stored ${describeAggregate(aggregate, id)}`) };
+/** Undefined if there is no item, or only a tombstone. */
+export async function loadState(
+  aggregate: Aggregate,
+  id: string,
+  stored: StoredAggregate | undefined,
+): Promise<LoadedState | undefined> {
+  if (stored?.state === undefined) return undefined;
+  const subject = `The stored ${describeAggregate(aggregate, id)}`;
+  const from = stored.schemaVersion ?? 1;
+  let whole: unknown = JSON.parse(stored.state);
+  if (from < aggregate.version) {
+    whole = JSON.parse(toJson(await aggregate.upgrade?.({ state: whole, from }), `${subject}, once upgraded,`));
+  }
+  return { whole, known: await parseWith(aggregate.schema, whole, subject) };
+}
+
+export async function snapshotOf(
+  aggregate: Aggregate,
+  id: string,
+  stored: StoredAggregate | undefined,
+): Promise<Snapshot | undefined> {
+  const state = await loadState(aggregate, id, stored);
+  return stored && state && { id, version: stored.version, state: state.known };
 }
 
 export async function readAggregate(
@@ -44,6 +78,5 @@ export async function readAggregate(
   aggregate: Aggregate,
   id: string,
 ): Promise<Snapshot | undefined> {
-  const stored = await store.getAggregate(aggregateRef(module, aggregate, id));
-  return stored && { id, version: stored.version, state: (await loadState(aggregate, id, stored)).known };
+  return snapshotOf(aggregate, id, await store.getAggregate(aggregateRef(module, aggregate, id)));
 }

@@ -115,7 +115,7 @@ function checkLimits(name: string, transaction: Transaction): void {
   const { aggregates, events, claim } = transaction;
   const answer = claim?.kind === 'request' ? claim.record.answer : '';
   checkSize('commit_too_large', `The answer of ${name}`, Buffer.byteLength(answer), LIMITS.stateBytes);
-  const texts = [answer, ...aggregates.map(({ next }) => next.state), ...events.map(({ envelope }) => envelope)];
+  const texts = [answer, ...aggregates.map(({ next }) => next.state ?? ''), ...events.map(({ envelope }) => envelope)];
   const bytes = texts.reduce((sum, text) => sum + Buffer.byteLength(text), items * ITEM_OVERHEAD_BYTES);
   checkSize('commit_too_large', `The commit of ${name}`, bytes, LIMITS.commitBytes);
 }

@@ -16,6 +16,11 @@ export function isEventId(text: unknown): text is string {
   return typeof text === 'string' && /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text);
 }
 
+/** Safe to put in headers and logs. */
+export function isCorrelationId(text: unknown): text is string {
+  return typeof text === 'string' && /^[\w.:=-]{1,128}$/.test(text);
+}
+
 /** CloudEvents 1.0 in its JSON format. @param data JSON */
 export function writeEnvelope(meta: EventMeta, data: string): string {
   const head = JSON.stringify({

@@ -19,7 +19,7 @@ export class ListenerFailed extends EventspineError {
  * Returns the first failure.
  */
 export async function runListeners(
-  { app, clock, telemetry }: Runtime,
+  { app, clock, telemetry, use }: Runtime,
   events: readonly OutboxEvent[],
   limitMs: number,
 ): Promise<ListenerFailed | undefined> {
@@ -31,7 +31,7 @@ export async function runListeners(
       const envelope = readEnvelope(text);
       try {
         await withinLimit(clock, deadline - clock.now(), async () =>
-          listener.handle(await receive(listener, envelope)),
+          listener.handle({ ...(await receive(listener, envelope)), use }),
         );
       } catch (error) {
         const failure = new ListenerFailed(listener.name, error);

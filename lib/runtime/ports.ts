@@ -1,9 +1,11 @@
 // What the runtime needs from the world. Times are epoch milliseconds.
 import type { App } from '../model/app.js';
+import type { Use } from '../model/service.js';
 import type {
   AggregateRef,
   DeliveryRef,
   DeliveryRow,
+  ListRef,
   RequestRecord,
   RequestRef,
   StoredAggregate,
@@ -21,9 +23,19 @@ export type CommitReply =
   /** It may have been written, or may yet be. */
   | { readonly kind: 'unknown'; readonly cause: unknown };
 
+/** `more` may be true although nothing follows, but then `items` is not empty. */
+export interface Page<Item> {
+  readonly items: readonly Item[];
+  readonly more: boolean;
+}
+
 /** Reads are strongly consistent. Any method may throw a `storage_failed` error. */
 export interface CommandStore {
   getAggregate(ref: AggregateRef): Promise<StoredAggregate | undefined>;
+  /** Results line up with the refs. */
+  getAggregates(refs: readonly AggregateRef[]): Promise<(StoredAggregate | undefined)[]>;
+  /** In the order of their bytes. From an index that may be behind. */
+  listAggregateIds(ref: ListRef, after: string | undefined, limit: number): Promise<Page<string>>;
   /** May return a record that has expired. */
   getRequest(ref: RequestRef): Promise<RequestRecord | undefined>;
   putRequest(ref: RequestRef, record: RequestRecord): Promise<void>;
@@ -126,6 +138,7 @@ export interface Runtime<Store = CommandStore> {
   readonly clock: Clock;
   readonly telemetry: Telemetry;
   readonly secrets: Secrets;
+  readonly use: Use;
   /** How long the outbox keeps an event. */
   readonly retentionMs: number;
 }

@@ -1,13 +1,18 @@
 import { EventspineError } from '../model/errors.js';
 import type { Received, Selection } from '../model/selector.js';
 import type { Envelope } from './envelope.js';
+import { TICK_EVENT } from './own-events.js';
 import { parseWith } from './validation.js';
 
 /** Each receiver gets a copy of its own, read by its own contract. */
-export async function receive(receiver: Selection & { name: string }, { meta, data }: Envelope): Promise<Received> {
+export async function receive(
+  receiver: Selection & { name: string; timetable?: unknown },
+  { meta, data }: Envelope,
+): Promise<Received> {
   const { type } = meta;
   const contract = receiver.events.get(type);
-  if (!contract && !receiver.prefixes.some((prefix) => type.startsWith(prefix))) {
+  const isTick = type === TICK_EVENT && receiver.timetable !== undefined;
+  if (!contract && !isTick && !receiver.prefixes.some((prefix) => type.startsWith(prefix))) {
     throw new EventspineError('unexpected_event', `${receiver.name} is not declared on ${type}.`);
   }
   const copy = structuredClone(data);

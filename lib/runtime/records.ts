@@ -7,10 +7,18 @@ export interface AggregateRef {
   readonly id: string;
 }
 
+export interface ListRef extends Omit<AggregateRef, 'id'> {
+  readonly by: string;
+}
+
 export interface StoredAggregate {
   readonly version: number;
-  /** JSON. */
-  readonly state: string;
+  /** JSON. Undefined once it is deleted. */
+  readonly state?: string | undefined;
+  /** The `version` of the declaration that wrote it, if that is above 1. */
+  readonly schemaVersion?: number | undefined;
+  /** Its value of `listBy`. */
+  readonly listedBy?: string | undefined;
 }
 
 export interface EventRef {

@@ -4,6 +4,10 @@ import type { FieldIssue } from './json.js';
 export type RefusalCode =
   | 'invalid_input'
   | 'invalid_id'
+  | 'invalid_query'
+  | 'invalid_idempotency_key'
+  | 'forbidden'
+  | 'newer_version'
   | 'not_found'
   | 'already_exists'
   | 'guard_failed'
@@ -24,6 +28,9 @@ export class Refusal extends EventspineError {
     this.issues = options.issues;
   }
 }
+
+/** A delete met a tombstone. To a caller it does not exist; for a subscription there is nothing left to do. */
+export class AlreadyDeleted extends Refusal {}
 
 export function checkSize(code: RefusalCode, subject: string, bytes: number, limit: number): void {
   if (bytes > limit) throw new Refusal(code, `${subject} is ${bytes} bytes, and the limit is ${limit}.`);

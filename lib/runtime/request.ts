@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
-import type { Caller } from '../model/caller.js';
+import { type Caller, identityOf } from '../model/caller.js';
 import { DAY } from '../model/duration.js';
+import type { Exposure } from '../model/expose.js';
+import { LIMITS } from '../model/limits.js';
 import type { Module } from '../model/module.js';
 import type { Operation } from '../model/operation.js';
 import { commitWork, type Work } from './commit.js';
@@ -18,6 +20,8 @@ const KEY_LIFETIME_MS = DAY;
 export interface Request {
   readonly module: Module;
   readonly operation: Operation;
+  /** Of the route that it came by, if any. */
+  readonly exposure?: Exposure | undefined;
   readonly input: unknown;
   readonly caller: Caller;
   readonly cause: Cause;
@@ -42,16 +46,21 @@ export function workOf(runtime: Runtime, request: Request): Work<string> {
     deadline: request.deadline,
     // A create expects nothing to be there, and its condition checks that, so it need not read first.
     firstLoad: operation.kind === 'command' && operation.mode === 'creates' ? async () => undefined : undefined,
-    decide: (unit) => runOperation({ runtime, module, caller, unit }, operation, input),
+    decide: (unit) => runOperation({ runtime, module, caller, unit }, operation, input, request.exposure),
   };
 }
 
-export function execute(runtime: Runtime, request: Request): Promise<Reply> {
+export async function execute(runtime: Runtime, request: Request): Promise<Reply> {
   const { module, operation, input, caller, idempotencyKey: key } = request;
   const work = workOf(runtime, request);
   if (key === undefined) return commitOnce(runtime, work, undefined);
+  const least = caller.kind === 'public' ? LIMITS.publicKeyLength : 1;
+  if (typeof key !== 'string' || key.length < least || key.length > LIMITS.idempotencyKeyLength) {
+    const lengths = `${least} to ${LIMITS.idempotencyKeyLength} characters`;
+    throw new Refusal('invalid_idempotency_key', `An idempotency key here must be ${lengths}. A UUID is a good one.`);
+  }
   return commitOnce(runtime, work, {
-    ref: { module: module.storedAs, operation: operation.name, caller: caller.id, key },
+    ref: { module: module.storedAs, operation: operation.name, caller: identityOf(caller), key },
     fingerprint: createHash('sha256').update(canonicalJson(input)).digest('base64url'),
     lifetimeMs: KEY_LIFETIME_MS,
   });

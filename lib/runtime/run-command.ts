@@ -2,13 +2,15 @@ import type { Snapshot } from '../model/aggregate.js';
 import type { Caller } from '../model/caller.js';
 import type { Command, GuardContext } from '../model/command.js';
 import { EventspineError } from '../model/errors.js';
+import type { Exposure } from '../model/expose.js';
 import type { Schema } from '../model/inference.js';
 import type { Module } from '../model/module.js';
 import { isVerdict } from '../model/verdicts.js';
+import { forbidden, isAllowed } from './access.js';
 import { aggregateRef, describeAggregate, notFound } from './aggregates.js';
 import { collectEvents } from './emitting.js';
 import type { Runtime } from './ports.js';
-import { Refusal } from './refusal.js';
+import { AlreadyDeleted, Refusal } from './refusal.js';
 import type { UnitOfWork } from './unit-of-work.js';
 import { describeIssues, fieldIssues, toStorable } from './validation.js';
 
@@ -28,21 +30,42 @@ export async function parseInput(operation: { name: string; input: Schema }, raw
 }
 
 /** Load, guard, decide. The change is staged in the unit of work; nothing is written here. */
-export async function runCommand(scope: Scope, command: Command, rawInput: unknown): Promise<Snapshot> {
+export async function runCommand(
+  scope: Scope,
+  command: Command,
+  rawInput: unknown,
+  exposure?: Exposure,
+): Promise<Snapshot> {
   const { runtime, module, caller, unit } = scope;
-  const { aggregate } = command;
+  const { aggregate, mode } = command;
   const input = await parseInput(command, rawInput);
   const now = runtime.clock.now();
   const ref = aggregateRef(module, aggregate, command.id ? command.id({ input, caller }) : runtime.clock.newId(now));
   const tracked = await unit.track(aggregate, ref);
   const described = describeAggregate(aggregate, ref.id);
-  if (command.mode === 'creates' && tracked.exists) throw new Refusal('already_exists', `${described} already exists.`);
-  if (command.mode === 'updates' && !tracked.exists) throw notFound(aggregate, ref.id);
+  if (!tracked.exists && (mode === 'updates' || mode === 'deletes')) {
+    const missing = notFound(aggregate, ref.id);
+    throw mode === 'deletes' && tracked.stored ? new AlreadyDeleted(missing.code, missing.message) : missing;
+  }
+  if (exposure?.allow) {
+    const state = mode === 'creates' ? undefined : tracked.snapshot().state;
+    // Where the answer could depend on what is stored, a refusal must read the same as an id that does not exist.
+    if (!(await isAllowed(exposure, { caller, input, id: ref.id, state }))) {
+      throw mode === 'creates' ? forbidden(command.name) : notFound(aggregate, ref.id);
+    }
+  }
+  if (mode === 'creates' && tracked.exists) throw new Refusal('already_exists', `${described} already exists.`);
 
-  const context: GuardContext = { input, state: tracked.snapshot().state, id: ref.id, caller, now: new Date(now) };
+  const { use } = runtime;
+  const context: GuardContext = { input, state: tracked.snapshot().state, id: ref.id, caller, now: new Date(now), use };
   await checkGuard(command, context, described);
   const { result, events } = await collectEvents(command, (emit) => command.handle({ ...context, emit }));
-  tracked.set(await toStorable(aggregate.schema, result, `The state that ${command.name} returned`), events.length > 0);
+  if (mode === 'deletes') tracked.delete();
+  else
+    tracked.set(
+      await toStorable(aggregate.schema, result, `The state that ${command.name} returned`),
+      events.length > 0,
+    );
   for (const event of events) {
     unit.events.push({ ...event, subject: `${aggregate.name}/${ref.id}`, aggregateVersion: tracked.version });
   }

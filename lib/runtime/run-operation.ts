@@ -1,16 +1,24 @@
 import type { Caller } from '../model/caller.js';
+import type { Exposure } from '../model/expose.js';
 import type { Module } from '../model/module.js';
 import type { Operation } from '../model/operation.js';
+import { viewOf } from './access.js';
 import { aggregateRef } from './aggregates.js';
 import type { AggregateRef } from './records.js';
 import { parseInput, runCommand, type Scope } from './run-command.js';
 import { runUseCase } from './run-use-case.js';
 
-/** Stages a command or use case, and returns its answer as JSON. */
-export async function runOperation(scope: Scope, operation: Operation, input: unknown): Promise<string> {
-  if (operation.kind === 'useCase') return `{"result":${await runUseCase(scope, operation, input)}}`;
-  const { id, version } = await runCommand(scope, operation, input);
-  return JSON.stringify({ id, version });
+/** Stages a command or use case, and returns its answer as JSON. @param exposure of the route that it came by, if any */
+export async function runOperation(
+  scope: Scope,
+  operation: Operation,
+  input: unknown,
+  exposure?: Exposure,
+): Promise<string> {
+  if (operation.kind === 'useCase') return `{"result":${await runUseCase(scope, operation, input, exposure)}}`;
+  const snapshot = await runCommand(scope, operation, input, exposure);
+  const result = exposure?.view && (await viewOf(exposure, snapshot, scope.caller));
+  return JSON.stringify({ id: snapshot.id, version: snapshot.version, result });
 }
 
 /** The aggregate that a call will load, where its input alone tells that. */

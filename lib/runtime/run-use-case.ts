@@ -1,16 +1,24 @@
 import type { Aggregate, Snapshot } from '../model/aggregate.js';
 import type { Command } from '../model/command.js';
 import { EventspineError } from '../model/errors.js';
+import type { Exposure } from '../model/expose.js';
 import { checkOwn } from '../model/module.js';
 import type { UseCase, UseCaseContext } from '../model/use-case.js';
 import { isVerdict } from '../model/verdicts.js';
+import { forbidden, isAllowed } from './access.js';
 import { aggregateRef } from './aggregates.js';
+import { readersOf } from './readers.js';
 import { isStorageFailure } from './refusal.js';
 import { parseInput, runCommand, type Scope } from './run-command.js';
 import { toJson } from './validation.js';
 
 /** Stages every step in the one unit of work, and returns the JSON of what `run` returned. */
-export async function runUseCase(scope: Scope, useCase: UseCase, rawInput: unknown): Promise<string> {
+export async function runUseCase(
+  scope: Scope,
+  useCase: UseCase,
+  rawInput: unknown,
+  exposure?: Exposure,
+): Promise<string> {
   const { runtime, module, caller, unit } = scope;
   const input = await parseInput(useCase, rawInput);
   unit.checksReads = true;
@@ -34,13 +42,10 @@ export async function runUseCase(scope: Scope, useCase: UseCase, rawInput: unkno
     });
 
   try {
-    const result = await useCase.run({
-      input,
-      caller,
-      now: new Date(runtime.clock.now()),
-      step,
-      read,
-    } as UseCaseContext);
+    if (!(await isAllowed(exposure, { caller, input, read }))) throw forbidden(useCase.name);
+    const { list } = readersOf(runtime.store, module);
+    const context = { input, caller, now: new Date(runtime.clock.now()), step, read, list, use: runtime.use };
+    const result = await useCase.run(context as UseCaseContext);
     // A step that was not awaited still belongs to the transaction.
     for (let awaited: unknown; awaited !== last; await awaited) awaited = last;
     if (isVerdict(result)) throw result;

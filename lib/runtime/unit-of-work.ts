@@ -1,7 +1,7 @@
 import type { Aggregate, Snapshot } from '../model/aggregate.js';
 import type { EventContract } from '../model/event.js';
 import { LIMITS } from '../model/limits.js';
-import { describeAggregate, loadState, refKey } from './aggregates.js';
+import { describeAggregate, listValueOf, loadState, refKey } from './aggregates.js';
 import { findDifference } from './json.js';
 import type { AggregateCheck, AggregateRef, AggregateWrite, StoredAggregate } from './records.js';
 import { checkSize, Refusal } from './refusal.js';
@@ -25,7 +25,7 @@ export class Tracked {
   private constructor(
     readonly aggregate: Aggregate,
     readonly ref: AggregateRef,
-    readonly versionRead: number | undefined,
+    readonly stored: StoredAggregate | undefined,
     private whole: unknown,
     json: string | undefined,
   ) {
@@ -34,8 +34,13 @@ export class Tracked {
 
   static async load(aggregate: Aggregate, ref: AggregateRef, load: Loader): Promise<Tracked> {
     const stored = await load(ref);
-    const state = stored && (await loadState(aggregate, ref.id, stored));
-    return new Tracked(aggregate, ref, stored?.version, state?.whole, state && JSON.stringify(state.known));
+    // This code may misread the state, so not even its guard may decide anything.
+    if ((stored?.schemaVersion ?? 1) > aggregate.version) {
+      const described = describeAggregate(aggregate, ref.id);
+      throw new Refusal('newer_version', `${described} was written by newer code, so this code does not change it.`);
+    }
+    const state = await loadState(aggregate, ref.id, stored);
+    return new Tracked(aggregate, ref, stored, state?.whole, state && JSON.stringify(state.known));
   }
 
   get exists(): boolean {
@@ -44,7 +49,7 @@ export class Tracked {
 
   /** However many steps change it, one commit raises its version by one. */
   get version(): number {
-    return (this.versionRead ?? 0) + (this.changed ? 1 : 0);
+    return (this.stored?.version ?? 0) + (this.changed ? 1 : 0);
   }
 
   snapshot(): Snapshot {
@@ -55,18 +60,34 @@ export class Tracked {
   set(json: string, emitted: boolean): void {
     const known = this.snapshot().state;
     const next: unknown = JSON.parse(json);
-    if (!emitted && !findDifference(known, next)) return;
+    if (!emitted && !findDifference(known, next) && this.listedBy(next) === this.stored?.listedBy) return;
     this.whole = carryUnknownFields(this.whole, known, next, this.aggregate.name);
     this.json = json;
     this.changed = true;
   }
 
+  delete(): void {
+    this.whole = undefined;
+    this.json = undefined;
+    this.changed = true;
+  }
+
+  /** Code from before a `listBy` was declared keeps what it finds. */
+  private listedBy(state: unknown): string | undefined {
+    return this.aggregate.listBy ? listValueOf(this.aggregate, state) : this.stored?.listedBy;
+  }
+
   toWrite(): AggregateWrite | undefined {
     if (!this.changed) return undefined;
+    const { ref, version } = this;
+    const expected = this.stored?.version;
+    if (!this.exists) return { ref, expected, next: { version } };
     const state = JSON.stringify(this.whole);
     const subject = `The state of ${describeAggregate(this.aggregate, this.ref.id)}`;
     checkSize('state_too_large', subject, Buffer.byteLength(state), LIMITS.stateBytes);
-    return { ref: this.ref, expected: this.versionRead, next: { version: this.version, state } };
+    const schemaVersion = this.aggregate.version > 1 ? this.aggregate.version : undefined;
+    const listedBy = this.listedBy(this.aggregate.listBy && this.snapshot().state);
+    return { ref, expected, next: { version, state, schemaVersion, listedBy } };
   }
 }
 
@@ -90,7 +111,7 @@ export class UnitOfWork {
 
   checks(): AggregateCheck[] {
     const unchanged = this.checksReads ? [...this.tracked.values()].filter(({ changed }) => !changed) : [];
-    return unchanged.map(({ ref, versionRead }) => ({ ref, expected: versionRead }));
+    return unchanged.map(({ ref, stored }) => ({ ref, expected: stored?.version }));
   }
 
   writes(): AggregateWrite[] {

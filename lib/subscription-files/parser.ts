@@ -1,6 +1,8 @@
 import { checkName } from '../model/checks.js';
+import type { Duration } from '../model/duration.js';
 import { isEventName } from '../model/event.js';
 import { type RetryOptions, retryPolicy } from '../model/retry.js';
+import { delayOf } from '../model/subscription.js';
 import type { Token } from './lexer.js';
 import { type Clauses, Reader } from './reader.js';
 import { quoted, type Source, type Span } from './source.js';
@@ -15,6 +17,7 @@ interface Body {
   readonly on: readonly Span[];
   readonly command: Span;
   readonly input?: { readonly keyword: Span; readonly fields: readonly FieldMapping[] };
+  readonly after?: Duration;
   readonly retry?: RetryOptions;
   readonly doc?: string;
   readonly systems?: readonly Span[];
@@ -29,6 +32,7 @@ const CLAUSES: Clauses<Body> = {
   on: (reader) => reader.list('an event name').map((token) => eventPattern(reader, token)),
   command: (reader) => named(reader, reader.value("a command's name")),
   input: (reader, keyword) => ({ keyword, fields: mappings(reader) }),
+  after,
   retry,
   doc: (reader) => (reader.peek().kind === 'string' ? reader.take().text : reader.unexpected('text in double quotes')),
   systems: (reader) => reader.list("a system's name").map((token) => named(reader, token)),
@@ -52,6 +56,12 @@ export function parse(source: Source): Block[] {
     reader.skip(',');
   }
   return blocks;
+}
+
+function after(reader: Reader): Duration {
+  const token = reader.value('a duration such as 30m');
+  reader.check(token, (subject) => delayOf(subject, token.text.slice(0, 100)));
+  return token.text as Duration;
 }
 
 function named(reader: Reader, token: Token): Token {

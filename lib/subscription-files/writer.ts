@@ -14,6 +14,7 @@ export function dataOf(block: Block): SubscriptionText {
     on: block.on.map(textOf),
     command: block.command.text,
     input: block.input && Object.fromEntries(block.input.fields.map(({ field, path }) => [field.text, path.text])),
+    after: block.after,
     retry: block.retry,
     doc: block.doc,
     systems: block.systems?.map(textOf),

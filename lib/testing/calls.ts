@@ -1,5 +1,5 @@
 // The ways into an app that the test kit and the simulator share.
-import type { HttpResponse } from '../http/messages.js';
+import type { HttpRequest, HttpResponse } from '../http/messages.js';
 import { router } from '../http/router.js';
 import { type App, findNamed, moduleOf } from '../model/app.js';
 import type { Caller } from '../model/caller.js';
@@ -17,7 +17,7 @@ const REQUEST_MS = 6 * SECOND;
 export const TEST_CALLER: Caller = { kind: 'iam', id: 'arn:aws:iam::000000000000:role/test' };
 
 export interface CallOptions {
-  /** @default an IAM role */
+  /** With a caller, the `allow` of the operation's route applies. @default an IAM role, whom nothing is refused */
   readonly caller?: Caller;
   readonly idempotencyKey?: string;
 }
@@ -40,13 +40,16 @@ export async function call(
   runtime: Runtime,
   operation: Operation,
   input: unknown,
-  { caller = TEST_CALLER, idempotencyKey, correlationId }: CallOptions & { readonly correlationId: string },
+  { caller, idempotencyKey, correlationId }: CallOptions & { readonly correlationId: string },
 ): Promise<unknown> {
+  const module = moduleOf(runtime.app, operation);
+  const exposure = caller && module.http.find(({ target }) => target === operation);
   const { answer } = await execute(runtime, {
-    module: moduleOf(runtime.app, operation),
+    module,
+    exposure: exposure && { ...exposure, view: undefined },
     operation,
     input: JSON.parse(toJson(input ?? null, `The input of ${operation.name}`)),
-    caller,
+    caller: caller ?? TEST_CALLER,
     idempotencyKey,
     cause: { correlationId, causationId: undefined, hops: 0 },
     deadline: runtime.clock.now() + REQUEST_MS,
@@ -61,7 +64,7 @@ export async function postWebhook(
   options: WebhookOptions,
 ): Promise<TestResponse> {
   const { clock } = runtime;
-  const { headers = {}, id = clock.newId(clock.now()), verify = false } = options;
+  const { headers, id = clock.newId(clock.now()), verify = false } = options;
   const { module, webhook } = findWebhook(runtime.app, name);
   const answer = verify
     ? router(runtime, module)
@@ -69,16 +72,7 @@ export async function postWebhook(
         { ...runtime, secrets: { get: async () => 'unused' } },
         { ...module, webhooks: [{ ...webhook, verify: () => ({ id }) }] },
       );
-  return toTestResponse(
-    await answer({
-      routeKey: `POST /webhooks/${name}`,
-      id: undefined,
-      headers: lowerCased(headers),
-      body: bytesOf(body),
-      caller: undefined,
-      deadline: clock.now() + REQUEST_MS,
-    }),
-  );
+  return toTestResponse(await answer(toHttpRequest(runtime, `POST /webhooks/${name}`, headers, body)));
 }
 
 function findWebhook({ modules }: App, name: string): { module: Module; webhook: Webhook } {
@@ -86,16 +80,24 @@ function findWebhook({ modules }: App, name: string): { module: Module; webhook:
   return findNamed('webhook', all, name);
 }
 
-function lowerCased(headers: Readonly<Record<string, string>>): Record<string, string> {
-  return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+export function toHttpRequest(
+  { clock }: Runtime,
+  routeKey: string,
+  headers: WebhookOptions['headers'],
+  body: unknown,
+): HttpRequest {
+  const raw = typeof body === 'string' || body instanceof Uint8Array ? body : JSON.stringify(body);
+  return {
+    routeKey,
+    id: undefined,
+    headers: Object.fromEntries(Object.entries(headers ?? {}).map(([name, value]) => [name.toLowerCase(), value])),
+    body: Buffer.from(raw ?? ''),
+    caller: undefined,
+    deadline: clock.now() + REQUEST_MS,
+  };
 }
 
-function bytesOf(body: unknown): Uint8Array {
-  if (body instanceof Uint8Array) return body;
-  return Buffer.from(typeof body === 'string' ? body : (JSON.stringify(body) ?? ''));
-}
-
-function toTestResponse({ statusCode, headers, body }: HttpResponse): TestResponse {
+export function toTestResponse({ statusCode, headers, body }: HttpResponse): TestResponse {
   return { status: statusCode, headers, body: JSON.parse(body) };
 }
 

@@ -1,10 +1,14 @@
 import { clearTimeout, setTimeout } from 'node:timers';
 import type { App } from '../model/app.js';
+import { ticker } from '../model/cron.js';
 import { SECOND } from '../model/duration.js';
 import { deliverBatch } from '../runtime/delivery/deliver-batch.js';
 import type { DeliveryRuntime } from '../runtime/delivery/delivery.js';
-import type { Clock, Secrets } from '../runtime/ports.js';
+import type { Clock, Runtime } from '../runtime/ports.js';
+import { subjectOf } from '../runtime/records.js';
 import { relay } from '../runtime/relay.js';
+import { GRACE_MS, isTimed } from '../runtime/sweep/plan.js';
+import { sweep } from '../runtime/sweep/sweep.js';
 import { Chance } from './memory/chance.js';
 import { MemoryStore } from './memory/store.js';
 import { RETENTION_MS, World } from './memory/world.js';
@@ -16,13 +20,15 @@ export class Engine {
   readonly world: World;
   readonly runtime: DeliveryRuntime;
   private relayed = 0;
+  private sweptAt: number;
   private moving: Promise<unknown> = Promise.resolve();
 
   constructor(
     app: App,
     private time: number,
-    secrets: Secrets,
+    outside: Pick<Runtime, 'secrets' | 'use'>,
   ) {
+    this.sweptAt = time;
     const chance = new Chance(0);
     const clock: Clock = {
       now: () => this.time,
@@ -38,7 +44,7 @@ export class Engine {
     const store = new MemoryStore(clock.now);
     this.world = new World(app, store, clock.now);
     for (const subscriber of app.subscribers) this.world.deploy(subscriber);
-    this.runtime = { app, store, clock, secrets, telemetry: { log() {}, metric() {} }, retentionMs: RETENTION_MS };
+    this.runtime = { app, store, clock, ...outside, telemetry: { log() {}, metric() {} }, retentionMs: RETENTION_MS };
   }
 
   /** Does all that is due now, and all that follows from it. */
@@ -52,12 +58,30 @@ export class Engine {
       const until = this.time + ms;
       await this.drain();
       while (this.time < until) {
-        this.time = Math.min(until, ...this.world.deployed.map(({ queue }) => queue.nextVisibleAt()));
+        this.time = Math.min(until, this.nextTimer(), ...this.world.deployed.map(({ queue }) => queue.nextVisibleAt()));
         await this.drain();
       }
     });
     this.moving = moved.catch(() => undefined);
     return moved;
+  }
+
+  /** When a delay or a schedule is next due. Nothing is lost here, so that is all that the sweep has to do. */
+  private nextTimer(): number {
+    let next = Infinity;
+    for (const { ref, timetable } of this.world.deployed.filter(isTimed)) {
+      if (timetable) next = Math.min(next, ticker(timetable)(this.sweptAt));
+      for (const [, row] of this.world.store.rows.entries(subjectOf(ref))) {
+        if (row.status === 'pending') next = Math.min(next, row.due);
+      }
+    }
+    return next;
+  }
+
+  private async sweep(): Promise<void> {
+    const runtime = { ...this.runtime, store: this.world.store, graceMs: GRACE_MS };
+    this.sweptAt = this.time;
+    for (const timed of this.world.deployed.filter(isTimed)) await sweep(runtime, timed.ref.module, [timed], Infinity);
   }
 
   private async drain(): Promise<void> {
@@ -67,6 +91,7 @@ export class Engine {
       this.relayed = world.log.length;
       moved = records.length > 0;
       await relay({ bus: world, telemetry: runtime.telemetry }, records);
+      if (this.nextTimer() <= this.time) await this.sweep();
       for (const { subscriber, queue } of world.deployed) {
         for (const held of queue.visible()) {
           moved = true;

@@ -1,10 +1,11 @@
 import { AssertionError } from 'node:assert';
-import type { Aggregate, Snapshot, StateOf } from '../model/aggregate.js';
+import type { Aggregate, List, ListQuery, Snapshot, StateOf } from '../model/aggregate.js';
 import { findNamed, moduleOf } from '../model/app.js';
 import type { EventContract, EventMeta } from '../model/event.js';
 import type { OutputOf } from '../model/inference.js';
 import { readAggregate } from '../runtime/aggregates.js';
 import { readEnvelope } from '../runtime/envelope.js';
+import { listAggregates } from '../runtime/lists.js';
 import { type DeliveryRow, isFinished, subjectOf } from '../runtime/records.js';
 import type { World } from './memory/world.js';
 
@@ -29,6 +30,7 @@ export interface Inspector {
   /** Fails if there is no such aggregate, and says what may have kept it from being made. */
   state<A extends Aggregate>(aggregate: A, id: string): Promise<StateOf<A>>;
   all<A extends Aggregate>(aggregate: A): Promise<Snapshot<StateOf<A>>[]>;
+  readonly list: List;
   /** In the order of their commits. */
   events(): EmittedEvent[];
   events<E extends EventContract>(contract: E): EmittedEvent<OutputOf<E['schema']>>[];
@@ -60,6 +62,8 @@ export function inspectorOf(world: World): Inspector {
   return {
     read,
     all,
+    list: async (aggregate: Aggregate, query: ListQuery) =>
+      listAggregates(store, moduleOf(app, aggregate), aggregate, query),
     deliveries,
     deadLetters: (name?: string) => deliveries(name).filter(({ status }) => status === 'dead'),
     events: (contract?: EventContract) =>

@@ -8,19 +8,22 @@ import type { EventContract, EventMeta } from '../model/event.js';
 import type { DeepReadonly, InputOf, OutputOf } from '../model/inference.js';
 import type { Module } from '../model/module.js';
 import type { AnswerOf, InputTo, Operation } from '../model/operation.js';
+import type { Service } from '../model/service.js';
 import { suggest } from '../model/suggest.js';
 import { redrive } from '../operator/repair.js';
 import { aggregateRef } from '../runtime/aggregates.js';
 import { commitWork } from '../runtime/commit.js';
 import { readEnvelope } from '../runtime/envelope.js';
 import { findDifference, ownField } from '../runtime/json.js';
-import type { Telemetry } from '../runtime/ports.js';
+import type { Runtime, Telemetry } from '../runtime/ports.js';
 import type { EventRef } from '../runtime/records.js';
 import type { UnitOfWork } from '../runtime/unit-of-work.js';
 import { toStorable } from '../runtime/validation.js';
 import { type CallOptions, call, postWebhook, secretsFrom, type TestResponse, type WebhookOptions } from './calls.js';
 import { Engine } from './engine.js';
 import { describeDelivery, fail, type Inspector, inspectorOf, undelivered } from './inspector.js';
+import { type RequestOptions, request } from './routes.js';
+import { type Replacement, servicesFrom } from './services.js';
 import { appOf } from './subject.js';
 
 const START = '2030-01-01T00:00:00Z';
@@ -30,6 +33,8 @@ export interface TestAppOptions {
   readonly now?: Date | string;
   /** Values by name, in place of Secrets Manager. */
   readonly secrets?: Readonly<Record<string, string>>;
+  /** What `use` gives: `replace(Service, fake)`, or a service itself for the real one. */
+  readonly services?: readonly (Replacement | Service)[];
   /** For a module alone: the events that it names only by a prefix or in a subscription file. */
   readonly contracts?: readonly EventContract[];
 }
@@ -40,6 +45,9 @@ export interface TestApp extends Inspector {
   seed<A extends Aggregate>(aggregate: A, id: string, state: DeepReadonly<InputOf<A['schema']>>): Promise<void>;
   /** Commits, or throws the refusal. Listeners run; subscriptions wait for `settle`. */
   dispatch<O extends Operation>(operation: O, input: InputTo<O>, options?: CallOptions): Promise<AnswerOf<O>>;
+  /** Calls a route, with its `auth`, `allow` and `view`. The cause of a 5xx is thrown. */
+  get(path: string, options?: RequestOptions): Promise<TestResponse>;
+  post(path: string, body: unknown, options?: RequestOptions): Promise<TestResponse>;
   /** Commits an event as if its owner had emitted it, and settles. */
   deliver<E extends EventContract>(contract: E, data: DeepReadonly<InputOf<E['schema']>>): Promise<EventMeta>;
   /** Puts an event on the bus a second time, and settles. */
@@ -63,11 +71,14 @@ export interface TestApp extends Inspector {
 
 /** Runs an app, or one module, in memory and on a virtual clock. */
 export function createTestApp(subject: App | Module, options: TestAppOptions = {}): TestApp {
-  checkOptions('createTestApp', options, ['now', 'secrets', 'contracts']);
+  checkOptions('createTestApp', options, ['now', 'secrets', 'services', 'contracts']);
   const start = new Date(options.now ?? START).getTime();
   if (Number.isNaN(start)) throw definitionError('createTestApp', `"now" must be a time, such as '${START}'.`);
   const app = appOf(subject, options.contracts);
-  const engine = new Engine(app, start, secretsFrom(options.secrets));
+  const engine = new Engine(app, start, {
+    secrets: secretsFrom(options.secrets),
+    use: servicesFrom('createTestApp', options.services),
+  });
   const { world, runtime } = engine;
   const { clock } = runtime;
   const inspector = inspectorOf(world);
@@ -76,24 +87,37 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
     const outcome = await commitWork(runtime, { name: 'the test', cause, deadline: clock.now() + 10_000, decide });
     return outcome.kind === 'committed' ? outcome.events : [];
   };
+  // A 5xx sends its reader to the logs, and a test has none.
+  const loudly = async (send: (logged: Runtime) => Promise<TestResponse>): Promise<TestResponse> => {
+    let failure: unknown;
+    const log: Telemetry['log'] = (_level, _message, fields) => {
+      failure = fields?.error ?? failure;
+    };
+    const response = await send({ ...runtime, telemetry: { ...runtime.telemetry, log } });
+    if (response.status >= 500) throw failure;
+    return response;
+  };
+  const route = async (
+    method: 'GET' | 'POST',
+    path: string,
+    body: unknown,
+    given: RequestOptions = {},
+  ): Promise<TestResponse> => {
+    checkOptions(path, given, ['caller', 'headers']);
+    return loudly((logged) => request(logged, method, path, { ...given, body }));
+  };
 
   return {
     ...inspector,
+    get: (path, given) => route('GET', path, undefined, given),
+    post: (path, body, given) => route('POST', path, body, given),
     now: () => new Date(clock.now()),
     settle: () => engine.settle(),
     advance: async (duration) => engine.advance(toMillis(duration, 'advance')),
 
     async postWebhook(name, body, webhookOptions = {}) {
       checkOptions('postWebhook', webhookOptions, ['headers', 'id', 'verify']);
-      // A 5xx sends its reader to the logs, and a test has none.
-      let failure: unknown;
-      const log: Telemetry['log'] = (_level, _message, fields) => {
-        failure = fields?.error ?? failure;
-      };
-      const telemetry = { ...runtime.telemetry, log };
-      const response = await postWebhook({ ...runtime, telemetry }, name, body, webhookOptions);
-      if (response.status >= 500) throw failure;
-      return response;
+      return loudly((logged) => postWebhook(logged, name, body, webhookOptions));
     },
     async dispatch(operation, input, callOptions = {}) {
       checkOptions('dispatch', callOptions, ['caller', 'idempotencyKey']);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { PROBE_EVENT } from '../../lib/runtime/probe.js';
+import { PROBE_EVENT } from '../../lib/runtime/own-events.js';
 import { arnOf, synth } from './synth.js';
 
 const { all, one, at, fn, mapping, queue, deadLetters, statements } = synth();

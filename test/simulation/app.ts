@@ -1,5 +1,16 @@
 // Every effect here is a count, so one that is lost or doubled shows in the totals.
-import { aggregate, command, defineApp, defineModule, event, reject, subscription, useCase, webhook } from 'eventspine';
+import {
+  aggregate,
+  command,
+  defineApp,
+  defineModule,
+  event,
+  reject,
+  schedule,
+  subscription,
+  useCase,
+  webhook,
+} from 'eventspine';
 import * as z from 'zod';
 
 const Amount = z.object({ account: z.string(), by: z.int() });
@@ -49,6 +60,17 @@ const CountBoth = useCase('CountBoth', {
     await step(Count, { ...input, account: 'all' });
   },
 });
+export const Flag = aggregate('Flag', Amount, { listBy: 'account' });
+const flagId = ({ input }: { input: { account: string } }) => input.account;
+const Raise = command('Raise', { upserts: Flag, input: Amount, id: flagId, handle: ({ input }) => input });
+const Lower = command('Lower', { deletes: Flag, input: Amount, id: flagId });
+export const Run = aggregate('Run', z.object({ count: z.int() }));
+const Tick = command('Tick', {
+  upserts: Run,
+  input: z.object({ at: z.string() }),
+  id: ({ input }) => input.at,
+  handle: ({ state }) => ({ count: (state?.count ?? 0) + 1 }),
+});
 const Refuse = command('Refuse', {
   creates: Tally,
   input: Amount,
@@ -83,10 +105,15 @@ export default defineApp('simulated', {
       ],
     }),
     defineModule('reports', {
-      commands: [Count, Refuse],
+      commands: [Count, Refuse, Raise, Lower, Tick],
+      schedules: [
+        schedule('Tick', { cron: '*/3 * * * *', command: Tick, input: ({ time }) => ({ at: time.toISOString() }) }),
+      ],
       useCases: [CountBoth],
       subscriptions: [
         subscription('Count', { on: Booked, command: CountBoth, retry: { maxAttempts: 1 } }),
+        subscription('Raise', { on: Paid, command: Raise }),
+        subscription('Lower', { on: Paid, after: '7m', command: Lower }),
         subscription('Refuse', { on: Paid, command: Refuse }),
       ],
     }),

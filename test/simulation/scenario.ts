@@ -1,6 +1,6 @@
 import { deepEqual, equal } from 'node:assert/strict';
 import type { Client, SimulationOptions } from 'eventspine/testing';
-import { Account, Book, Move, Moved, Notice, Tally, Transfer } from './app.js';
+import { Account, Book, Move, Moved, Notice, Run, Tally, Transfer } from './app.js';
 
 const ACCOUNTS = ['a', 'b'];
 
@@ -43,6 +43,9 @@ export const scenario: Omit<SimulationOptions<Awaited<ReturnType<typeof workload
           deepEqual(await state(total, account.id), { sum: account.state.balance, count });
         }
       }
+    },
+    async 'no tick ran twice'({ all }) {
+      for (const { state } of await all(Run)) equal(state.count, 1);
     },
     'only what is always refused stays dead'({ deadLetters }) {
       for (const { error } of deadLetters()) equal(error, 'unlucky: This one stays dead.');

@@ -1,6 +1,7 @@
 import { messageOf } from '../../model/errors.js';
 import { backoffSeconds } from '../../model/retry.js';
 import { isVerdict } from '../../model/verdicts.js';
+import { PROBE_EVENT } from '../own-events.js';
 import { type DeliveryRow, subjectOf, type UnfinishedRow } from '../records.js';
 import { isStorageFailure } from '../refusal.js';
 import type { Loader } from '../unit-of-work.js';
@@ -34,6 +35,10 @@ export async function deliverOne(consumer: Consumer, delivery: Delivery, turn: T
     runtime.store.putDelivery(delivery.ref, row, { is: 'unchanged', rev: seen?.rev });
   const backoff = (attempt: number): number => backoffSeconds(subscriber.retry, attempt, clock.random());
   if (decision.row && !(await write(decision.row))) return { retryIn: backoff(1) };
+  if (decision.kind === 'wait') {
+    log(consumer, delivery, 'info', `waits until ${new Date(decision.row.due).toISOString()}`);
+    return 'acknowledge';
+  }
   if (decision.kind === 'give_up') return gaveUp(consumer, delivery, decision.row, decision.error);
   seen = decision.row ?? seen;
 
@@ -68,7 +73,16 @@ function gaveUp(consumer: Consumer, delivery: Delivery, row: DeliveryRow, text: 
   return row.status === 'dead' ? { retryIn: 0 } : 'acknowledge';
 }
 
-function situationOf({ runtime, subscriber, inbox }: Consumer, { message }: Delivery): Situation {
+function situationOf({ runtime, subscriber, inbox }: Consumer, { message, meta }: Delivery): Situation {
   const { clock, retentionMs } = runtime;
-  return { message, policy: subscriber.retry, now: clock.now(), visibilityMs: inbox.visibilityMs, retentionMs };
+  const notBefore =
+    subscriber.afterMs > 0 && meta.type !== PROBE_EVENT ? Date.parse(meta.time) + subscriber.afterMs : 0;
+  return {
+    message,
+    policy: subscriber.retry,
+    now: clock.now(),
+    notBefore,
+    visibilityMs: inbox.visibilityMs,
+    retentionMs,
+  };
 }

@@ -11,6 +11,8 @@ export interface Situation {
   readonly message: Message;
   readonly policy: RetryPolicy;
   readonly now: number;
+  /** The event's time plus the subscription's `after`. */
+  readonly notBefore: number;
   readonly visibilityMs: number;
   readonly retentionMs: number;
 }
@@ -20,6 +22,8 @@ export type Decision =
   | { readonly kind: 'acknowledge'; readonly reason: string }
   /** Fail at once, without running, until SQS moves the message to the dead-letter queue. */
   | { readonly kind: 'return' }
+  /** It came before its time. The row keeps it, and the sweep sends it when it is due. */
+  | { readonly kind: 'wait'; readonly row: UnfinishedRow }
   | { readonly kind: 'give_up'; readonly row: DeliveryRow; readonly error: string }
   /** With a `row`, the attempt is counted before it runs, so that a crash is charged to it. */
   | { readonly kind: 'run'; readonly attempt: number; readonly row?: UnfinishedRow };
@@ -34,6 +38,10 @@ export function decide(row: DeliveryRow | undefined, situation: Situation): Deci
 
   // Any other message for a dead row is a redrive, and starts afresh.
   const spent = row === undefined || row.status === 'dead' ? 0 : row.attempts;
+  if (now < situation.notBefore) {
+    const waiting = { envelope: row?.envelope ?? message.body, attempts: spent, sends: 0, due: situation.notBefore };
+    return { kind: 'wait', row: { status: 'pending', ...waiting, rev: (row?.rev ?? 0) + 1 } };
+  }
   if (spent >= policy.maxAttempts) {
     const error = row?.error ?? NO_OUTCOME;
     return { kind: 'give_up', row: lastRow(row, situation, spent, error), error };

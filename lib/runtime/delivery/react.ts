@@ -5,10 +5,10 @@ import { reject } from '../../model/verdicts.js';
 import { commitWork } from '../commit.js';
 import { causedBy } from '../envelope.js';
 import { ListenerFailed } from '../listeners.js';
-import { PROBE_EVENT } from '../probe.js';
+import { PROBE_EVENT } from '../own-events.js';
 import { receive } from '../receiving.js';
 import { type AggregateRef, finishedTimes } from '../records.js';
-import { Refusal } from '../refusal.js';
+import { AlreadyDeleted, Refusal } from '../refusal.js';
 import { runOperation, targetOf } from '../run-operation.js';
 import { type Attempt, type Consumer, callerOf, type Delivery } from './delivery.js';
 import { runHandler } from './run-handler.js';
@@ -50,6 +50,7 @@ export async function react(consumer: Consumer, delivery: Delivery, attempt: Att
     return outcome.kind === 'committed' ? `done: ${operation.name}` : FINISHED;
   } catch (error) {
     if (error instanceof ListenerFailed) return `done: ${operation.name}, though a listener failed`;
+    if (error instanceof AlreadyDeleted) return skip(error.message);
     if (error instanceof Refusal && ['guard_failed', 'already_exists'].includes(error.code)) return skip(error.message);
     throw error;
   }

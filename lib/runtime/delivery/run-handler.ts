@@ -1,12 +1,11 @@
 // A subscription's plain handler. Its effects are outside the table, so only what it dispatches can happen just once.
 import { createHash } from 'node:crypto';
-import type { Aggregate } from '../../model/aggregate.js';
 import { EventspineError, messageOf } from '../../model/errors.js';
 import { checkOwn } from '../../model/module.js';
 import type { Operation } from '../../model/operation.js';
 import type { HandlerTools, Reaction } from '../../model/subscription.js';
-import { readAggregate } from '../aggregates.js';
 import { causedBy } from '../envelope.js';
+import { readersOf } from '../readers.js';
 import { receive } from '../receiving.js';
 import { type EventRef, finishedTimes, type RequestRef, subjectOf } from '../records.js';
 import { commitOnce, type Reply, workOf } from '../request.js';
@@ -36,8 +35,8 @@ export async function runHandler(
     idempotencyKey: createHash('sha256').update(identity).digest('hex').slice(0, 32),
     signal: attempt.signal,
     dispatch,
-    read: async (aggregate: Aggregate, id: string) =>
-      readAggregate(runtime.store, module, checkOwn(module, aggregate, 'aggregate'), id),
+    ...readersOf(runtime.store, module),
+    use: runtime.use,
     async secret(name: string) {
       if (reaction.secrets.includes(name)) return runtime.secrets.get(name);
       throw new EventspineError('undeclared_secret', `${subscriber.name} read "${name}". Add it to its "secrets".`);

@@ -1,6 +1,8 @@
 import type { Subscriber } from '../../model/app.js';
 import { MINUTE } from '../../model/duration.js';
+import type { Timetable } from '../../model/subscription.js';
 import { subscriptionRef } from '../delivery/delivery.js';
+import { TICK_EVENT } from '../own-events.js';
 import type { SubscriptionRef } from '../records.js';
 import type { Queue, SweepRuntime } from './ports.js';
 
@@ -11,10 +13,24 @@ export interface SubscriptionPlan {
   readonly name: string;
   readonly ref: SubscriptionRef;
   readonly events: readonly string[];
+  readonly afterMs?: number | undefined;
+  readonly timetable?: Timetable | undefined;
 }
 
 export function planOf(subscriber: Subscriber): SubscriptionPlan {
-  return { name: subscriber.name, ref: subscriptionRef(subscriber), events: [...subscriber.events.keys()].sort() };
+  const { name, timetable } = subscriber;
+  const events = [...subscriber.events.keys()].sort();
+  return { name, ref: subscriptionRef(subscriber), events, afterMs: subscriber.afterMs || undefined, timetable };
+}
+
+/** What it has a cursor for. */
+export function cursorNamesOf({ events, timetable }: SubscriptionPlan): readonly string[] {
+  return timetable ? [TICK_EVENT] : events;
+}
+
+/** Its pending rows wait for their time and not for a message, so the sweep sends them with no grace. */
+export function isTimed({ afterMs, timetable }: SubscriptionPlan): boolean {
+  return afterMs !== undefined || timetable !== undefined;
 }
 
 export interface Swept extends SubscriptionPlan {

@@ -1,4 +1,4 @@
-import type { Clock, DeliveryStore, Telemetry } from '../ports.js';
+import type { Clock, DeliveryStore, Page, Telemetry } from '../ports.js';
 import type { EventRef, SubscriptionRef } from '../records.js';
 
 /** How far the outbox of one event has been compared with the rows of one subscription. */
@@ -17,12 +17,6 @@ export interface Range {
   readonly from: string;
   readonly to: string;
   readonly limit: number;
-}
-
-/** `more` may be true although nothing follows, but then `items` is not empty. */
-export interface Page<Item> {
-  readonly items: readonly Item[];
-  readonly more: boolean;
 }
 
 export interface DueEntry {

@@ -93,7 +93,8 @@ async function putPending({ runtime, swept }: Pass, cursor: Cursor, ids: readonl
     const envelope = envelopes[index];
     // It expired between the two reads.
     if (envelope === undefined) return;
-    const row: UnfinishedRow = { status: 'pending', envelope, attempts: 0, sends: 0, due: timeOf(eventId), rev: 1 };
+    const due = timeOf(eventId) + (swept.afterMs ?? 0);
+    const row: UnfinishedRow = { status: 'pending', envelope, attempts: 0, sends: 0, due, rev: 1 };
     if (!(await store.putDelivery({ ...swept.ref, eventId }, row, { is: 'unchanged', rev: undefined }))) return;
     const fields = { ...logFieldsIn(envelope), eventId, subscription: swept.name };
     if (timeOf(eventId) < cursor.began) return telemetry.log('info', 'recorded from history', fields);

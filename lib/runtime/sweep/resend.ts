@@ -4,7 +4,7 @@ import { chunked } from '../packing.js';
 import { type DeliveryRow, isFinished, subjectOf, type UnfinishedRow } from '../records.js';
 import { inParallel } from '../waiting.js';
 import { dueInOrder } from './due.js';
-import { hasTime, type Pass } from './plan.js';
+import { hasTime, isTimed, type Pass } from './plan.js';
 import type { DueEntry } from './ports.js';
 
 /** With this many messages waiting, the overdue ones are most likely among them, and more would only add to the delay. */
@@ -15,8 +15,8 @@ const SEND_BATCH = 10;
 const BATCHES_AT_ONCE = 4;
 
 /** The latest `due` that may be overdue. */
-export function overdueUntil({ runtime }: Pass): number {
-  return runtime.clock.now() - runtime.graceMs;
+export function overdueUntil({ runtime, swept }: Pass): number {
+  return runtime.clock.now() - (isTimed(swept) ? 0 : runtime.graceMs);
 }
 
 export async function resend(pass: Pass, shards: readonly string[]): Promise<void> {
@@ -32,7 +32,9 @@ export async function resend(pass: Pass, shards: readonly string[]): Promise<voi
 }
 
 function isOverdue(pass: Pass, row: DeliveryRow | undefined): row is UnfinishedRow {
-  return row !== undefined && !isFinished(row) && row.status !== 'dead' && row.due <= overdueUntil(pass);
+  if (row === undefined || isFinished(row) || row.status === 'dead') return false;
+  const { clock, graceMs } = pass.runtime;
+  return row.due <= (row.status === 'pending' && row.sends === 0 ? overdueUntil(pass) : clock.now() - graceMs);
 }
 
 async function resendBatch(pass: Pass, entries: readonly DueEntry[]): Promise<void> {

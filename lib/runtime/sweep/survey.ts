@@ -11,7 +11,7 @@ const HEAD = 25;
 /** Reports the dead and open rows as metrics. Returns the shards that have something overdue. */
 export async function survey(pass: Pass): Promise<string[]> {
   const { store, clock, telemetry } = pass.runtime;
-  const { ref } = pass.swept;
+  const { ref, afterMs = 0 } = pass.swept;
   const overdue: string[] = [];
   let dead = 0;
   let oldest = clock.now();
@@ -20,7 +20,8 @@ export async function survey(pass: Pass): Promise<string[]> {
     dead += deadHead.items.length;
     const { items } = await store.listDue(ref, { shard, state: 'open', limit: HEAD });
     // Each send moves `due`, so age is told by the event.
-    for (const { eventId, due } of items) oldest = Math.min(oldest, tellsTime(eventId) ? timeOf(eventId) : due);
+    for (const { eventId, due } of items)
+      oldest = Math.min(oldest, tellsTime(eventId) ? timeOf(eventId) + afterMs : due);
     if (items.some(({ due }) => due <= overdueUntil(pass))) overdue.push(shard);
   });
   telemetry.metric('DeadDeliveries', subjectOf(ref), dead);

@@ -2,12 +2,13 @@ import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { subjectOf } from '../records.js';
 import { inParallel } from '../waiting.js';
-import type { Pass, Swept } from './plan.js';
+import { cursorNamesOf, type Pass, type Swept } from './plan.js';
 import type { Cursor, SweepRuntime } from './ports.js';
 import { latest, positionAt, timeOf } from './positions.js';
 import { record } from './record.js';
 import { resend } from './resend.js';
 import { survey } from './survey.js';
+import { recordTicks } from './ticks.js';
 
 const SUBSCRIPTIONS_AT_ONCE = 4;
 /** Of a subscription's time. The rest is for sending, so that a long backfill does not hold up what is overdue. */
@@ -48,14 +49,18 @@ async function sweepOne(pass: Pass, cursors: readonly Cursor[]): Promise<void> {
 
   const recordUntil = clock.now() + (pass.deadline - clock.now()) * RECORDING_SHARE;
   const positions: number[] = [];
-  for (const [index, eventName] of swept.events.entries()) {
-    const deadline = clock.now() + (recordUntil - clock.now()) / (swept.events.length - index);
+  const names = cursorNamesOf(swept);
+  for (const [index, eventName] of names.entries()) {
+    const deadline = clock.now() + (recordUntil - clock.now()) / (names.length - index);
     const cursor = await cursorFor(runtime, swept, eventName, cursors).catch(failed);
     if (!cursor) continue;
-    const moved = await record({ ...pass, deadline }, cursor).catch(failed);
+    const part = { ...pass, deadline };
+    const moved = await (swept.timetable ? recordTicks(part, swept.timetable, cursor) : record(part, cursor)).catch(
+      failed,
+    );
     positions.push(timeOf((moved ?? cursor).position));
   }
-  if (positions.length === swept.events.length) {
+  if (positions.length === names.length) {
     telemetry.metric('CursorAge', subject, Math.floor((clock.now() - Math.min(clock.now(), ...positions)) / SECOND));
   }
   await survey(pass)

@@ -14,7 +14,7 @@ export interface Held {
 /** What a standard SQS queue and its dead-letter queue have in common. */
 class Messages {
   readonly held = new Map<string, Held>();
-  private readonly createdAt: number;
+  readonly createdAt: number;
 
   constructor(
     protected readonly now: () => number,

@@ -1,7 +1,7 @@
 import { MINUTE } from '../../model/duration.js';
 import type { Site } from '../../operator/ports.js';
 import { refKey } from '../../runtime/aggregates.js';
-import type { CommitReply, RowCondition } from '../../runtime/ports.js';
+import type { CommitReply, Page, RowCondition } from '../../runtime/ports.js';
 import {
   type AggregateCheck,
   type AggregateRef,
@@ -10,6 +10,7 @@ import {
   type DeliveryRow,
   type EventRef,
   isFinished,
+  type ListRef,
   type OutboxEvent,
   type RequestRecord,
   type RequestRef,
@@ -18,7 +19,7 @@ import {
   subjectOf,
   type Transaction,
 } from '../../runtime/records.js';
-import type { Cursor, DueEntry, DueQuery, Page, Range } from '../../runtime/sweep/ports.js';
+import type { Cursor, DueEntry, DueQuery, Range } from '../../runtime/sweep/ports.js';
 import { Partitions, pageOf } from './partitions.js';
 
 export type Store = Site['store'];
@@ -45,6 +46,22 @@ export class MemoryStore implements Store {
 
   async getAggregate(ref: AggregateRef): Promise<StoredAggregate | undefined> {
     return this.aggregateAt(ref);
+  }
+
+  async getAggregates(refs: readonly AggregateRef[]): Promise<(StoredAggregate | undefined)[]> {
+    return refs.map((ref) => this.aggregateAt(ref));
+  }
+
+  async listAggregateIds(
+    { module, aggregate, by }: ListRef,
+    after: string | undefined,
+    limit: number,
+  ): Promise<Page<string>> {
+    const order = (a: string, b: string): number => Buffer.compare(Buffer.from(a), Buffer.from(b));
+    const ids = [...this.aggregates.values()]
+      .filter(({ ref, stored }) => ref.module === module && ref.aggregate === aggregate && stored.listedBy === by)
+      .map(({ ref }) => ref.id);
+    return pageOf(ids.filter((id) => order(id, after ?? '') > 0).sort(order), limit);
   }
 
   async getRequest(ref: RequestRef): Promise<RequestRecord | undefined> {

@@ -2,9 +2,9 @@ import { MINUTE, SECOND } from '../../model/duration.js';
 import { EventspineError } from '../../model/errors.js';
 import { refKey } from '../../runtime/aggregates.js';
 import type { DeliveryRuntime } from '../../runtime/delivery/delivery.js';
-import type { CommitReply } from '../../runtime/ports.js';
+import type { CommitReply, Page } from '../../runtime/ports.js';
 import { subjectOf, type Transaction } from '../../runtime/records.js';
-import type { DueEntry, Page } from '../../runtime/sweep/ports.js';
+import type { DueEntry } from '../../runtime/sweep/ports.js';
 import type { Store } from '../memory/store.js';
 import { RETENTION_MS } from '../memory/world.js';
 import type { Fault } from './faults.js';
@@ -24,7 +24,7 @@ export function runtimeOf(process: Process): DeliveryRuntime & { readonly store:
     store: faultyStore(process),
     clock,
     telemetry,
-    secrets: run.secrets,
+    ...run.outside,
     retentionMs: RETENTION_MS,
   };
 }
@@ -53,6 +53,8 @@ function faultyStore(process: Process): Store {
 
   return {
     getAggregate: (ref) => request(() => store.getAggregate(ref)),
+    getAggregates: (refs) => request(() => store.getAggregates(refs)),
+    listAggregateIds: (ref, after, limit) => request(() => store.listAggregateIds(ref, after, limit)),
     getRequest: (ref) => request(() => store.getRequest(ref)),
     putRequest: (ref, record) => request(() => store.putRequest(ref, record)),
     commit: faultyCommit(process),

@@ -1,7 +1,18 @@
+import { ticker } from '../../model/cron.js';
 import { refKey } from '../../runtime/aggregates.js';
 import { readEnvelope } from '../../runtime/envelope.js';
-import { type DeliveryRef, type DeliveryRow, isFinished, subjectOf, type Transaction } from '../../runtime/records.js';
+import { TICK_EVENT } from '../../runtime/own-events.js';
+import {
+  type DeliveryRef,
+  type DeliveryRow,
+  type EventRef,
+  isFinished,
+  subjectOf,
+  type Transaction,
+} from '../../runtime/records.js';
+import { tickId } from '../../runtime/sweep/ticks.js';
 import { requestKey, type Witness } from '../memory/store.js';
+import type { Deployed } from '../memory/world.js';
 import type { Run } from './run.js';
 
 /** Judges every write by a history of its own, which no condition and no expiry touches. */
@@ -60,17 +71,27 @@ export class Referee implements Witness {
   /** Once all is quiet. */
   conclude(): void {
     const { run } = this;
+    if (run.violation) return;
     for (const event of run.world.log) {
       const { id: eventId, type } = event;
       if (this.refused.has(readEnvelope(event.envelope).meta.correlationId)) {
         run.violate('phantom', `${type} ${eventId} comes from a call that was refused.`, eventId);
       }
-      for (const { name, ref } of run.world.targetsOf(event)) {
-        const delivery = { ...ref, eventId };
-        if (this.finished.has(keyOf(delivery)) || run.world.store.rowAt(delivery)?.status === 'dead') continue;
-        run.violate('lost', `${name} has neither handled nor given up on ${type} ${eventId}.`, eventId);
+      for (const deployed of run.world.targetsOf(event)) this.expectEnded(deployed, event);
+    }
+    for (const deployed of run.world.deployed) {
+      if (!deployed.timetable) continue;
+      const next = ticker(deployed.timetable);
+      for (let time = next(deployed.queue.createdAt); time <= run.ticksUntil; time = next(time)) {
+        this.expectEnded(deployed, { id: tickId(deployed.ref, time), type: TICK_EVENT });
       }
     }
+  }
+
+  private expectEnded({ name, ref }: Deployed, { id: eventId, type }: EventRef): void {
+    const delivery = { ...ref, eventId };
+    if (this.finished.has(keyOf(delivery)) || this.run.world.store.rowAt(delivery)?.status === 'dead') return;
+    this.run.violate('lost', `${name} has neither handled nor given up on ${type} ${eventId}.`, eventId);
   }
 }
 

@@ -1,6 +1,6 @@
 import type { App } from '../../model/app.js';
 import { SECOND } from '../../model/duration.js';
-import type { Secrets } from '../../runtime/ports.js';
+import type { Runtime } from '../../runtime/ports.js';
 import { Chance } from '../memory/chance.js';
 import type { MemoryStore } from '../memory/store.js';
 import { World } from '../memory/world.js';
@@ -34,13 +34,15 @@ export class Run {
   readonly faults: Faults;
   readonly world: World;
   readonly steps: Step[] = [];
+  /** When the workload ended. Schedules stop there, or the system would never be quiet. */
+  ticksUntil = Infinity;
   /** The first. It ends the run. */
   violation: Violation | undefined;
 
   constructor(
     readonly app: App,
     seed: number | string,
-    readonly secrets: Secrets,
+    readonly outside: Pick<Runtime, 'secrets' | 'use'>,
     makeStore: (now: () => number) => MemoryStore,
   ) {
     this.chance = new Chance(seed);

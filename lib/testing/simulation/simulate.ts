@@ -7,6 +7,8 @@ import type { Awaitable } from '../../model/inference.js';
 import { secretsFrom } from '../calls.js';
 import { type Inspector, inspectorOf } from '../inspector.js';
 import { MemoryStore } from '../memory/store.js';
+import { servicesFrom } from '../services.js';
+import type { TestAppOptions } from '../test-app.js';
 import { calmDown } from './calm.js';
 import { Referee } from './referee.js';
 import { Run } from './run.js';
@@ -16,14 +18,12 @@ import { type Client, clientOf } from './workload.js';
 /** In each phase, and again for each event. An ordinary run takes a few thousand in all. */
 const [MOST_STEPS, MOST_STEPS_PER_EVENT, MOST_EVENTS] = [500_000, 2000, 20_000];
 
-export interface SimulationOptions<Result = unknown> {
+export interface SimulationOptions<Result = unknown> extends Pick<TestAppOptions, 'secrets' | 'services'> {
   readonly seed: number | string;
   /** Calls the app while the faults go on. What it returns is given to the invariants. */
   readonly workload: (client: Client) => Awaitable<Result>;
   /** By name. Checked at the end, when all is quiet. One fails by throwing or by returning false. */
   readonly invariants?: Readonly<Record<string, (app: Inspector & { readonly result: Result }) => unknown>>;
-  /** Values by name, in place of Secrets Manager. */
-  readonly secrets?: Readonly<Record<string, string>>;
 }
 
 export interface SimulationReport {
@@ -56,7 +56,7 @@ export async function simulateOn<Result>(
   options: SimulationOptions<Result>,
 ): Promise<SimulationReport> {
   checkKind('simulate', 'its first argument', app, 'app');
-  checkOptions('simulate', options, ['seed', 'workload', 'invariants', 'secrets']);
+  checkOptions('simulate', options, ['seed', 'workload', 'invariants', 'secrets', 'services']);
   const { seed, workload, invariants = {} } = options;
   if (!['number', 'string'].includes(typeof seed))
     throw definitionError('simulate', '"seed" must be a number or text.');
@@ -65,7 +65,12 @@ export async function simulateOn<Result>(
   // A loop over many seeds would otherwise starve the event loop.
   await setImmediate();
 
-  const run = new Run(app, seed, secretsFrom(options.secrets), makeStore);
+  const run = new Run(
+    app,
+    seed,
+    { secrets: secretsFrom(options.secrets), use: servicesFrom('simulate', options.services) },
+    makeStore,
+  );
   const referee = new Referee(run);
   const storm = new Storm(run);
   let result: Result | undefined;

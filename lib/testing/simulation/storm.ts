@@ -32,6 +32,7 @@ export class Storm {
     const { scheduler, world, chance } = run;
     let endsAt = Infinity;
     void workload.then(() => {
+      run.ticksUntil = scheduler.now();
       endsAt = Math.max(this.lastsUntil, scheduler.now() + AFTERMATH_MS);
     });
     const started = scheduler.now();

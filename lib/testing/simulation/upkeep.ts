@@ -3,8 +3,10 @@ import { DAY, MINUTE, SECOND } from '../../model/duration.js';
 import { backfill, planBackfill } from '../../operator/backfill.js';
 import type { Site } from '../../operator/ports.js';
 import { redrive } from '../../operator/repair.js';
+import { subjectOf } from '../../runtime/records.js';
 import { GRACE_MS } from '../../runtime/sweep/plan.js';
 import type { Queue } from '../../runtime/sweep/ports.js';
+import { timeOf } from '../../runtime/sweep/positions.js';
 import { sweep } from '../../runtime/sweep/sweep.js';
 import type { Deployed } from '../memory/world.js';
 import { runtimeOf } from './faulty-store.js';
@@ -28,7 +30,13 @@ export async function sweepAll(run: Run): Promise<void> {
     const own = run.world.deployed.filter(({ subscriber }) => subscriber.module === module);
     if (own.length === 0) return;
     const process = new Process(run, `${module.name} sweeper`);
-    const swept = own.map((deployed) => ({ ...deployed, queue: faultyQueue(process, deployed) }));
+    const cursors = await run.world.store.listCursors(module.storedAs);
+    const ended = cursors.filter(({ position }) => timeOf(position) >= run.ticksUntil).map(subjectOf);
+    const swept = own.map((deployed) => ({
+      ...deployed,
+      timetable: ended.includes(subjectOf(deployed.ref)) ? undefined : deployed.timetable,
+      queue: faultyQueue(process, deployed),
+    }));
     const runtime = { ...runtimeOf(process), graceMs: GRACE_MS };
     await process.invoke(MINUTE, () => sweep(runtime, module.storedAs, swept, run.scheduler.now() + 45 * SECOND));
   });

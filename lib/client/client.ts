@@ -1,0 +1,67 @@
+import { commandStore } from '../aws/command-store.js';
+import { runtimeFromSettings } from '../aws/runtime.js';
+import type { List, Read } from '../model/aggregate.js';
+import { type App, moduleOf } from '../model/app.js';
+import type { Caller } from '../model/caller.js';
+import { checkKind, checkOptions } from '../model/checks.js';
+import { SECOND } from '../model/duration.js';
+import type { AnswerOf, InputTo, Operation } from '../model/operation.js';
+import { isCorrelationId } from '../runtime/envelope.js';
+import type { Runtime } from '../runtime/ports.js';
+import { readersOf } from '../runtime/readers.js';
+import { Refusal } from '../runtime/refusal.js';
+import { execute } from '../runtime/request.js';
+import { toJson } from '../runtime/validation.js';
+
+const COMMIT_MS = 6 * SECOND;
+const CLIENT: Caller = { kind: 'system', id: 'client' };
+
+export interface DispatchOptions {
+  /** For 24 hours, a repeat with the same key, caller and input gets the first answer and changes nothing. */
+  readonly idempotencyKey?: string;
+  /** Whom the command sees. No route's `allow` applies. @default { kind: 'system', id: 'client' } */
+  readonly caller?: Caller;
+  /** Up to 128 letters, digits and `_ . : = -`. @default a new one */
+  readonly correlationId?: string;
+}
+
+export interface Client {
+  /** Commits, or throws an error with the `code` that HTTP would give. */
+  dispatch<O extends Operation>(operation: O, input: InputTo<O>, options?: DispatchOptions): Promise<AnswerOf<O>>;
+  readonly read: Read;
+  readonly list: List;
+}
+
+/** Runs an app's commands in this process, on its table. `grantDispatch` gives a function what this needs. */
+export function createClient(app: App): Client {
+  checkKind('createClient', 'its argument', app, 'app');
+  // Made on first use, so that a module which holds a client can be imported where there are no settings.
+  let made: Runtime | undefined;
+  const runtimeOf = (): Runtime => {
+    made ??= runtimeFromSettings(app, commandStore);
+    return made;
+  };
+  return {
+    read: async (aggregate, id) => readersOf(runtimeOf().store, moduleOf(app, aggregate)).read(aggregate, id),
+    list: async (aggregate, query) => readersOf(runtimeOf().store, moduleOf(app, aggregate)).list(aggregate, query),
+    async dispatch(operation, input, options = {}) {
+      checkOptions('dispatch', options, ['idempotencyKey', 'caller', 'correlationId']);
+      const runtime = runtimeOf();
+      const now = runtime.clock.now();
+      const { idempotencyKey, caller = CLIENT, correlationId = runtime.clock.newId(now) } = options;
+      if (!isCorrelationId(correlationId)) {
+        throw new Refusal('invalid_input', 'A correlation id is up to 128 letters, digits and _ . : = -');
+      }
+      const { answer } = await execute(runtime, {
+        module: moduleOf(app, operation),
+        operation,
+        input: JSON.parse(toJson(input ?? null, `The input of ${operation.name}`)),
+        caller,
+        idempotencyKey,
+        cause: { correlationId, causationId: undefined, hops: 0 },
+        deadline: now + COMMIT_MS,
+      });
+      return JSON.parse(answer);
+    },
+  };
+}

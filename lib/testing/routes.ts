@@ -1,0 +1,34 @@
+import { router } from '../http/router.js';
+import type { Caller } from '../model/caller.js';
+import { EventspineError } from '../model/errors.js';
+import { routesOf } from '../model/routes.js';
+import { suggest } from '../model/suggest.js';
+import type { Runtime } from '../runtime/ports.js';
+import { TEST_CALLER, type TestResponse, toHttpRequest, toTestResponse } from './calls.js';
+
+export interface RequestOptions {
+  /** Whom the gateway has authenticated. @default an IAM role */
+  readonly caller?: Caller;
+  readonly headers?: Readonly<Record<string, string>>;
+}
+
+/** Does the gateway's part: finds the route for a path, and passes the request to its module. */
+export async function request(
+  runtime: Runtime,
+  method: 'GET' | 'POST',
+  url: string,
+  { caller = TEST_CALLER, headers, body }: RequestOptions & { readonly body?: unknown },
+): Promise<TestResponse> {
+  const [path = '', ...search] = url.split('?');
+  const [, moduleName, name, ...rest] = path.split('/');
+  const routeKey = `${method} /${moduleName}/${name}${rest.length > 0 ? '/{id+}' : ''}`;
+  const routes = new Map(runtime.app.modules.flatMap((module) => routesOf(module).map(({ key }) => [key, module])));
+  const module = routes.get(routeKey);
+  if (!module)
+    throw new EventspineError('route_not_found', `There is no route ${routeKey}. ${suggest(routeKey, routes.keys())}`);
+  const id = decodeURIComponent(rest.join('/'));
+  const query = Object.fromEntries(new URLSearchParams(search.join('?')));
+  return toTestResponse(
+    await router(runtime, module)({ ...toHttpRequest(runtime, routeKey, headers, body), id, query, caller }),
+  );
+}
