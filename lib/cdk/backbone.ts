@@ -13,9 +13,10 @@ import { DAY, type Duration, toMillis } from '../model/duration.js';
 import { definitionError } from '../model/errors.js';
 import { addAlarmTopic } from './alarm-topic.js';
 import { watchRelay } from './alarms.js';
+import { addAuthorizer, type JwtOptions } from './authorizer.js';
 import { addDashboard } from './dashboard.js';
 import { prepareKey } from './encryption.js';
-import { type Foundation, foundations } from './foundation.js';
+import { type Foundation, foundationOf, foundations } from './foundation.js';
 import { addHttpApi } from './http-api.js';
 import { describeBackbone } from './manifests.js';
 import { Relay } from './relay.js';
@@ -34,6 +35,8 @@ export interface BackboneProps extends TableOptions {
   readonly restrictKeys?: boolean;
   /** Where every alarm goes. Its policy, and its key's, must let CloudWatch publish. @default a new topic */
   readonly alarmTopic?: ITopic;
+  /** Whose tokens the `jwt` routes take. @default none, and such a route is an error */
+  readonly jwt?: JwtOptions;
 }
 
 export const BACKBONE_PROPS: readonly (keyof BackboneProps)[] = [
@@ -43,6 +46,7 @@ export const BACKBONE_PROPS: readonly (keyof BackboneProps)[] = [
   'logRetention',
   'restrictKeys',
   'alarmTopic',
+  'jwt',
 ];
 
 /** What an app's modules share: the table, the bus, the relay between them, the HTTP API, and what watches them. */
@@ -80,6 +84,7 @@ export class Backbone extends Construct {
       logRetention,
       encryptionKey,
       restrictKeys,
+      authorizer: props.jwt && addAuthorizer(this, this.api, props.jwt),
       systemStacks: new Set(),
     };
     describeBackbone(foundation);
@@ -100,6 +105,8 @@ export function exportForOtherStacks(backbone: Backbone): void {
   const { table, bus, api, alarmTopic } = backbone;
   const stack = Stack.of(backbone);
   for (const value of [table.tableName, table.tableArn, bus.eventBusName, api.apiId]) stack.exportValue(value);
+  const { authorizer } = foundationOf(backbone, backbone);
+  if (authorizer) stack.exportValue(authorizer.id);
   const key = table.encryptionKey;
   if (key instanceof Key) Stack.of(key).exportValue(key.keyArn);
   if (alarmTopic instanceof Topic) Stack.of(alarmTopic).exportValue(alarmTopic.topicArn);

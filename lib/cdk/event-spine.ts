@@ -1,8 +1,11 @@
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import { findNamed } from '../model/app.js';
 import { checkKind, checkOptions } from '../model/checks.js';
+import type { Module } from '../model/module.js';
 import { BACKBONE_PROPS, Backbone, type BackboneProps } from './backbone.js';
+import { grantDispatch } from './dispatch.js';
 import type { FunctionOptions } from './function-options.js';
 import { System, type SystemProps } from './system.js';
 
@@ -17,6 +20,7 @@ export interface EventSpineProps
 export class EventSpine extends Construct {
   readonly backbone: Backbone;
   readonly alarmTopic: ITopic;
+  private readonly modules: readonly Module[];
   private readonly systems: readonly { readonly name: string; readonly system: System }[];
 
   constructor(scope: Construct, id: string, props: EventSpineProps) {
@@ -32,6 +36,7 @@ export class EventSpine extends Construct {
 
     this.backbone = new Backbone(this, 'Backbone', backboneProps);
     this.alarmTopic = this.backbone.alarmTopic;
+    this.modules = app.modules;
     this.systems = app.modules.map((module) => ({
       name: module.name,
       system: new System(this, `${module.storedAs}System`, {
@@ -44,6 +49,11 @@ export class EventSpine extends Construct {
         subscribers: Object.fromEntries(tuned.filter((own) => own.module === module).map((own) => own.entry)),
       }),
     }));
+  }
+
+  /** Gives a function the permissions and environment to use every module through `createClient`. */
+  grantDispatch(fn: LambdaFunction): void {
+    grantDispatch(this.backbone, this.modules, fn);
   }
 
   /** @param module the module's name */

@@ -6,12 +6,13 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
-import { leadingKeys } from '../aws/keys.js';
+import { LIST_INDEX, leadingKeys } from '../aws/keys.js';
 import type { Settings } from '../aws/settings.js';
 import { definitionError } from '../model/errors.js';
 import { ownerOf } from '../model/event.js';
 import type { Module } from '../model/module.js';
 import type { Operation } from '../model/operation.js';
+import type { Authorizer } from './authorizer.js';
 
 /** What a backbone lends to the parts built on it. Kept off the construct, whose members are promised to users. */
 export interface Foundation {
@@ -23,6 +24,7 @@ export interface Foundation {
   readonly logRetention: RetentionDays;
   readonly encryptionKey: IKey | undefined;
   readonly restrictKeys: boolean;
+  readonly authorizer: Authorizer | undefined;
   readonly systemStacks: Set<Stack>;
 }
 
@@ -60,6 +62,14 @@ export function commitKeys(module: Module): string[] {
   const owners = new Set(module.emits.map(({ name }) => ownerOf(name)));
   const aggregates = module.aggregates.length > 0 ? [leadingKeys.aggregates(module.storedAs)] : [];
   return [...aggregates, ...[...owners].map(leadingKeys.outbox)];
+}
+
+/** The index gives only ids, and the items are then read from the table. */
+export function listAccess(foundation: Foundation, modules: readonly Module[]): PolicyStatement[] {
+  const keys = modules
+    .filter(({ aggregates }) => aggregates.some(({ listBy }) => listBy))
+    .map(({ storedAs }) => leadingKeys.aggregates(storedAs));
+  return [...tableAccess(foundation, ['Query'], keys, LIST_INDEX), ...tableAccess(foundation, ['BatchGetItem'], keys)];
 }
 
 /** Only a use case checks an aggregate that it does not write. */

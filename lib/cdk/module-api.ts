@@ -7,8 +7,9 @@ import { leadingKeys } from '../aws/keys.js';
 import { exampleOf, jsonSchemaOf } from '../model/json-schema.js';
 import type { Module } from '../model/module.js';
 import { type Route, routesOf } from '../model/routes.js';
+import { authorizationOf } from './authorizer.js';
 import { keyStatements } from './encryption.js';
-import { checkAccess, commitKeys, type Foundation, tableAccess, tableSettings } from './foundation.js';
+import { checkAccess, commitKeys, type Foundation, listAccess, tableAccess, tableSettings } from './foundation.js';
 import { type FunctionOptions, timeoutSeconds } from './function-options.js';
 import { secretStatements } from './secrets.js';
 import { addFunction } from './spine-function.js';
@@ -55,13 +56,16 @@ export class ModuleApi extends Construct {
       const resource = new CfnRoute(this, `${route.kind}-${route.name}`, {
         apiId: api.apiId,
         routeKey: route.key,
-        authorizationType: route.kind === 'webhook' ? 'NONE' : 'AWS_IAM',
+        ...authorizationOf(route, foundation.authorizer),
         target: `integrations/${integration.ref}`,
       });
-      if (route.kind === 'webhook') {
+      if (resource.authorizationType === 'NONE') {
         Validations.of(resource).acknowledge({
           id: 'AwsSolutions-APIG4',
-          reason: 'The function verifies a signature.',
+          reason:
+            route.kind === 'webhook'
+              ? 'The function verifies a signature.'
+              : 'The route is declared public, and has its own allow.',
         });
       }
       const input = route.kind === 'operation' ? jsonSchemaOf(route.operation.input, 'input') : undefined;
@@ -81,10 +85,12 @@ function statementsFor(
   const requests = commits ? [leadingKeys.requests(module.storedAs)] : [];
   const aggregates = module.http.length > 0 ? [leadingKeys.aggregates(module.storedAs)] : [];
   const secrets = module.webhooks.map(({ secret }) => secret);
+  const lists = routes.some(({ kind }) => kind === 'list') || operations.some(({ kind }) => kind === 'useCase');
   return [
     ...tableAccess(foundation, ['GetItem'], [...aggregates, ...requests]),
     ...tableAccess(foundation, ['PutItem'], commits ? [...commitKeys(module), ...requests] : []),
     ...checkAccess(foundation, module, operations),
+    ...listAccess(foundation, lists ? [module] : []),
     ...secretStatements(scope, secrets),
     ...keyStatements(foundation.encryptionKey, ['kms:Decrypt']),
   ];

@@ -14,7 +14,7 @@ import { subscriptionRef } from '../runtime/delivery/delivery.js';
 import { PROBE_EVENT } from '../runtime/own-events.js';
 import { planOf, type SubscriptionPlan } from '../runtime/sweep/plan.js';
 import { keyStatements } from './encryption.js';
-import { checkAccess, commitKeys, type Foundation, tableAccess, tableSettings } from './foundation.js';
+import { checkAccess, commitKeys, type Foundation, listAccess, tableAccess, tableSettings } from './foundation.js';
 import { type SubscriberOptions, timeoutSeconds } from './function-options.js';
 import { secretStatements } from './secrets.js';
 import { addFunction } from './spine-function.js';
@@ -111,6 +111,7 @@ export class SubscriberResources extends Construct {
     const aggregates = module.aggregates.length > 0 ? [leadingKeys.aggregates(module.storedAs)] : [];
     const operations = reaction.kind === 'handle' ? operationsOf(module) : [reaction.operation];
     const requests = reaction.kind === 'handle' && operations.length > 0 ? [leadingKeys.requests(module.storedAs)] : [];
+    const lists = reaction.kind === 'handle' || reaction.operation.kind === 'useCase';
     return [
       new PolicyStatement({
         actions: ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ChangeMessageVisibility'],
@@ -119,6 +120,7 @@ export class SubscriberResources extends Construct {
       ...tableAccess(foundation, ['BatchGetItem', 'GetItem'], [rows, ...aggregates, ...requests]),
       ...tableAccess(foundation, ['PutItem'], [rows, ...commitKeys(module), ...requests]),
       ...checkAccess(foundation, module, operations),
+      ...listAccess(foundation, lists ? [module] : []),
       ...secretStatements(this, reaction.kind === 'handle' ? reaction.secrets : []),
       ...keyStatements(foundation.encryptionKey, ['kms:Decrypt']),
     ];

@@ -10,6 +10,7 @@ import { routesOf } from '../model/routes.js';
 import { watchModule, watchSubscription } from './alarms.js';
 import { type Backbone, exportForOtherStacks } from './backbone.js';
 import { graphQueues } from './dashboard.js';
+import { grantDispatch, tieTo } from './dispatch.js';
 import { foundationOf } from './foundation.js';
 import { type FunctionOptions, mergeOptions, type SubscriberOptions } from './function-options.js';
 import { describeSystem } from './manifests.js';
@@ -81,6 +82,7 @@ export class System extends Construct {
       queue,
       deadLetterQueue,
     }));
+    for (const fn of [this.apiFunction, ...made.map((one) => one.function)]) if (fn) tieTo(backbone, fn);
     const sweeper = new Sweeper(this, 'Sweeper', { foundation, module, subscriptions: made });
     watchModule(this, foundation, module);
     for (const one of made) watchSubscription(one, foundation);
@@ -90,6 +92,11 @@ export class System extends Construct {
 
   subscription(name: string): DeployedSubscription {
     return findNamed('subscription', this.deployed, name);
+  }
+
+  /** Gives a function the permissions and environment to use this module through `createClient`. */
+  grantDispatch(fn: LambdaFunction): void {
+    grantDispatch(this.backbone, [this.module], fn);
   }
 
   /** Lets a user or role call this module's routes. */

@@ -42,7 +42,8 @@ export function needsOf({ service, action, input }: Pick<Call, 'service' | 'acti
     );
   }
   const resource = input.TableName + (input.IndexName ? `/index/${input.IndexName}` : '');
-  return [onItem(action, resource, input.Item ?? input.Key ?? { pk: input.ExpressionAttributeValues?.[':pk'] ?? {} })];
+  const values = input.ExpressionAttributeValues ?? {};
+  return [onItem(action, resource, input.Item ?? input.Key ?? { pk: values[':list'] ?? values[':pk'] ?? {} })];
 }
 
 /** One entry for each action on each resource. */
@@ -50,12 +51,16 @@ export function grantsOf({ template, physicalIds }: Deployed, functionId: string
   const name = (value: Json): string => {
     if (typeof value === 'string') return value;
     if (value['Fn::Join']) return value['Fn::Join'][1].map(name).join(value['Fn::Join'][0]);
-    const id = value.Ref ?? value['Fn::GetAtt'][0];
+    const id = value.Ref ?? value['Fn::GetAtt']?.[0] ?? JSON.stringify(value);
     return lastPart(physicalIds[id] ?? id);
   };
-  const role = template.Resources[template.Resources[functionId].Properties.Role['Fn::GetAtt'][0]];
-  return role.Properties.Policies.flatMap(({ PolicyDocument }) => PolicyDocument.Statement).flatMap(
-    ({ Action, Resource, Condition }) =>
+  const [role] = template.Resources[functionId].Properties.Role['Fn::GetAtt'];
+  const attached = Object.values<Json>(template.Resources)
+    .filter(({ Type, Properties }) => Type === 'AWS::IAM::Policy' && Properties.Roles?.some(({ Ref }) => Ref === role))
+    .map(({ Properties }) => Properties);
+  return [...(template.Resources[role].Properties.Policies ?? []), ...attached]
+    .flatMap(({ PolicyDocument }) => PolicyDocument.Statement)
+    .flatMap(({ Action, Resource, Condition }) =>
       [Action].flat().flatMap((action) =>
         [Resource].flat().map((resource) => ({
           action,
@@ -63,7 +68,7 @@ export function grantsOf({ template, physicalIds }: Deployed, functionId: string
           keys: Condition?.['ForAllValues:StringLike']?.['dynamodb:LeadingKeys'],
         })),
       ),
-  );
+    );
 }
 
 export function allows(grant: ReturnType<typeof grantsOf>[number], { action, resource, key = '' }: Need) {
@@ -75,7 +80,9 @@ export function allows(grant: ReturnType<typeof grantsOf>[number], { action, res
 export function deniedCalls(deployed: Deployed, calls: readonly Call[]): string[] {
   const denied = new Set<string>();
   for (const caller of new Set(calls.map((call) => call.caller))) {
-    if (!deployed.template.Resources[caller]?.Properties.Description?.startsWith('eventspine: ')) continue;
+    const { Description, Environment } = deployed.template.Resources[caller]?.Properties ?? {};
+    // The second kind is a user's function that was given grantDispatch.
+    if (!Description?.startsWith('eventspine: ') && !Environment?.Variables?.EVENTSPINE_RETENTION_MS) continue;
     const grants = grantsOf(deployed, caller);
     for (const call of calls.filter((made) => made.caller === caller)) {
       for (const need of needsOf(call)) {
