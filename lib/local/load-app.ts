@@ -1,13 +1,16 @@
 import { existsSync, mkdtempSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join, relative, resolve } from 'node:path';
+import { dirname, join, relative, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { build, type Plugin } from 'esbuild';
 import type { App } from '../model/app.js';
 import { EventspineError, messageOf } from '../model/errors.js';
 import { checkFresh } from '../subscription-files/freshness.js';
 
-/** The file that exports the app: the one that the nearest package.json names, or else the nearest app.ts in that package. */
+/**
+ * The file that exports the app: the nearest app.ts in the package. The entry that package.json names comes before any
+ * app.ts beside or above it, which may well be a CDK app or a web server.
+ */
 export function findEntry(from: string): string {
   let root = resolve(from);
   const folders = [root];
@@ -16,9 +19,11 @@ export function findEntry(from: string): string {
     folders.push(root);
   }
   const named = entryNamedIn(join(root, 'package.json'));
-  if (named !== undefined) return resolve(root, named);
-  const nearest = folders.map((folder) => join(folder, 'app.ts')).find((file) => existsSync(file));
-  if (nearest) return nearest;
+  const entry = named === undefined ? undefined : resolve(root, named);
+  for (const folder of folders) {
+    if (entry && (folder === root || entry.startsWith(folder + sep))) return entry;
+    if (existsSync(join(folder, 'app.ts'))) return join(folder, 'app.ts');
+  }
   throw new EventspineError(
     'entry_not_found',
     `There is no app.ts in or above ${resolve(from)}. Name the file whose default export is the app: pass --entry FILE, or put "eventspine": { "entry": "FILE" } in package.json.`,

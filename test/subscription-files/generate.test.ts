@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadApp } from '../../lib/local/load-app.js';
+import { findEntry, loadApp } from '../../lib/local/load-app.js';
 import { runCli } from '../support/cli.js';
 import { APP, project, root, TEXT } from './project.js';
 
@@ -97,6 +97,19 @@ test.concurrent('an entry with another name is given by --entry or package.json'
   expect(await generate(cwd, '--entry', 'hire.ts')).toMatchObject({ code: 0 });
   writeFileSync(join(cwd, 'package.json'), '\uFEFF{ "eventspine": { "entry": "hire.ts" } }');
   expect(await generate(cwd, '--check')).toMatchObject({ code: 0 });
+});
+
+test('a second app in a package has its own entry, and an app.ts beside or above the named entry is passed over', () => {
+  const cwd = project({
+    'package.json': '{ "eventspine": { "entry": "src/hire/spine.ts" } }',
+    'src/app.ts': '',
+    'src/hire/app.ts': '',
+    'second/app.ts': '',
+  });
+  expect(findEntry(join(cwd, 'second/billing'))).toBe(join(cwd, 'second/app.ts'));
+  for (const folder of ['.', 'src', 'src/hire/billing', 'other']) {
+    expect(findEntry(join(cwd, folder))).toBe(join(cwd, 'src/hire/spine.ts'));
+  }
 });
 
 test.concurrent.each([
