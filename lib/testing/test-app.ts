@@ -23,6 +23,7 @@ import { type CallOptions, call, postWebhook, secretsFrom, type TestResponse, ty
 import { Engine } from './engine.js';
 import { describeDelivery, fail, type Inspector, inspectorOf, undelivered } from './inspector.js';
 import { type RequestOptions, request } from './routes.js';
+import { seedOf } from './seed.js';
 import { type Replacement, servicesFrom } from './services.js';
 import { appOf } from './subject.js';
 
@@ -43,6 +44,8 @@ export interface TestApp extends Inspector {
   now(): Date;
   /** Stores a state, and emits nothing. */
   seed<A extends Aggregate>(aggregate: A, id: string, state: DeepReadonly<InputOf<A['schema']>>): Promise<void>;
+  /** Stores a state as an earlier `version` of the aggregate did, for its `upgrade` to meet. */
+  seed(aggregate: Aggregate, id: string, state: unknown, options: { readonly version: number }): Promise<void>;
   /** Commits, or throws the refusal. Listeners run; subscriptions wait for `settle`. */
   dispatch<O extends Operation>(operation: O, input: InputTo<O>, options?: CallOptions): Promise<AnswerOf<O>>;
   /** Calls a route, with its `auth`, `allow` and `view`. The cause of a 5xx is thrown. */
@@ -126,10 +129,11 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
         correlationId: clock.newId(clock.now()),
       }) as Promise<never>;
     },
-    async seed(aggregate, id, state) {
-      const json = await toStorable(aggregate.schema, state, `The seeded ${aggregate.name}`);
+    async seed(aggregate: Aggregate, id: string, state: unknown, seedOptions: { readonly version?: number } = {}) {
+      checkOptions('seed', seedOptions, ['version']);
       const ref = aggregateRef(moduleOf(app, aggregate), aggregate, id);
-      await commit(async (unit) => (await unit.track(aggregate, ref)).set(json, false));
+      const { stored, json } = await seedOf(aggregate, id, state, seedOptions.version ?? aggregate.version);
+      await commit(async (unit) => (await unit.track(stored, ref)).set(json, false));
     },
     async deliver(contract, data) {
       const heard = [...app.subscribers, ...app.listeners].flatMap(({ events }) => [...events.keys()]);
