@@ -72,3 +72,14 @@ test('a payment with no order becomes a dead letter, which can be redriven', asy
   await app.redrive('MarkOrderPaidOnPaymentReceived');
   expect(await app.state(Order, 'o-1')).toMatchObject({ status: 'PAID' });
 });
+
+test('an order is cancelled if it is still unpaid after 30 minutes', async () => {
+  const app = createTestApp(ordering);
+  await app.dispatch(PlaceOrder, order);
+  await app.dispatch(PlaceOrder, { ...order, order_id: 'o-2' });
+  await app.advance('29m');
+  await app.deliver(PaymentReceived, payment);
+  expect((await app.all(Order)).map(({ state }) => state.status)).toEqual(['PAID', 'PENDING']);
+  await app.advance('1m');
+  expect((await app.all(Order)).map(({ state }) => state.status)).toEqual(['PAID', 'CANCELLED']);
+});

@@ -1,39 +1,47 @@
-import { checkKind, checkName, checkOptions } from './checks.js';
+import { checkName, checkOptions } from './checks.js';
 import { checkTimetable } from './cron.js';
-import type { Mapper } from './mapping.js';
 import type { InputTo, Operation } from './operation.js';
 import { type RetryOptions, retryPolicy } from './retry.js';
-import type { Subscription } from './subscription.js';
+import type { Received } from './selector.js';
+import { type HandlerTools, type Reaction, reactionOf, type Subscription } from './subscription.js';
 
 /** A subscription whose events are the ticks of a timetable. */
 export interface Schedule extends Omit<Subscription, 'kind'> {
   readonly kind: 'schedule';
 }
 
+interface Tick {
+  /** The same for a late run, a retry or a redrive. */
+  readonly time: Date;
+}
+
+type TickOptions<O extends Operation> = [O] extends [never]
+  ? {
+      /** For work that one transaction cannot hold. It may run more than once for a tick, like any plain handler. */
+      readonly handle: (context: Tick & HandlerTools) => unknown;
+      readonly secrets?: readonly string[];
+    }
+  : { readonly input: InputTo<O> | ((context: Tick) => InputTo<O>) };
+
 /** Declares a command or use case that runs on a timetable, once for each tick. */
-export function schedule<O extends Operation>(
+export function schedule<O extends Operation = never>(
   name: string,
   options: {
     /** Minute, hour, day, month and weekday, such as `'0 3 * * *'`. */
     readonly cron: string;
     /** An IANA name. @default 'UTC' */
     readonly timezone?: string;
-    readonly command: O;
-    /** The input, or a function of the tick's time, which is the same for a late run or a retry. */
-    readonly input: NoInfer<InputTo<O> | ((context: { time: Date }) => InputTo<O>)>;
+    readonly command?: O;
     readonly retry?: RetryOptions;
     readonly doc?: string;
     /** Stands for the name in stored keys and construct ids. Set it to the old name when you rename. */
     readonly storedAs?: string;
-  },
+  } & NoInfer<TickOptions<O>>,
 ): Schedule {
   const subject = `schedule "${checkName('schedule', name)}"`;
-  checkOptions(subject, options, ['cron', 'timezone', 'command', 'input', 'retry', 'doc', 'storedAs']);
-  checkKind(subject, 'command', options.command, 'command', 'useCase');
+  const known = ['cron', 'timezone', 'command', 'input', 'handle', 'secrets', 'retry', 'doc', 'storedAs'];
+  checkOptions(subject, options, known);
   const { cron, timezone = 'UTC' } = options;
-  const input: unknown = options.input ?? {};
-  const mapInput: Mapper = ({ meta }) =>
-    typeof input === 'function' ? input({ time: new Date(meta.time) }) : structuredClone(input);
   return {
     kind: 'schedule',
     name,
@@ -41,9 +49,19 @@ export function schedule<O extends Operation>(
     on: [],
     timetable: checkTimetable(subject, { cron, timezone }),
     afterMs: 0,
-    reaction: { kind: 'dispatch', operation: options.command, mapInput },
+    reaction: onTick(subject, options),
     retry: retryPolicy(subject, options.retry),
     doc: options.doc,
     systems: undefined,
   };
+}
+
+function onTick(subject: string, options: { readonly command?: Operation; readonly input?: unknown }): Reaction {
+  const tickOf = ({ meta }: Received): Tick => ({ time: new Date(meta.time) });
+  const { input = {} } = options;
+  const mapping = (context: Received): unknown =>
+    typeof input === 'function' ? input(tickOf(context)) : structuredClone(input);
+  const reaction = reactionOf(subject, 'command' in options ? { ...options, input: mapping } : options);
+  if (reaction.kind === 'dispatch') return reaction;
+  return { ...reaction, handle: (context) => reaction.handle({ ...context, ...tickOf(context) }) };
 }

@@ -149,7 +149,7 @@ export function delayOf(subject: string, after: unknown): number {
   throw definitionError(subject, `"after" is ${after}, and the limit is ${LIMITS.afterDays}d.`);
 }
 
-function reactionOf(subject: string, options: AnyOptions): Reaction {
+export function reactionOf(subject: string, options: Omit<AnyOptions, 'on'>): Reaction {
   if ('command' in options === 'handle' in options)
     throw definitionError(subject, 'give either "command" or "handle".');
   if ('command' in options) {

@@ -29,6 +29,7 @@ export interface Inspector {
   read<A extends Aggregate>(aggregate: A, id: string): Promise<Snapshot<StateOf<A>> | undefined>;
   /** Fails if there is no such aggregate, and says what may have kept it from being made. */
   state<A extends Aggregate>(aggregate: A, id: string): Promise<StateOf<A>>;
+  /** In the order of their ids. */
   all<A extends Aggregate>(aggregate: A): Promise<Snapshot<StateOf<A>>[]>;
   readonly list: List;
   /** In the order of their commits. */
@@ -46,7 +47,8 @@ export function inspectorOf(world: World): Inspector {
     const { storedAs } = moduleOf(app, aggregate);
     const refs = [...store.aggregates.values()].map(({ ref }) => ref);
     const own = refs.filter((ref) => ref.module === storedAs && ref.aggregate === aggregate.storedAs);
-    return (await Promise.all(own.map(({ id }) => read(aggregate, id)))).filter((found) => found !== undefined);
+    const ids = own.map(({ id }) => id).sort();
+    return (await Promise.all(ids.map((id) => read(aggregate, id)))).filter((found) => found !== undefined);
   };
   const deliveries = (name?: string): DeliveryRecord[] => {
     const order = new Map(world.log.map(({ id }, index) => [id, index]));

@@ -28,6 +28,22 @@ describe.each(STORES)('CommandStore $name', ({ open }) => {
     expect(await store.getEnvelopes([event])).toEqual([event.envelope]);
   });
 
+  test('a list holds its own ids in the order of their bytes, and no tombstone', async () => {
+    const kind = { module: fresh(), aggregate: 'A' };
+    const ids = ['a', 'a#b', '\uffff', '😀'];
+    const put = (id, next, expected?) => commit({ aggregates: [{ ref: { ...kind, id }, expected, next }] });
+    const listed = { version: 1, state: '{}', schemaVersion: 2, listedBy: 'x#y' };
+    for (const id of [...ids, 'deleted']) await put(id, listed);
+    await put('deleted', { version: 2 }, 1);
+    await put('other', { ...listed, listedBy: 'x' });
+
+    const page = (after, limit) => store.listAggregateIds({ ...kind, by: 'x#y' }, after, limit);
+    expect(await page(undefined, 3)).toEqual({ items: ids.slice(0, 3), more: true });
+    expect(await page('a#b', 3)).toEqual({ items: ids.slice(2), more: false });
+    const found = await store.getAggregates(['a', 'none', 'deleted'].map((id) => ({ ...kind, id })));
+    expect(found).toEqual([listed, undefined, { version: 2 }]);
+  });
+
   describe.each(['aggregates', 'checks'])('one of the %s', (part) => {
     test.each([
       [undefined, undefined, 'committed'],

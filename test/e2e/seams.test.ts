@@ -6,9 +6,12 @@ import { PutEventsCommand } from '@aws-sdk/client-eventbridge';
 import { v7 } from 'uuid';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { connect } from '../../lib/cli/site-command.js';
+import { DAY } from '../../lib/model/duration.js';
+import { doctor } from '../../lib/operator/doctor.js';
 import type { Site } from '../../lib/operator/ports.js';
 import { redrive } from '../../lib/operator/repair.js';
 import { trace } from '../../lib/operator/trace.js';
+import { positionAt } from '../../lib/runtime/sweep/positions.js';
 import { eventually, type Stack, startStack } from '../support/stack.js';
 
 let app: Stack;
@@ -207,4 +210,38 @@ it('aborts the signal of a handler that hangs, and counts the attempt', async ()
   const id = randomUUID();
   await becomes('Work', await ask({ id, how: 'hang' }), { detail: expect.stringContaining('took more than') });
   await eventually(() => expect(said('aborted', id)).not.toEqual([]));
+});
+
+it('holds a delayed delivery as a row, and has the sweep send it when due, as no recovery', async () => {
+  const id = randomUUID();
+  const eventId = await ask({ id, ordered: true });
+  await eventually(async () => {
+    await app.invoke('bank sweeper', {});
+    expect(said('reminded', id)).toHaveLength(1);
+  });
+  await becomes('Remind', eventId, { status: 'done', attempts: 1 });
+  expect(said('reminded', id)[0].waited).toBeGreaterThanOrEqual(2000);
+  expect(app.metrics.filter(({ subject, Recovered }) => subject === 'bank/Remind' && Recovered)).toEqual([]);
+});
+
+it('runs each missed tick of a schedule once, though the trigger fires twice', async () => {
+  const today = Date.now() - (Date.now() % DAY);
+  const cursor = (await site.store.listCursors('bank')).find(({ subscription }) => subscription === 'Interest');
+  for (const _ of [1, 2]) {
+    const seen = (await site.store.listCursors('bank')).find(({ eventName }) => eventName === cursor.eventName);
+    await site.store.putCursor({ ...cursor, position: positionAt(today - DAY - 1) }, seen);
+    await Promise.all([app.invoke('bank sweeper', {}), app.invoke('bank sweeper', {})]);
+    for (const day of [today - DAY, today])
+      await eventually(async () => expect((await account(`day-${day}`)).version).toBe(1));
+  }
+  const sent = app.calls.filter(({ action }) => action === 'SendMessageBatch').flatMap(({ input }) => input.Entries);
+  expect(sent.filter(({ MessageBody }) => MessageBody.includes(new Date(today).toISOString()))).toHaveLength(1);
+});
+
+it('lets the doctor check a delayed subscription and a schedule at once', async () => {
+  const found = await doctor(
+    { ...site, subscriptions: site.subscriptions.filter(({ name }) => /Remind|Interest/.test(name)) },
+    60_000,
+  );
+  expect(found.map(({ broken }) => broken)).toEqual([null, null]);
 });

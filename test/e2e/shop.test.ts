@@ -35,8 +35,9 @@ it('opens a shipment for an order, by way of the stream, the relay, the bus and 
   await eventually(() => {
     const steps = shop.logs.filter(({ eventId }) => eventId === committed?.eventId);
     expect(steps.map(({ label, message }) => `${label}: ${message}`).sort()).toEqual([
+      expect.stringMatching(/^CancelOrderIfUnpaid: waits until /),
       'StartFulfillmentOnOrderPlaced: done: StartFulfillment',
-      'bus: routed to StartFulfillmentOnOrderPlaced',
+      'bus: routed to CancelOrderIfUnpaid, StartFulfillmentOnOrderPlaced',
       'ordering api: committed by PlaceOrder',
       'relay: published',
     ]);

@@ -126,3 +126,9 @@ test('any text either parses or gives a located error', () => {
   });
   expect(outcomes).toEqual(new Set(['parsed', 'invalid_subscription_file']));
 });
+
+test('"after" takes a duration of up to a year', () => {
+  expect(run(block('after 30m'))[0].after).toBe('30m');
+  expect(() => compile(block('after soon'))).toThrow(/1:44: .*not a duration/);
+  expect(() => compile(block('after 400d'))).toThrow(/1:44: .*the limit is 365d/);
+});

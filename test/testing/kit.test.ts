@@ -202,7 +202,8 @@ describe('a failed expectation', () => {
   test('says that settle is missing', async () => {
     const app = createTestApp(shop);
     await app.dispatch(PlaceOrder, order());
-    const waiting = 'Events that await settle():\n  ordering.v1.OrderPlaced to StartFulfillmentOnOrderPlaced';
+    const waiting =
+      'Events that await settle():\n  ordering.v1.OrderPlaced to CancelOrderIfUnpaid\n  ordering.v1.OrderPlaced to StartFulfillmentOnOrderPlaced';
     await expect(app.state(Shipment, 'o')).rejects.toThrow(`There is no Shipment "o".\n${waiting}`);
     expect(() => app.expectHandled()).toThrow(`Not every event was handled.\n${waiting}`);
   });
@@ -213,7 +214,7 @@ describe('a failed expectation', () => {
     expect(() => app.expectEmitted(OrderPlaced, { total_cents: 6 })).toThrow(
       "No ordering.v1.OrderPlaced was emitted with { total_cents: 6 }.\nEmitted:\n  ordering.v1.OrderPlaced { order_id: 'o0', total_cents: 5 }",
     );
-    await expect(app.state(Order, 'x')).rejects.toThrow(/Order ids:\n {2}"o0".*"o9"\n {2}and 2 more$/s);
+    await expect(app.state(Order, 'x')).rejects.toThrow(/Order ids:\n {2}"o0".*"o9"\n {2}and 2 more\n/s);
   });
 
   test("gives a handler's error", async () => {
@@ -231,7 +232,7 @@ test('the kit runs on plain Node, exits by itself, and imports no AWS SDK or tes
     const app = createTestApp(shop);
     await app.dispatch(PlaceOrder, { order_id: 'o', total_cents: 5 });
     await app.settle();
-    console.log(app.deliveries()[0].status, process.getActiveResourcesInfo().includes('Timeout'));`;
+    console.log(app.deliveries('StartFulfillmentOnOrderPlaced')[0].status, process.getActiveResourcesInfo().includes('Timeout'));`;
   const { outputFiles, metafile } = await build({
     stdin: { contents, resolveDir: process.cwd() },
     tsconfig: 'tsconfig.json',

@@ -69,8 +69,11 @@ function faultyStore(process: Process): Store {
       list(range.shard, range.limit, (limit) => store.listEventIds(name, { ...range, limit })),
     listDeliveryIds: (ref, range) =>
       list(range.shard, range.limit, (limit) => store.listDeliveryIds(ref, { ...range, limit })),
-    listDue: (ref, query) =>
-      list(query.shard, query.limit, async () => {
+    async listDue(ref, query) {
+      // A schedule's ticks fall in any shard.
+      if (!SHARDS_IN_USE.includes(query.shard) && store.rows.shard(subjectOf(ref), query.shard).size === 0)
+        return NOTHING;
+      return request(async () => {
         const fresh = await store.listDue(ref, query);
         if (query.after) return fresh;
         const answers = indexAnswers.get(run) ?? new Map<string, Page<DueEntry>>();
@@ -78,7 +81,8 @@ function faultyStore(process: Process): Store {
         const stale = answers.get(key) ?? NOTHING;
         indexAnswers.set(run, answers.set(key, fresh));
         return JSON.stringify(stale) !== JSON.stringify(fresh) && strikes('stale_index') ? stale : fresh;
-      }),
+      });
+    },
   };
 }
 
