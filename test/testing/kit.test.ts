@@ -214,7 +214,7 @@ describe('a failed expectation', () => {
     expect(() => app.expectEmitted(OrderPlaced, { total_cents: 6 })).toThrow(
       "No ordering.v1.OrderPlaced was emitted with { total_cents: 6 }.\nEmitted:\n  ordering.v1.OrderPlaced { order_id: 'o0', total_cents: 5 }",
     );
-    await expect(app.state(Order, 'x')).rejects.toThrow(/Order ids:\n {2}"o0".*"o9"\n {2}and 2 more\n/s);
+    await expect(app.state(Order, 'x')).rejects.toThrow(/Order ids:\n {2}"o0".*"o7"\n {2}and 2 more\n/s);
   });
 
   test("gives a handler's error", async () => {
