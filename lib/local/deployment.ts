@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FunctionPool } from './functions/pool.js';
 import { functionSpec } from './functions/spec.js';
+import { readCors } from './gateway/cors.js';
 import { type Route, readRoutes } from './gateway/routes.js';
 import { step } from './output.js';
 import { provisionQueues, provisionTables } from './provision.js';
@@ -43,7 +44,7 @@ export async function deploy(context: DeploymentContext): Promise<Deployment> {
   }
 
   async function stop(): Promise<void> {
-    servers.wiring.httpRoutes = undefined;
+    servers.wiring.api = undefined;
     const paused = Promise.all(triggers.map(({ trigger }) => trigger.pause()));
     await Promise.race([paused, sleep(STOP_GRACE_MS, undefined, { ref: false })]);
     await Promise.all([...functions.values()].map((pool) => pool.stop()));
@@ -51,6 +52,7 @@ export async function deploy(context: DeploymentContext): Promise<Deployment> {
   }
 
   const routes = readRoutes(template, poolFor);
+  const cors = readCors(template);
   const rules = readRules(template);
   const schedules = rules.schedules.flatMap((schedule) => {
     if (schedule.expression === EVERY_MINUTE)
@@ -80,6 +82,6 @@ export async function deploy(context: DeploymentContext): Promise<Deployment> {
     throw error;
   }
   await Promise.all(triggers.map(({ trigger }) => trigger.resume()));
-  servers.wiring.httpRoutes = routes;
+  servers.wiring.api = { routes, cors };
   return { routes, functions, triggers, stop };
 }

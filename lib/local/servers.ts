@@ -2,8 +2,7 @@ import { join } from 'node:path';
 import { EventspineError } from '../model/errors.js';
 import type { Cleanup } from './cleanup.js';
 import { startDynamoDbLocal } from './dynamodb-local.js';
-import { startGateway } from './gateway/gateway.js';
-import type { Route } from './gateway/routes.js';
+import { type Api, startGateway } from './gateway/gateway.js';
 import type { Report } from './output.js';
 import { answers, connectDynamoDb, type DynamoDbServices } from './services/dynamodb.js';
 import { type Interceptor, type ServiceName, startEndpoint } from './services/endpoint.js';
@@ -27,7 +26,7 @@ export interface ServerOptions {
 
 /** What a deployment plugs into the servers. */
 export interface Wiring {
-  httpRoutes?: readonly Route[];
+  api?: Api;
   busRoutes?: readonly BusRoute[];
   secrets?: readonly LocalSecret[];
 }
@@ -44,7 +43,7 @@ export interface Servers extends DynamoDbServices {
 export async function startServers(options: ServerOptions, cleanup: Cleanup): Promise<Servers> {
   const wiring: Wiring = {};
   // First, so that a busy port is reported at once.
-  const gateway = cleanup.own(await startGateway(options.port, () => wiring.httpRoutes));
+  const gateway = cleanup.own(await startGateway(options.port, () => wiring.api));
   let services: Record<ServiceName, Service>;
   const endpoint = await startEndpoint((name) => services[name], options.intercept);
   cleanup.own(endpoint);

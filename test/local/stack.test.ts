@@ -106,6 +106,39 @@ describe('StartMessageMoveTask', () => {
   });
 });
 
+describe('CORS', () => {
+  const origin = 'http://localhost:5173';
+  const corsOf = ({ headers }) => Object.keys(headers).filter((name) => name.startsWith('access-control-'));
+  const preflight = (headers = {}) =>
+    stack.send('OPTIONS', '/echo/me', { origin, 'access-control-request-method': 'GET', ...headers });
+
+  test('a preflight needs no token, however its headers are spelt', async () => {
+    expect(await preflight({ 'access-control-request-headers': 'Authorization, Content-Type' })).toMatchObject({
+      status: 204,
+      headers: {
+        'access-control-allow-origin': origin,
+        'access-control-allow-methods': 'GET,POST',
+        'access-control-allow-headers': 'authorization,content-type',
+      },
+    });
+  });
+
+  test.each([
+    ['origin', 'http://localhost:5174'],
+    ['access-control-request-method', 'DELETE'],
+    ['access-control-request-headers', 'authorization,x-other'],
+  ])('a preflight with another %s is allowed nothing', async (name, value) => {
+    expect(corsOf(await preflight({ [name]: value }))).toEqual([]);
+  });
+
+  test("a function's answer and the gateway's own are open to the origin, and to no other", async () => {
+    const headers = { 'access-control-allow-origin': origin, 'access-control-expose-headers': 'correlation-id' };
+    expect(await stack.get('/echo/1', { origin })).toMatchObject({ status: 200, headers });
+    expect(await stack.get('/echo/me', { origin })).toMatchObject({ status: 401, headers });
+    expect(corsOf(await stack.get('/echo/1', { origin: 'http://localhost:5174' }))).toEqual([]);
+  });
+});
+
 describe('the gateway', () => {
   test('passes a decoded greedy parameter, the query and the local IAM caller', async () => {
     expect((await stack.get('/echo/../a%2Fb%20%2525?x=1&x=2')).body).toMatchObject({

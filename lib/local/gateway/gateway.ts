@@ -2,6 +2,7 @@ import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import { EventspineError } from '../../model/errors.js';
 import { type HttpServer, hasLocalHost, readBody, serve } from '../http-server.js';
 import { isObject } from '../patterns.js';
+import { type Cors, corsHeaders, isPreflight } from './cors.js';
 import { authorize, httpEvent, splitUrl } from './event.js';
 import { type Match, matchRoute, type Route } from './routes.js';
 
@@ -16,12 +17,19 @@ interface Answer {
 /** The most that Lambda takes in one invocation. */
 const MAX_BODY_BYTES = 6 * 1024 * 1024;
 
-/** The HTTP API. `routes` gives nothing until there is a deployment. */
-export async function startGateway(port: number, routes: () => readonly Route[] | undefined): Promise<HttpServer> {
+export interface Api {
+  readonly routes: readonly Route[];
+  readonly cors: Cors | undefined;
+}
+
+/** The HTTP API. `deployed` gives nothing until there is a deployment. */
+export async function startGateway(port: number, deployed: () => Api | undefined): Promise<HttpServer> {
   try {
     return await serve(async (request, response) => {
-      const { statusCode, headers = {}, cookies, body, isBase64Encoded } = await answer(request, routes());
-      for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
+      const api = deployed();
+      const { statusCode, headers = {}, cookies, body, isBase64Encoded } = await answer(request, api);
+      const cors = api?.cors && corsHeaders(api.cors, request);
+      for (const [name, value] of Object.entries({ ...headers, ...cors })) response.setHeader(name, value);
       if (cookies) response.setHeader('set-cookie', cookies);
       response.statusCode = statusCode;
       response.end(Buffer.from(body ?? '', isBase64Encoded ? 'base64' : 'utf8'));
@@ -34,14 +42,15 @@ export async function startGateway(port: number, routes: () => readonly Route[] 
   }
 }
 
-async function answer(request: IncomingMessage, routes: readonly Route[] | undefined): Promise<Answer> {
+async function answer(request: IncomingMessage, api: Api | undefined): Promise<Answer> {
   if (!hasLocalHost(request)) return problem(403, 'foreign_host', 'Call this server as 127.0.0.1 or localhost.');
-  if (!routes) return problem(503, 'not_ready', 'eventspine dev is starting or stopping.', { 'retry-after': '1' });
+  if (!api) return problem(503, 'not_ready', 'eventspine dev is starting or stopping.', { 'retry-after': '1' });
+  if (api.cors && isPreflight(request)) return { statusCode: 204 };
   const { method = 'GET' } = request;
   const { path } = splitUrl(request.url);
   let match: Match | undefined;
   try {
-    match = matchRoute(routes, method, path);
+    match = matchRoute(api.routes, method, path);
   } catch {
     return problem(400, 'malformed_path', 'The path has a percent-escape that is not UTF-8. Write % itself as %25.');
   }
