@@ -17,12 +17,15 @@ import { addAuthorizer, type JwtOptions } from './authorizer.js';
 import { addDashboard } from './dashboard.js';
 import { prepareKey } from './encryption.js';
 import { type Foundation, foundationOf, foundations } from './foundation.js';
-import { addHttpApi } from './http-api.js';
+import { type PlumbingOptions, plumbingOptions } from './function-options.js';
+import { addHttpApi, type HttpOptions } from './http-api.js';
 import { describeBackbone } from './manifests.js';
+import { Allowance, type Quotas } from './quotas.js';
 import { Relay } from './relay.js';
+import { watchLimits } from './stack-limits.js';
 import { addTable, type TableOptions } from './table.js';
 
-export interface BackboneProps extends TableOptions {
+export interface BackboneProps extends TableOptions, HttpOptions {
   /** How long the outbox keeps an event, and so how far back it can be recovered. At least 2 days. @default '30d' */
   readonly retention?: Duration;
   /** @default RetentionDays.ONE_MONTH */
@@ -37,6 +40,9 @@ export interface BackboneProps extends TableOptions {
   readonly alarmTopic?: ITopic;
   /** Whose tokens the `jwt` routes take. @default none, and such a route is an error */
   readonly jwt?: JwtOptions;
+  readonly relay?: PlumbingOptions;
+  /** Those that AWS has raised for your account. */
+  readonly quotas?: Quotas;
 }
 
 export const BACKBONE_PROPS: readonly (keyof BackboneProps)[] = [
@@ -47,6 +53,11 @@ export const BACKBONE_PROPS: readonly (keyof BackboneProps)[] = [
   'restrictKeys',
   'alarmTopic',
   'jwt',
+  'cors',
+  'throttle',
+  'domain',
+  'relay',
+  'quotas',
 ];
 
 /** What an app's modules share: the table, the bus, the relay between them, the HTTP API, and what watches them. */
@@ -72,7 +83,7 @@ export class Backbone extends Construct {
     const service = Names.uniqueResourceName(this, { maxLength: 100, separator: '-', allowedSpecialCharacters: '-' });
     this.table = addTable(this, props);
     this.bus = new EventBus(this, 'Bus', { eventBusName: service });
-    this.api = addHttpApi(this, service, logRetention);
+    this.api = addHttpApi(this, service, logRetention, props);
     this.alarmTopic = props.alarmTopic ?? addAlarmTopic(this);
     const { table, bus, alarmTopic } = this;
     const foundation: Foundation = {
@@ -85,11 +96,18 @@ export class Backbone extends Construct {
       encryptionKey,
       restrictKeys,
       authorizer: props.jwt && addAuthorizer(this, this.api, props.jwt),
+      allowance: new Allowance(`${this.node.path}, quotas`, props.quotas),
       systemStacks: new Set(),
     };
+    watchLimits(this);
     describeBackbone(foundation);
     foundations.set(this, foundation);
-    this.relay = new Relay(this, 'Relay', foundation).function;
+    this.relay = new Relay(
+      this,
+      'Relay',
+      foundation,
+      plumbingOptions(`${this.node.path}, relay`, props.relay),
+    ).function;
     watchRelay(this, foundation, this.relay);
     this.dashboard = addDashboard(this, service, this.relay);
     new CfnOutput(this, 'AlarmTopicArn', { value: alarmTopic.topicArn, description: 'Subscribe to hear of alarms' });

@@ -19,14 +19,17 @@ export interface BundleSpec {
 
 /** All functions of one kind share a bundle, so the time to synthesise does not grow with the app. */
 const bundles = new WeakMap<Construct, Map<string, Uint8Array>>();
+/** Those with no user code are the same for every app of a process. */
+const ownBundles = new Map<string, Uint8Array>();
 
 export function bundledCode(scope: Construct, spec: BundleSpec): Code {
   const { root } = scope.node;
   const ofApp = bundles.get(root) ?? new Map<string, Uint8Array>();
   bundles.set(root, ofApp);
+  const cache = spec.entry === undefined ? ownBundles : ofApp;
   const source = sourceOf(spec);
-  const bundle = ofApp.get(source) ?? build(source);
-  ofApp.set(source, bundle);
+  const bundle = cache.get(source) ?? build(source);
+  cache.set(source, bundle);
   if (spec.data === undefined) return Code.fromAsset(write(scope, { 'index.mjs': bundle }));
   const index = `import { createHandler } from './handler.mjs';\nexport const handler = createHandler(${JSON.stringify(spec.data)});\n`;
   return Code.fromAsset(write(scope, { 'handler.mjs': bundle, 'index.mjs': index }));

@@ -6,6 +6,7 @@ import { type Module, operationsOf } from '../model/module.js';
 import { type Backbone, exportForOtherStacks } from './backbone.js';
 import { keyStatements } from './encryption.js';
 import { commitKeys, foundationOf, listAccess, tableAccess, tableSettings } from './foundation.js';
+import { watchLimits } from './stack-limits.js';
 
 /** The backbone whose table a function's environment names. */
 const backbones = new WeakMap<LambdaFunction, Backbone>();
@@ -30,6 +31,7 @@ export function grantDispatch(backbone: Backbone, modules: readonly Module[], fn
     );
   }
   tieTo(backbone, fn);
+  watchLimits(fn);
   if (Stack.of(fn) !== Stack.of(backbone)) exportForOtherStacks(backbone);
   const foundation = foundationOf(fn, backbone);
   const active = modules.filter((module) => operationsOf(module).length > 0);

@@ -6,14 +6,16 @@ import { checkKind, checkOptions } from '../model/checks.js';
 import type { Module } from '../model/module.js';
 import { BACKBONE_PROPS, Backbone, type BackboneProps } from './backbone.js';
 import { grantDispatch } from './dispatch.js';
-import type { FunctionOptions } from './function-options.js';
+import type { ApiOptions, PlumbingOptions } from './function-options.js';
 import { System, type SystemProps } from './system.js';
 
 export interface EventSpineProps
   extends BackboneProps,
     Pick<SystemProps, 'app' | 'entry' | 'functionDefaults' | 'subscribers'> {
   /** By the module's name. */
-  readonly apis?: Readonly<Record<string, FunctionOptions>>;
+  readonly apis?: Readonly<Record<string, ApiOptions>>;
+  /** For every module's sweeper. */
+  readonly sweepers?: PlumbingOptions;
 }
 
 /** A whole app in one stack: a `Backbone`, and a `System` for each module. */
@@ -25,8 +27,16 @@ export class EventSpine extends Construct {
 
   constructor(scope: Construct, id: string, props: EventSpineProps) {
     super(scope, id);
-    checkOptions(this.node.path, props, [...BACKBONE_PROPS, 'app', 'entry', 'functionDefaults', 'apis', 'subscribers']);
-    const { app, entry, functionDefaults, apis = {}, subscribers = {}, ...backboneProps } = props;
+    checkOptions(this.node.path, props, [
+      ...BACKBONE_PROPS,
+      'app',
+      'entry',
+      'functionDefaults',
+      'apis',
+      'sweepers',
+      'subscribers',
+    ]);
+    const { app, entry, functionDefaults, apis = {}, sweepers, subscribers = {}, ...backboneProps } = props;
     checkKind(this.node.path, 'app', app, 'app');
     for (const name of Object.keys(apis)) findNamed('module', app.modules, name);
     const tuned = Object.entries(subscribers).map(([name, options]) => ({
@@ -45,7 +55,8 @@ export class EventSpine extends Construct {
         module,
         entry,
         functionDefaults,
-        api: apis[module.name],
+        api: Object.hasOwn(apis, module.name) ? apis[module.name] : undefined,
+        sweeper: sweepers,
         subscribers: Object.fromEntries(tuned.filter((own) => own.module === module).map((own) => own.entry)),
       }),
     }));

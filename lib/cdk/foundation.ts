@@ -13,6 +13,7 @@ import { ownerOf } from '../model/event.js';
 import type { Module } from '../model/module.js';
 import type { Operation } from '../model/operation.js';
 import type { Authorizer } from './authorizer.js';
+import type { Allowance } from './quotas.js';
 
 /** What a backbone lends to the parts built on it. Kept off the construct, whose members are promised to users. */
 export interface Foundation {
@@ -25,6 +26,7 @@ export interface Foundation {
   readonly encryptionKey: IKey | undefined;
   readonly restrictKeys: boolean;
   readonly authorizer: Authorizer | undefined;
+  readonly allowance: Allowance;
   readonly systemStacks: Set<Stack>;
 }
 

@@ -1,3 +1,4 @@
+import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
 import { checkOptions } from '../model/checks.js';
 import { type Duration, SECOND, toMillis } from '../model/duration.js';
 import { definitionError } from '../model/errors.js';
@@ -8,6 +9,18 @@ export interface FunctionOptions {
   /** One delivery may take 38% of it, and a queue's visibility is six times it. @default '15s' for an api, else '30s' */
   readonly timeout?: Duration;
   readonly environment?: Readonly<Record<string, string>>;
+  /** Its subnets need a way to the AWS services that the function calls. @default none */
+  readonly vpc?: IVpc;
+  readonly vpcSubnets?: SubnetSelection;
+  readonly securityGroups?: readonly ISecurityGroup[];
+}
+
+/** For the relay and the sweepers, which run none of your code. The protocol sets their timeouts. */
+export type PlumbingOptions = Omit<FunctionOptions, 'timeout'>;
+
+export interface ApiOptions extends FunctionOptions {
+  /** How many copies may run at once. Lambda sets that many aside from the account's pool. @default none */
+  readonly reservedConcurrency?: number;
 }
 
 export interface SubscriberOptions extends FunctionOptions {
@@ -15,7 +28,13 @@ export interface SubscriberOptions extends FunctionOptions {
   readonly maxConcurrency?: number;
 }
 
-const COMMON = ['memorySize', 'timeout', 'environment'];
+const PLUMBING = ['memorySize', 'environment', 'vpc', 'vpcSubnets', 'securityGroups'];
+const COMMON = [...PLUMBING, 'timeout'];
+
+export function plumbingOptions(subject: string, options: PlumbingOptions = {}): PlumbingOptions {
+  checkOptions(subject, options, PLUMBING);
+  return options;
+}
 
 /** One function's own options over the defaults. */
 export function mergeOptions<Options extends FunctionOptions>(

@@ -10,7 +10,7 @@ import { type Route, routesOf } from '../model/routes.js';
 import { authorizationOf } from './authorizer.js';
 import { keyStatements } from './encryption.js';
 import { checkAccess, commitKeys, type Foundation, listAccess, tableAccess, tableSettings } from './foundation.js';
-import { type FunctionOptions, timeoutSeconds } from './function-options.js';
+import { type ApiOptions, timeoutSeconds } from './function-options.js';
 import { secretStatements } from './secrets.js';
 import { addFunction } from './spine-function.js';
 
@@ -22,7 +22,7 @@ export interface ModuleApiProps {
   readonly api: HttpApi;
   readonly module: Module;
   readonly entry: string;
-  readonly options: FunctionOptions;
+  readonly options: ApiOptions;
 }
 
 /** One function behind all of a module's routes. They live beside it, since in the API's stack they would make a cycle. */

@@ -11,13 +11,14 @@ import { Construct } from 'constructs';
 import { OUTBOX_PREFIX } from '../aws/keys.js';
 import { keyStatements } from './encryption.js';
 import type { Foundation } from './foundation.js';
+import type { PlumbingOptions } from './function-options.js';
 import { addFunction } from './spine-function.js';
 
 /** Publishes outbox items from the table's stream to the bus. */
 export class Relay extends Construct {
   readonly function: LambdaFunction;
 
-  constructor(scope: Construct, id: string, foundation: Foundation) {
+  constructor(scope: Construct, id: string, foundation: Foundation, options: PlumbingOptions) {
     super(scope, id);
     const { table, bus, service, logRetention, encryptionKey } = foundation;
     const streamArn = table.tableStreamArn as string;
@@ -37,6 +38,7 @@ export class Relay extends Construct {
         new PolicyStatement({ actions: ['dynamodb:ListStreams'], resources: ['*'] }),
         ...keyStatements(encryptionKey, ['kms:Decrypt']),
       ],
+      options,
     });
     Validations.of(this).acknowledge({
       id: 'AwsSolutions-IAM5[Resource::*]',

@@ -5,7 +5,17 @@ import { LogGroup, type RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import type { Settings } from '../aws/settings.js';
 import { type BundleSpec, bundledCode } from './bundle.js';
-import type { FunctionOptions } from './function-options.js';
+import type { ApiOptions } from './function-options.js';
+
+/** Lambda attaches a function to a VPC under the function's role. CDK adds these only to a role that it makes itself. */
+const NETWORK_ACTIONS = [
+  'ec2:AssignPrivateIpAddresses',
+  'ec2:CreateNetworkInterface',
+  'ec2:DeleteNetworkInterface',
+  'ec2:DescribeNetworkInterfaces',
+  'ec2:DescribeSubnets',
+  'ec2:UnassignPrivateIpAddresses',
+];
 
 export interface FunctionSpec {
   /** Names it for people, in its description and in the output of `eventspine dev`. */
@@ -17,7 +27,7 @@ export interface FunctionSpec {
   readonly statements: readonly PolicyStatement[];
   readonly timeoutSeconds: number;
   readonly logRetention: RetentionDays;
-  readonly options?: FunctionOptions;
+  readonly options?: ApiOptions;
 }
 
 /** Adds a function to the scope, with a log group and a role that holds its statements and nothing else. */
@@ -28,10 +38,17 @@ export function addFunction(scope: Construct, spec: FunctionSpec): LambdaFunctio
     actions: ['logs:CreateLogStream', 'logs:PutLogEvents'],
     resources: [logGroup.logGroupArn],
   });
+  const network = options.vpc ? [new PolicyStatement({ actions: NETWORK_ACTIONS, resources: ['*'] })] : [];
   const role = new Role(scope, 'Role', {
     assumedBy: new ServicePrincipal('lambda.amazonaws.com'),
-    inlinePolicies: { eventspine: new PolicyDocument({ statements: [logging, ...spec.statements] }) },
+    inlinePolicies: { eventspine: new PolicyDocument({ statements: [logging, ...network, ...spec.statements] }) },
   });
+  if (options.vpc) {
+    Validations.of(role).acknowledge({
+      id: 'AwsSolutions-IAM5[Resource::*]',
+      reason: 'Lambda needs its actions on network interfaces allowed on every resource.',
+    });
+  }
   const fn = new LambdaFunction(scope, 'Function', {
     description: `eventspine: ${spec.label}`,
     runtime: Runtime.NODEJS_24_X,
@@ -41,6 +58,10 @@ export function addFunction(scope: Construct, spec: FunctionSpec): LambdaFunctio
     role,
     logGroup,
     memorySize: options.memorySize ?? 512,
+    reservedConcurrentExecutions: options.reservedConcurrency,
+    vpc: options.vpc,
+    vpcSubnets: options.vpcSubnets,
+    securityGroups: options.securityGroups && [...options.securityGroups],
     timeout: Duration.seconds(spec.timeoutSeconds),
     environment: { ...options.environment, ...spec.settings, POWERTOOLS_SERVICE_NAME: spec.service },
   });

@@ -1,4 +1,4 @@
-import { Duration, Validations } from 'aws-cdk-lib';
+import { Duration, Stack, Validations } from 'aws-cdk-lib';
 import { type EventPattern, Match, Rule, RuleTargetInput } from 'aws-cdk-lib/aws-events';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { EventSourceMapping, type Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
@@ -90,8 +90,12 @@ export class SubscriberResources extends Construct {
   }
 
   /** The target has no dead-letter queue of its own: nothing could redrive it, and the sweep covers that hop. */
-  private addRule({ bus }: Foundation, subscriber: Subscriber): Rule {
-    const rule = new Rule(this, 'Rule', { eventBus: bus, eventPattern: patternOf(subscriber) });
+  private addRule({ bus, allowance }: Foundation, subscriber: Subscriber): Rule {
+    const eventPattern = patternOf(subscriber);
+    const { source, detailType } = Stack.of(this).resolve(eventPattern);
+    const { length } = JSON.stringify({ source, 'detail-type': detailType });
+    allowance.check(`subscription "${subscriber.name}"`, 'patternLength', length);
+    const rule = new Rule(this, 'Rule', { eventBus: bus, eventPattern });
     // CDK's own SQS target drops the condition on the rule when the queue has a customer-managed key.
     rule.addTarget({ bind: () => ({ arn: this.queue.queueArn, input: RuleTargetInput.fromEventPath('$.detail') }) });
     this.queue.addToResourcePolicy(
@@ -127,6 +131,7 @@ export class SubscriberResources extends Construct {
   }
 }
 
+/** A schedule's ticks come from the sweeper, so its rule carries only the probes of `eventspine doctor`. */
 function patternOf({ events, prefixes }: Subscriber): EventPattern {
   const names = [...[...events.keys()].sort(), PROBE_EVENT];
   const exact = names.filter((name) => !prefixes.some((prefix) => name.startsWith(prefix)));

@@ -7,12 +7,13 @@ import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { leadingKeys, OPEN_INDEX } from '../aws/keys.js';
 import { queueSetting } from '../aws/settings.js';
-import { definitionError } from '../model/errors.js';
 import { ownerOf } from '../model/event.js';
 import type { Module } from '../model/module.js';
 import { GRACE_MS, type SubscriptionPlan } from '../runtime/sweep/plan.js';
 import { keyStatements } from './encryption.js';
 import { type Foundation, tableAccess, tableSettings } from './foundation.js';
+import type { PlumbingOptions } from './function-options.js';
+import { limitError } from './quotas.js';
 import { addFunction } from './spine-function.js';
 
 /** A function's environment holds 4 KB, and each queue's name takes up to 80 bytes of it. */
@@ -22,16 +23,18 @@ export interface SweeperProps {
   readonly foundation: Foundation;
   readonly module: Module;
   readonly subscriptions: readonly { readonly plan: SubscriptionPlan; readonly queue: Queue }[];
+  readonly options: PlumbingOptions;
 }
 
 /** Sweeps one module each minute. A module with no subscription has one too, to notice those that it used to have. */
 export class Sweeper extends Construct {
   readonly function: LambdaFunction;
 
-  constructor(scope: Construct, id: string, { foundation, module, subscriptions }: SweeperProps) {
+  constructor(scope: Construct, id: string, props: SweeperProps) {
     super(scope, id);
+    const { foundation, module, subscriptions, options } = props;
     if (subscriptions.length > MOST_QUEUES) {
-      throw definitionError(
+      throw limitError(
         `module "${module.name}"`,
         `it has ${subscriptions.length} subscriptions, and its sweeper's environment has room for ${MOST_QUEUES}. Split the module.`,
       );
@@ -50,7 +53,8 @@ export class Sweeper extends Construct {
         EVENTSPINE_QUEUE_BASE: `https://sqs.${region}.${urlSuffix}/${account}/`,
         ...Object.fromEntries(subscriptions.map(({ queue }, index) => [queueSetting(index), queue.queueName])),
       },
-      statements: statementsFor({ foundation, module, subscriptions }),
+      statements: statementsFor(props),
+      options,
     });
     new Rule(this, 'Schedule', {
       schedule: Schedule.rate(Duration.minutes(1)),

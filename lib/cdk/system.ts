@@ -12,9 +12,17 @@ import { type Backbone, exportForOtherStacks } from './backbone.js';
 import { graphQueues } from './dashboard.js';
 import { grantDispatch, tieTo } from './dispatch.js';
 import { foundationOf } from './foundation.js';
-import { type FunctionOptions, mergeOptions, type SubscriberOptions } from './function-options.js';
+import {
+  type ApiOptions,
+  type FunctionOptions,
+  mergeOptions,
+  type PlumbingOptions,
+  plumbingOptions,
+  type SubscriberOptions,
+} from './function-options.js';
 import { describeSystem } from './manifests.js';
 import { ModuleApi } from './module-api.js';
+import { watchLimits } from './stack-limits.js';
 import { SubscriberResources } from './subscriber.js';
 import { Sweeper } from './sweeper.js';
 
@@ -27,8 +35,9 @@ export interface SystemProps {
   readonly entry: string;
   /** For every function that runs your code. */
   readonly functionDefaults?: FunctionOptions;
-  readonly api?: FunctionOptions;
-  /** By the subscription's name. */
+  readonly api?: ApiOptions;
+  readonly sweeper?: PlumbingOptions;
+  /** By the name of the subscription or schedule. */
   readonly subscribers?: Readonly<Record<string, SubscriberOptions>>;
 }
 
@@ -44,6 +53,7 @@ export interface DeployedSubscription {
 export class System extends Construct {
   /** Undefined if the module has no route. */
   readonly apiFunction: LambdaFunction | undefined;
+  readonly sweeperFunction: LambdaFunction;
   private readonly deployed: readonly DeployedSubscription[];
   private readonly backbone: Backbone;
   private readonly module: Module;
@@ -51,7 +61,16 @@ export class System extends Construct {
   constructor(scope: Construct, id: string, props: SystemProps) {
     super(scope, id);
     const { path } = this.node;
-    checkOptions(path, props, ['backbone', 'app', 'module', 'entry', 'functionDefaults', 'api', 'subscribers']);
+    checkOptions(path, props, [
+      'backbone',
+      'app',
+      'module',
+      'entry',
+      'functionDefaults',
+      'api',
+      'sweeper',
+      'subscribers',
+    ]);
     const { backbone, app, entry, functionDefaults } = props;
     checkKind(path, 'app', app, 'app');
     const foundation = foundationOf(this, backbone);
@@ -66,8 +85,13 @@ export class System extends Construct {
     this.backbone = backbone;
     this.module = module;
 
-    if (routesOf(module).length > 0) {
-      const options = mergeOptions(`${path}, api`, functionDefaults, props.api);
+    const routes = routesOf(module).length;
+    foundation.allowance.take(`module "${module.name}"`, 'routes', routes);
+    foundation.allowance.take(`module "${module.name}"`, 'rules', subscribers.length);
+    watchLimits(this);
+
+    if (routes > 0) {
+      const options = mergeOptions(`${path}, api`, functionDefaults, props.api, ['reservedConcurrency']);
       this.apiFunction = new ModuleApi(this, 'Api', { foundation, api: backbone.api, module, entry, options }).function;
     }
     const group = new Construct(this, 'On');
@@ -83,13 +107,15 @@ export class System extends Construct {
       deadLetterQueue,
     }));
     for (const fn of [this.apiFunction, ...made.map((one) => one.function)]) if (fn) tieTo(backbone, fn);
-    const sweeper = new Sweeper(this, 'Sweeper', { foundation, module, subscriptions: made });
+    const options = plumbingOptions(`${path}, sweeper`, props.sweeper);
+    this.sweeperFunction = new Sweeper(this, 'Sweeper', { foundation, module, subscriptions: made, options }).function;
     watchModule(this, foundation, module);
     for (const one of made) watchSubscription(one, foundation);
     graphQueues(backbone.dashboard, module.name, made);
-    describeSystem(sweeper.function, foundation, { app, module, made });
+    describeSystem(this.sweeperFunction, foundation, { app, module, made });
   }
 
+  /** @param name of a subscription or a schedule */
   subscription(name: string): DeployedSubscription {
     return findNamed('subscription', this.deployed, name);
   }

@@ -5,7 +5,9 @@ import { Stack, Validations } from 'aws-cdk-lib';
 import { EventSpine } from 'eventspine/cdk';
 import { expect, test } from 'vitest';
 import shop from '../../examples/shop/app.js';
-import { newApp, newFolder } from './synth.js';
+import { newApp, newFolder, validateTemplates } from './synth.js';
+
+validateTemplates();
 
 function cdkSynth(...options) {
   const { AWS_ACCESS_KEY_ID: _id, AWS_SECRET_ACCESS_KEY: _secret, ...env } = process.env;

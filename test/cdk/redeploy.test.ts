@@ -21,20 +21,8 @@ function statefulIds({ one, mapping, queue, deadLetters }, subscriber = 'OnAsked
 
 const first = statefulIds(synth());
 
-// CloudFormation replaces a resource whose logical id changes, and what it held is lost.
-test('the logical ids of what holds state never change', () => {
-  expect(first).toEqual({
-    bus: 'SpineBackboneBus0925EA4F',
-    busName: 'Test-Spine-Backbone-1F3305B0',
-    deadLetters: 'SpinerightSystemOnOnAskedDeadLettersF7FC9E3E',
-    mapping: 'SpinerightSystemOnOnAskedMapping4550AC89',
-    queue: 'SpinerightSystemOnOnAskedQueueF76F5BB1',
-    relayMapping: 'SpineBackboneRelayMapping5A9A7370',
-    table: 'SpineBackboneTableA520C9A3',
-  });
-});
-
-test('reordering declarations, moving the entry and adding a module change none of them', () => {
+// CloudFormation replaces a resource whose logical id changes. test/format-1 pins the ids themselves.
+test('reordering declarations, moving the entry and adding a module change no stateful id', () => {
   const moved = join(newFolder(), 'moved.ts');
   writeFileSync(moved, `export { default } from ${JSON.stringify(entry)};`);
   const modules = [
@@ -48,7 +36,7 @@ test('reordering declarations, moving the entry and adding a module change none 
   expect(statefulIds(synth(() => ({ app: defineApp('pair', { modules }), entry: moved })))).toEqual(first);
 });
 
-test('renaming a module and a subscription with storedAs changes none of them', () => {
+test('renaming a module and a subscription with storedAs changes no stateful id', () => {
   const subscriptions = [subscription('Renamed', { ...onAsked, storedAs: 'OnAsked' })];
   const modules = [left, defineModule('renamed', { ...rightOptions, subscriptions, storedAs: 'right' })];
   expect(

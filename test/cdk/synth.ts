@@ -4,10 +4,14 @@ import { join } from 'node:path';
 import { App, Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import { EventSpine } from 'eventspine/cdk';
-import { afterAll, expect } from 'vitest';
+import { afterAll, expect, vi } from 'vitest';
 import { pair } from './fixture/modules.js';
 
 export const entry = join(import.meta.dirname, 'fixture/app.ts');
+
+// CDK's own validation takes seconds for each app, so only the tests that are about it turn it on.
+vi.stubEnv('CDK_VALIDATION', 'false');
+export const validateTemplates = () => vi.stubEnv('CDK_VALIDATION', 'true');
 
 const scratch = mkdtempSync(join(tmpdir(), 'eventspine-cdk-'));
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
@@ -35,7 +39,7 @@ export function inspect(stack) {
   const statements = (label) => {
     const role = at('IAM::Role', fn(label).Role);
     const attached = all('IAM::Policy').filter(({ Roles }) => Roles.some(({ Ref }) => Ref === role.id));
-    return [...role.Policies, ...attached].flatMap(({ PolicyDocument }) => PolicyDocument.Statement);
+    return [...(role.Policies ?? []), ...attached].flatMap(({ PolicyDocument }) => PolicyDocument.Statement);
   };
   return { resources, outputs, all, one, at, fn, mapping, queue, deadLetters, statements };
 }
