@@ -8,6 +8,7 @@ import { causedBy } from '../envelope.js';
 import { readersOf } from '../readers.js';
 import { receive } from '../receiving.js';
 import { type EventRef, finishedTimes, type RequestRef, subjectOf } from '../records.js';
+import { isStorageFailure } from '../refusal.js';
 import { commitOnce, type Reply, workOf } from '../request.js';
 import { targetOf } from '../run-operation.js';
 import { inParallel } from '../waiting.js';
@@ -19,6 +20,20 @@ const ANY_INPUT = '-';
 const MOST_CAUSED = 500;
 
 type Dispatched = Reply & { readonly ref: RequestRef };
+
+/** Knows whether anyone has asked for its outcome. `await` calls `then` on a subclass, though not on a plain promise. */
+class Watched<T> extends Promise<T> {
+  heeded = false;
+
+  // biome-ignore lint/suspicious/noThenProperty: it is a promise
+  override then<A = T, B = never>(
+    onValue?: ((value: T) => A | PromiseLike<A>) | null,
+    onError?: ((error: unknown) => B | PromiseLike<B>) | null,
+  ): Promise<A | B> {
+    this.heeded = true;
+    return super.then(onValue, onError);
+  }
+}
 
 /** Runs the handler and finishes the row. False if the row was finished meanwhile. */
 export async function runHandler(
@@ -72,7 +87,7 @@ function dispatcher(
   { deadline }: Attempt,
 ): {
   dispatch(operation: Operation, input: unknown, options?: { key?: string }): Promise<unknown>;
-  /** Waits for those that the handler did not await. */
+  /** Waits for those that the handler did not await. Throws a failure that it never saw, or may not pass over. */
   settled(): Promise<Dispatched[]>;
 } {
   const { module } = subscriber;
@@ -80,6 +95,8 @@ function dispatcher(
   const counts = new Map<string, number>();
   const running = new Set<Promise<unknown>>();
   const dispatched: Dispatched[] = [];
+  const failed = new Map<Watched<unknown>, unknown>();
+  let storageFailure: unknown;
   let naming: Promise<unknown> = Promise.resolve();
 
   const keyOf = async (operation: Operation, input: unknown): Promise<unknown[]> => {
@@ -90,6 +107,8 @@ function dispatcher(
   };
   const commit = async (operation: Operation, input: unknown, given: string | undefined): Promise<unknown> => {
     checkOwn(module, operation, 'command', 'useCase');
+    // A handler that tried again would do so under the next number, and its next run would then commit the first too.
+    if (storageFailure) throw storageFailure;
     // Calls are numbered in the order in which they were made, however long each one's schema takes.
     const named = naming.then(() => (given === undefined ? keyOf(operation, input) : [given]));
     naming = named.catch(() => undefined);
@@ -109,10 +128,20 @@ function dispatcher(
     dispatch(operation, input, { key } = {}) {
       const committing = commit(operation, input, key);
       running.add(committing);
-      return committing.finally(() => running.delete(committing));
+      const watched = new Watched<unknown>((resolve) => resolve(committing.finally(() => running.delete(committing))));
+      committing.catch((error: unknown) => {
+        failed.set(watched, error);
+        if (isStorageFailure(error)) storageFailure ??= error;
+      });
+      // An unhandled rejection would end the process, and the rest of the batch with it.
+      watched.catch(() => undefined);
+      watched.heeded = false;
+      return watched;
     },
     async settled() {
       while (running.size > 0) await Promise.all(running);
+      if (storageFailure) throw storageFailure;
+      for (const [{ heeded }, error] of failed) if (!heeded) throw error;
       return dispatched;
     },
   };
