@@ -60,7 +60,15 @@ export async function loadState(
   if (from < aggregate.version) {
     whole = JSON.parse(toJson(await aggregate.upgrade?.({ state: whole, from }), `${subject}, once upgraded,`));
   }
-  return { whole, known: await parseWith(aggregate.schema, whole, subject) };
+  const known = await parseWith(aggregate.schema, whole, subject).catch((cause: unknown) => {
+    if (from <= aggregate.version) throw cause;
+    throw new Refusal(
+      'newer_version',
+      `This ${aggregate.name} was written by newer code, and this code cannot read it.`,
+      { cause },
+    );
+  });
+  return { whole, known };
 }
 
 export async function snapshotOf(

@@ -55,6 +55,9 @@ export async function commitWork<Result>(runtime: Runtime, work: Work<Result>): 
     if (countItems(transaction) === 0) return { kind: 'committed', result, events };
     checkLimits(work.name, transaction);
 
+    if (tries === 0 && clock.now() >= work.deadline) {
+      throw new Refusal('busy', `${work.name} changed nothing: its time was up before it was ready to commit.`);
+    }
     const reply = await send(runtime, transaction, Math.min(work.deadline, now + SEND_WINDOW_MS));
     if (reply.kind === 'committed') {
       for (const { meta } of stamped) runtime.telemetry.log('info', `committed by ${work.name}`, logFieldsOf(meta));

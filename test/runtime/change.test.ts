@@ -102,3 +102,19 @@ it('gives a repeated key its first answer, and names a missing grant', async () 
   vi.stubEnv('EVENTSPINE_TABLE', '');
   await expect(create()).rejects.toThrow(/EVENTSPINE_TABLE is not set.*grantDispatch/);
 });
+
+it('blames the release, and not the data, when it cannot read what newer code wrote', async () => {
+  await third().run('create', { names: ['a'] });
+  await expect(release({ name }).read()).rejects.toMatchObject({ code: 'newer_version' });
+  expect((await release({ names: z.array(name) }).read()).state).toEqual({ names: ['a'] });
+});
+
+it('does not blame the database for a command that is too slow to commit', async () => {
+  const slow = name.refine(() => vi.setSystemTime(Date.now() + 10_000) !== undefined);
+  const failure = await release({ name: slow })
+    .run('create', { name: 'a' })
+    .catch((error) => error)
+    .finally(() => vi.useRealTimers());
+  expect(failure).toMatchObject({ code: 'busy', message: expect.stringContaining('time was up before') });
+  expect(await items()).toEqual([]);
+});
