@@ -1,7 +1,7 @@
 import { deliveryStore } from '../lib/aws/delivery-store.js';
-import { sqsClient } from '../lib/aws/inbox.js';
 import { sqsQueue } from '../lib/aws/queue.js';
 import { queueSetting, setting } from '../lib/aws/settings.js';
+import { sqsClient } from '../lib/aws/sqs.js';
 import { sweepStore } from '../lib/aws/sweep-store.js';
 import { systemClock } from '../lib/aws/system-clock.js';
 import { Table } from '../lib/aws/table.js';

@@ -1,5 +1,5 @@
 import { Logger } from '@aws-lambda-powertools/logger';
-import { Metrics } from '@aws-lambda-powertools/metrics';
+import type { Metrics } from '@aws-lambda-powertools/metrics';
 import { messageOf } from '../model/errors.js';
 import type { Metric, Telemetry } from '../runtime/ports.js';
 import { METRICS_NAMESPACE } from './settings.js';
@@ -9,12 +9,12 @@ const MESSAGE_LENGTH = 2000;
 export interface BufferedTelemetry extends Telemetry {
   readonly logger: Logger;
   /** Writes the metrics gathered so far, summed, as one log line for each subject. */
-  flush(): void;
+  flush(): Promise<void>;
 }
 
 export function powertoolsTelemetry(): BufferedTelemetry {
   const logger = new Logger();
-  const metrics = new Metrics({ namespace: METRICS_NAMESPACE });
+  let metrics: Metrics | undefined;
   const sums = new Map<string, Map<Metric, number>>();
   return {
     logger,
@@ -26,7 +26,11 @@ export function powertoolsTelemetry(): BufferedTelemetry {
       const ofSubject = sums.get(subject) ?? new Map<Metric, number>();
       sums.set(subject, ofSubject.set(name, (ofSubject.get(name) ?? 0) + value));
     },
-    flush() {
+    async flush() {
+      if (sums.size === 0) return;
+      // Loaded late, because a healthy api or subscriber has no metric.
+      const { Metrics } = await import('@aws-lambda-powertools/metrics');
+      metrics ??= new Metrics({ namespace: METRICS_NAMESPACE });
       for (const [subject, values] of sums) {
         metrics.addDimension('subject', subject);
         for (const [name, value] of values) metrics.addMetric(name, name.endsWith('Age') ? 'Seconds' : 'Count', value);

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Stage } from 'aws-cdk-lib';
 import { Code } from 'aws-cdk-lib/aws-lambda';
@@ -17,22 +17,25 @@ export interface BundleSpec {
   readonly data?: unknown;
 }
 
+/** Contents by file name. */
+type Files = Readonly<Record<string, Uint8Array | string>>;
+
 /** All functions of one kind share a bundle, so the time to synthesise does not grow with the app. */
-const bundles = new WeakMap<Construct, Map<string, Uint8Array>>();
+const bundles = new WeakMap<Construct, Map<string, Files>>();
 /** Those with no user code are the same for every app of a process. */
-const ownBundles = new Map<string, Uint8Array>();
+const ownBundles = new Map<string, Files>();
 
 export function bundledCode(scope: Construct, spec: BundleSpec): Code {
   const { root } = scope.node;
-  const ofApp = bundles.get(root) ?? new Map<string, Uint8Array>();
+  const ofApp = bundles.get(root) ?? new Map<string, Files>();
   bundles.set(root, ofApp);
   const cache = spec.entry === undefined ? ownBundles : ofApp;
   const source = sourceOf(spec);
-  const bundle = cache.get(source) ?? build(source);
+  const bundle = cache.get(source) ?? build(source, spec.data === undefined ? 'index' : 'handler');
   cache.set(source, bundle);
-  if (spec.data === undefined) return Code.fromAsset(write(scope, { 'index.mjs': bundle }));
+  if (spec.data === undefined) return Code.fromAsset(write(scope, bundle));
   const index = `import { createHandler } from './handler.mjs';\nexport const handler = createHandler(${JSON.stringify(spec.data)});\n`;
-  return Code.fromAsset(write(scope, { 'handler.mjs': bundle, 'index.mjs': index }));
+  return Code.fromAsset(write(scope, { ...bundle, 'index.mjs': index }));
 }
 
 function sourceOf({ handler, entry, data }: BundleSpec): string {
@@ -51,13 +54,13 @@ function sourceOf({ handler, entry, data }: BundleSpec): string {
   return lines.join('\n');
 }
 
-function build(source: string): Uint8Array {
-  const { outputFiles, metafile } = runEsbuild(source);
+function build(source: string, name: string): Files {
+  const { outputFiles, metafile } = runEsbuild(source, name);
   checkFresh(Object.keys(metafile.inputs));
-  return Buffer.concat(outputFiles.map(({ contents }) => contents));
+  return Object.fromEntries(outputFiles.map(({ path, contents }) => [basename(path), contents]));
 }
 
-function runEsbuild(source: string): BuildResult<{ write: false; metafile: true }> {
+function runEsbuild(source: string, name: string): BuildResult<{ write: false; metafile: true }> {
   try {
     return buildSync({
       stdin: { contents: source, resolveDir: process.cwd(), sourcefile: 'handler.js' },
@@ -65,6 +68,14 @@ function runEsbuild(source: string): BuildResult<{ write: false; metafile: true 
       metafile: true,
       absWorkingDir: process.cwd(),
       bundle: true,
+      // What is imported late, such as the SDK's other credential sources, is then not even parsed at a cold start.
+      splitting: true,
+      outdir: 'bundle',
+      entryNames: name,
+      chunkNames: '[hash]',
+      outExtension: { '.js': '.mjs' },
+      // Signing in through a browser is the one thing in the SDK's credential chain that no function can do.
+      external: ['@aws-sdk/credential-provider-sso', '@aws-sdk/credential-provider-login'],
       minify: true,
       platform: 'node',
       format: 'esm',
@@ -82,7 +93,7 @@ function runEsbuild(source: string): BuildResult<{ write: false; metafile: true 
   }
 }
 
-function write(scope: Construct, files: Readonly<Record<string, Uint8Array | string>>): string {
+function write(scope: Construct, files: Files): string {
   const hash = createHash('sha256');
   for (const content of Object.values(files)) hash.update(content);
   const folder = resolve(Stage.of(scope)?.assetOutdir ?? '.', 'eventspine-bundles', hash.digest('hex').slice(0, 16));
