@@ -1,0 +1,52 @@
+import { readdirSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { buildSync } from 'esbuild';
+import type { FunctionSpec } from '../lib/local/functions/sandbox.js';
+import { runBundle, synthesiseApp } from './bundles.js';
+import { FULFILLMENT } from './counts.js';
+import { inTurns, type Row, ratios, row } from './rows.js';
+import { sum } from './units.js';
+import type { Wire } from './wire.js';
+
+const CLIENT_ALONE = `
+import { DynamoDBClient, GetItemCommand } from '@aws-sdk/client-dynamodb';
+const client = new DynamoDBClient({});
+export const handler = (input) => client.send(new GetItemCommand(input));
+`;
+
+function kibOf({ moduleUrl }: FunctionSpec): number {
+  const folder = dirname(fileURLToPath(moduleUrl));
+  return sum(readdirSync(folder).map((file) => statSync(join(folder, file)).size)) / 1024;
+}
+
+export async function* coldStart(wire: Wire, folder: string): AsyncGenerator<Row> {
+  const shop = await synthesiseApp(wire, folder);
+  const outfile = join(folder, 'client', 'index.mjs');
+  buildSync({
+    stdin: { contents: CLIENT_ALONE, resolveDir: process.cwd() },
+    outdir: dirname(outfile),
+    entryNames: 'index',
+    outExtension: { '.js': '.mjs' },
+    // As in lib/cdk/bundle.ts.
+    bundle: true,
+    splitting: true,
+    external: ['@aws-sdk/credential-provider-sso', '@aws-sdk/credential-provider-login'],
+    minify: true,
+    platform: 'node',
+    format: 'esm',
+    target: 'node20',
+    mainFields: ['module', 'main'],
+    banner: { js: "import{createRequire as __requireAt}from'node:module';const require=__requireAt(import.meta.url);" },
+  });
+  const specs = { api: shop('ordering api'), subscriber: shop(FULFILLMENT.subscription) };
+  const client = { ...specs.api, moduleUrl: pathToFileURL(outfile).href };
+  const take = (spec: FunctionSpec) => async (): Promise<number> => (await runBundle(spec, folder)).importMs;
+  const ms = await inTurns(25, { client: take(client), api: take(specs.api), subscriber: take(specs.subscriber) });
+  yield row('Import of client-dynamodb alone, ms', ms.client);
+  yield row('Size of client-dynamodb alone, KiB', kibOf(client));
+  for (const name of ['api', 'subscriber'] as const) {
+    yield row(`Import of the ${name}, times client-dynamodb`, ratios(ms[name], ms.client), '<=', 1.3);
+    yield row(`Size of the ${name}, KiB`, kibOf(specs[name]), '<', 600);
+  }
+}

@@ -1,0 +1,109 @@
+// Items and conditions as eventspine stores them, written with nothing but the SDK: no validation, logs or retries.
+import {
+  type DynamoDBClient,
+  GetItemCommand,
+  type TransactWriteItem,
+  TransactWriteItemsCommand,
+} from '@aws-sdk/client-dynamodb';
+import { v7 } from 'uuid';
+import type { Item } from '../../lib/aws/items.js';
+
+export interface Store {
+  readonly client: DynamoDBClient;
+  readonly TableName: string;
+}
+
+export interface Change {
+  readonly actions: TransactWriteItem[];
+  readonly answer: { readonly id: string; readonly version: number };
+  readonly event: { readonly id: string; readonly type: string };
+  readonly correlation: string;
+}
+
+export interface Incoming {
+  readonly id: string;
+  readonly correlationid: string;
+  readonly hops: number;
+  readonly data: { readonly order_id: string };
+}
+
+export const FORMAT = { format: { N: '1' } };
+
+export const keyOf = (pk: string, sk = '-'): Item => ({ pk: { S: pk }, sk: { S: sk } });
+
+export const ttlIn = (days: number): Item => ({ ttl: { N: String(Math.ceil(Date.now() / 1000) + days * 86_400) } });
+
+interface Decision {
+  readonly module: string;
+  readonly aggregate: string;
+  readonly seen: number;
+  readonly state: object;
+  readonly event: string;
+  readonly data: Incoming['data'];
+  readonly cause?: Incoming;
+}
+
+function change({ TableName }: Store, { module, aggregate, seen, state, event, data, cause }: Decision): Change {
+  const id = v7();
+  const type = `${module}.v1.${event}`;
+  const version = seen + 1;
+  const correlation = cause?.correlationid ?? v7();
+  const envelope = JSON.stringify({
+    specversion: '1.0',
+    id,
+    source: module,
+    type,
+    time: new Date().toISOString(),
+    subject: `${aggregate}/${data.order_id}`,
+    correlationid: correlation,
+    causationid: cause?.id,
+    hops: cause ? cause.hops + 1 : 0,
+    aggregateversion: version,
+    data,
+  });
+  const condition =
+    seen === 0
+      ? { ConditionExpression: 'attribute_not_exists(pk)' }
+      : {
+          ConditionExpression: '#name = :seen',
+          ExpressionAttributeNames: { '#name': 'version' },
+          ExpressionAttributeValues: { ':seen': { N: String(seen) } },
+        };
+  const key = keyOf(`A#${module}#${aggregate}#${data.order_id}`);
+  const stored = { ...key, ...FORMAT, version: { N: String(version) }, state: { S: JSON.stringify(state) } };
+  const outbox = { ...keyOf(`O#${type}#${id.slice(-1)}`, id), ...FORMAT, envelope: { S: envelope }, ...ttlIn(30) };
+  return {
+    actions: [{ Put: { TableName, Item: stored, ...condition } }, { Put: { TableName, Item: outbox } }],
+    answer: { id: data.order_id, version },
+    event: { id, type },
+    correlation,
+  };
+}
+
+/** PlaceOrder or MarkOrderPaid, by the route. */
+export async function decideCommand(store: Store, routeKey: string, body = ''): Promise<Change> {
+  const { order_id, total_cents } = JSON.parse(body);
+  const order = { module: 'ordering', aggregate: 'Order' };
+  if (routeKey.endsWith('PlaceOrder')) {
+    const data = { order_id, total_cents };
+    return change(store, { ...order, seen: 0, state: { status: 'PENDING', total_cents }, event: 'OrderPlaced', data });
+  }
+  const Key = keyOf(`A#ordering#Order#${order_id}`);
+  const { Item } = await store.client.send(
+    new GetItemCommand({ TableName: store.TableName, Key, ConsistentRead: true }),
+  );
+  const state = JSON.parse(Item?.state?.S ?? '');
+  if (state.status !== 'PENDING') throw new Error('The order is not pending.');
+  const seen = Number(Item?.version?.N);
+  return change(store, { ...order, seen, state: { ...state, status: 'PAID' }, event: 'OrderPaid', data: { order_id } });
+}
+
+export function decideShipment(store: Store, cause: Incoming): Change {
+  const data = { order_id: cause.data.order_id };
+  const shipment = { module: 'shipping', aggregate: 'Shipment', seen: 0, state: { status: 'PENDING' } };
+  return change(store, { ...shipment, event: 'ShipmentOpened', data, cause });
+}
+
+export async function commit({ client }: Store, TransactItems: TransactWriteItem[]): Promise<void> {
+  await client.send(new TransactWriteItemsCommand({ TransactItems }));
+}

@@ -1,0 +1,60 @@
+// The real Lambda handlers, in this process. Each reads its settings once, as it is made.
+import assert from 'node:assert/strict';
+import type { APIGatewayProxyEventV2, DynamoDBStreamEvent, SQSEvent } from 'aws-lambda';
+import * as api from '../functions/api.js';
+import * as relay from '../functions/relay.js';
+import * as subscriber from '../functions/subscriber.js';
+import type { Settings } from '../lib/aws/settings.js';
+import { offlineVariables } from '../lib/local/offline.js';
+import type { App } from '../lib/model/app.js';
+import { CONTEXT, RETENTION_MS } from './inputs.js';
+
+export interface Place {
+  readonly url: string;
+  readonly table: string;
+}
+
+/** Throws unless all of the event succeeded. */
+export type Invoke<Event> = (event: Event) => Promise<void>;
+
+/** The SDK looks for its endpoint at the first call, so use one URL's handlers before making another's. */
+function configure(url: string, settings: Settings): void {
+  Object.assign(process.env, offlineVariables(url), { EVENTSPINE_RETENTION_MS: String(RETENTION_MS) }, settings);
+}
+
+export function apiOf(app: App, { url, table }: Place): Invoke<APIGatewayProxyEventV2> {
+  configure(url, { EVENTSPINE_TABLE: table, EVENTSPINE_MODULE: 'ordering' });
+  const handler = api.createHandler(app);
+  return async (event) => {
+    const { statusCode, body } = await handler(event, CONTEXT);
+    assert.equal(statusCode, 200, body);
+  };
+}
+
+export function subscriberOf(app: App, name: string, { url, table }: Place): Invoke<SQSEvent> {
+  configure(url, {
+    EVENTSPINE_TABLE: table,
+    EVENTSPINE_SUBSCRIPTION: name,
+    EVENTSPINE_QUEUE_URL: `${url}/000000000000/none`,
+    EVENTSPINE_VISIBILITY_MS: '180000',
+  });
+  const handler = subscriber.createHandler(app);
+  return async (event) => assert.equal((await handler(event, CONTEXT)).batchItemFailures.length, 0);
+}
+
+export function relayOf(url: string): Invoke<DynamoDBStreamEvent> {
+  configure(url, { EVENTSPINE_BUS: 'bench' });
+  const handler = relay.createHandler();
+  return async (event) => assert.equal((await handler(event, CONTEXT)).batchItemFailures.length, 0);
+}
+
+/** Log lines are formatted as ever, and then dropped. */
+export async function withoutLogs<Result>(work: () => Promise<Result>): Promise<Result> {
+  const { write } = process.stdout;
+  process.stdout.write = (): boolean => true;
+  try {
+    return await work();
+  } finally {
+    process.stdout.write = write;
+  }
+}

@@ -1,0 +1,60 @@
+// DynamoDB's billing rules, applied to what passed on the wire. DynamoDB Local's own figures differ from AWS's.
+import type { TransactWriteItem } from '@aws-sdk/client-dynamodb';
+import type { Item } from '../lib/aws/items.js';
+import type { AwsCall } from '../lib/local/services/endpoint.js';
+import type { Json } from '../lib/local/services/service.js';
+
+export interface Usage {
+  readonly action: string;
+  readonly writeUnits: number;
+  /** Too low for a query that projects and finds something, since AWS bills the whole items. */
+  readonly readUnits: number;
+  readonly indexWrites: number;
+  readonly itemBytes: readonly number[];
+}
+
+/** Names count, and a number takes a byte for two digits and one more. */
+export function sizeOf(item: Item): number {
+  const valueBytes = ({ S, N = '' }: Item[string]): number =>
+    S === undefined ? Math.ceil(N.length / 2) + 1 : Buffer.byteLength(S);
+  return sum(Object.entries(item).map(([name, value]) => Buffer.byteLength(name) + valueBytes(value)));
+}
+
+export function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+export function total(usage: readonly Usage[], field: 'writeUnits' | 'readUnits' | 'indexWrites'): number {
+  return sum(usage.map((call) => call[field]));
+}
+
+export function usageOf(call: AwsCall, reply: Json): Usage {
+  const items = writtenBy(call);
+  const itemBytes = items.map(sizeOf);
+  const factor = call.action === 'TransactWriteItems' ? 2 : 1;
+  return {
+    action: call.action,
+    writeUnits: factor * sum(itemBytes.map((bytes) => Math.ceil(bytes / 1024))),
+    readUnits: readUnitsOf(call, reply),
+    indexWrites: items.filter(({ due, list }) => due ?? list).length,
+    itemBytes,
+  };
+}
+
+function writtenBy({ action, input }: AwsCall): Item[] {
+  if (action === 'PutItem') return [input.Item as Item];
+  if (action !== 'TransactWriteItems') return [];
+  return (input.TransactItems as TransactWriteItem[]).flatMap(({ Put }) => (Put?.Item ? [Put.Item] : []));
+}
+
+/** A read that finds nothing still costs the least. */
+function readUnitsOf({ action, input }: AwsCall, reply: Json): number {
+  const units = (items: readonly Item[]): number => Math.max(1, Math.ceil(sum(items.map(sizeOf)) / 4096));
+  const factor = input.ConsistentRead ? 1 : 0.5;
+  if (action === 'GetItem') return factor * units(reply.Item ? [reply.Item as Item] : []);
+  if (action === 'Query') return factor * units((reply.Items ?? []) as Item[]);
+  if (action !== 'BatchGetItem') return 0;
+  const asked = Object.values(input.RequestItems as Record<string, { Keys: Item[] }>).flatMap(({ Keys }) => Keys);
+  const found = Object.values((reply.Responses ?? {}) as Record<string, Item[]>).flat();
+  return sum(found.map((item) => units([item]))) + asked.length - found.length;
+}

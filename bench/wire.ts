@@ -1,0 +1,56 @@
+import { connectDynamoDb } from '../lib/local/services/dynamodb.js';
+import { type Interceptor, startEndpoint } from '../lib/local/services/endpoint.js';
+import { eventBridge } from '../lib/local/services/eventbridge.js';
+import { secretsService } from '../lib/local/services/secrets.js';
+import type { Service } from '../lib/local/services/service.js';
+import { startSqs } from '../lib/local/services/sqs.js';
+import { type Usage, usageOf } from './units.js';
+
+/** The local AWS services behind one endpoint that meters every call. */
+export interface Wire {
+  readonly url: string;
+  /** DynamoDB Local itself, for what is timed or is only preparation. */
+  readonly directUrl: string;
+  readonly dynamodb: Service;
+  readonly sqs: Service;
+  /** The calls made during `work`, each of which passes `through`. One at a time. */
+  meter(work: () => Promise<unknown>, through?: Interceptor): Promise<Usage[]>;
+  stop(): Promise<void>;
+}
+
+export async function startWire(directUrl: string): Promise<Wire> {
+  let current: { usage: Usage[]; through: Interceptor | undefined } | undefined;
+  const endpoint = await startEndpoint(
+    (name): Service => services[name],
+    async (call, forward) => {
+      const reply = await (current?.through?.(call, forward) ?? forward());
+      current?.usage.push(usageOf(call, reply === 'drop' ? {} : reply.body));
+      return reply;
+    },
+  );
+  const queues = await startSqs(endpoint.url);
+  const services = {
+    ...connectDynamoDb(directUrl),
+    sqs: queues.sqs,
+    eventbridge: eventBridge(() => [], queues.sqs, { report() {} }),
+    secretsmanager: secretsService(() => []),
+  };
+  return {
+    url: endpoint.url,
+    directUrl,
+    dynamodb: services.dynamodb,
+    sqs: queues.sqs,
+    async meter(work, through) {
+      const usage: Usage[] = [];
+      current = { usage, through };
+      await work().finally(() => {
+        current = undefined;
+      });
+      return usage;
+    },
+    async stop() {
+      await endpoint.stop();
+      await queues.stop();
+    },
+  };
+}

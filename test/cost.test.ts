@@ -1,0 +1,81 @@
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { afterAll, aroundEach, expect, inject, test } from 'vitest';
+import shipping from '../bench/apps/shipping.js';
+import { floorApi, floorSubscriber } from '../bench/contenders/floor.js';
+import { countCommands, countEvents, countIdleMonth, countRelay, countSweep, healthyBacklog } from '../bench/counts.js';
+import { apiOf, subscriberOf, withoutLogs } from '../bench/handlers.js';
+import { eventOf, newOrder, post, queueBatch } from '../bench/inputs.js';
+import { createTable } from '../bench/tables.js';
+import { total, usageOf } from '../bench/units.js';
+import { startWire } from '../bench/wire.js';
+import { clientConfig } from '../lib/local/offline.js';
+
+const wire = await startWire(inject('dynamodbEndpoint'));
+afterAll(() => wire.stop());
+aroundEach((run) => withoutLogs(run));
+
+const actions = (usage) => usage.map(({ action }) => action);
+
+test.each([false, true])('a create is one request and an update two (with an idempotency key: %s)', async (keyed) => {
+  const { create, update } = await countCommands(wire, keyed);
+  expect(actions(create)).toEqual(['TransactWriteItems']);
+  expect(actions(update)).toEqual(['GetItem', 'TransactWriteItems']);
+  expect(total(create, 'writeUnits')).toBe(keyed ? 6 : 4);
+});
+
+test.each([1, 10])(
+  'a batch of %i is one read and a commit each: 8 write units an event, no index write',
+  async (size) => {
+    const { commands, deliveries } = await countEvents(wire, size);
+    expect(actions(deliveries)).toEqual(['BatchGetItem', ...Array(size).fill('TransactWriteItems')]);
+    const path = [...commands, ...deliveries];
+    expect(total(path, 'writeUnits')).toBe(8 * size);
+    expect(total(path, 'readUnits')).toBe(2 * size);
+    expect(total(path, 'indexWrites')).toBe(0);
+  },
+);
+
+test('the relay sends 1,000 small records in 100 calls, eight at a time', async () => {
+  expect(await countRelay(wire, 1000)).toEqual({ calls: 100, inFlight: 8 });
+});
+
+test('a sweep of healthy events pays by the page, for both positions, and writes only its cursor', async () => {
+  const backlog = await healthyBacklog(wire, 800);
+  const idle = await countSweep(wire, { ...backlog, from: backlog.from + 800 });
+  const busy = await countSweep(wire, backlog);
+  expect([idle.length, busy.length]).toEqual([67, 67 + 2 * 16]);
+  expect(total(busy, 'writeUnits')).toBe(2);
+});
+
+test('a month of idle sweeps costs a subscription under 30 cents', async () => {
+  const month = await countIdleMonth(wire);
+  expect(month).toMatchObject({ readUnits: 1_563_840, writeUnits: 51_840 });
+  expect(month.dollars).toBeLessThan(0.3);
+});
+
+test("the benchmark's floor sends the same requests, items and conditions as eventspine", async () => {
+  const place = { url: wire.url, table: await createTable(wire) };
+  const store = { client: new DynamoDBClient(clientConfig(wire.url)), TableName: place.table };
+  async function shapesOf(api, subscriber) {
+    const shapes = [];
+    const order = newOrder();
+    const work = async () => {
+      await api(post('/ordering/PlaceOrder', order));
+      await api(post('/ordering/MarkOrderPaid', order, order.order_id));
+      await subscriber(queueBatch([eventOf('ordering.v1.OrderPlaced', order)]));
+    };
+    const usage = await wire.meter(work, ({ input }, forward) => {
+      for (const { Put } of input.TransactItems ?? []) shapes.push([Object.keys(Put.Item), Put.ConditionExpression]);
+      return forward();
+    });
+    return { usage, shapes };
+  }
+  const ours = await shapesOf(apiOf(shipping, place), subscriberOf(shipping, 'Ship', place));
+  expect(await shapesOf(floorApi(store), floorSubscriber(store))).toEqual(ours);
+});
+
+test('the meter bills by the started kilobyte, names included, and sees an index key', () => {
+  const put = (Item) => usageOf({ caller: '', service: 'dynamodb', action: 'PutItem', input: { Item } }, {});
+  expect(put({ pk: { S: 'é'.repeat(511) } })).toMatchObject({ writeUnits: 1, indexWrites: 0 });
+  expect(put({ due: { S: 'é'.repeat(511) } })).toMatchObject({ writeUnits: 2, indexWrites: 1 });
+});
