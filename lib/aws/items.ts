@@ -46,7 +46,7 @@ export function attributes(values: Readonly<Record<string, string | number | und
 }
 
 export function toItem(key: Key, values: Readonly<Record<string, string | number | undefined>>): Item {
-  return attributes({ ...key, format: FORMAT, ...values });
+  return attributes({ pk: key.pk, sk: key.sk, format: FORMAT, ...values });
 }
 
 export function text(item: Item, name: string): string {

@@ -1,5 +1,20 @@
+import { randomFillSync } from 'node:crypto';
 import { v7 } from 'uuid';
 import type { Clock } from '../runtime/ports.js';
+
+const ID_BYTES = 16;
+const pool = new Uint8Array(128 * ID_BYTES);
+let used = pool.length;
+
+/** Asking the system for each id was the largest single part of a command's CPU time. */
+function randomBytes(): Uint8Array {
+  if (used === pool.length) {
+    randomFillSync(pool);
+    used = 0;
+  }
+  used += ID_BYTES;
+  return pool.subarray(used - ID_BYTES, used);
+}
 
 export const systemClock: Clock = {
   now: () => Date.now(),
@@ -8,5 +23,5 @@ export const systemClock: Clock = {
     return () => clearTimeout(timer);
   },
   random: () => Math.random(),
-  newId: (time) => v7({ msecs: time }),
+  newId: (time) => v7({ msecs: time, random: randomBytes() }),
 };
