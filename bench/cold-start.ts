@@ -15,17 +15,19 @@ const client = new DynamoDBClient({});
 export const handler = (input) => client.send(new GetItemCommand(input));
 `;
 
-function kibOf({ moduleUrl }: FunctionSpec): number {
-  const folder = dirname(fileURLToPath(moduleUrl));
-  return sum(readdirSync(folder).map((file) => statSync(join(folder, file)).size)) / 1024;
-}
+/** What the shop would load with no eventspine code in it, and only one schema. */
+const LIBRARIES_ALONE = `${CLIENT_ALONE}
+import { Logger } from '@aws-lambda-powertools/logger';
+import middy from '@middy/core';
+import * as z from 'zod';
+export const others = [new Logger(), middy(handler), z.object({ id: z.string(), cents: z.int(), status: z.enum(['A']) })];
+`;
 
-export async function* coldStart(wire: Wire, folder: string): AsyncGenerator<Row> {
-  const shop = await synthesiseApp(wire, folder);
-  const outfile = join(folder, 'client', 'index.mjs');
+/** Returns the URL of the bundle. */
+function bundle(contents: string, outdir: string): string {
   buildSync({
-    stdin: { contents: CLIENT_ALONE, resolveDir: process.cwd() },
-    outdir: dirname(outfile),
+    stdin: { contents, resolveDir: process.cwd() },
+    outdir,
     entryNames: 'index',
     outExtension: { '.js': '.mjs' },
     // As in lib/cdk/bundle.ts.
@@ -39,12 +41,29 @@ export async function* coldStart(wire: Wire, folder: string): AsyncGenerator<Row
     mainFields: ['module', 'main'],
     banner: { js: "import{createRequire as __requireAt}from'node:module';const require=__requireAt(import.meta.url);" },
   });
+  return pathToFileURL(join(outdir, 'index.mjs')).href;
+}
+
+export function kibOf({ moduleUrl }: FunctionSpec): number {
+  const folder = dirname(fileURLToPath(moduleUrl));
+  return sum(readdirSync(folder).map((file) => statSync(join(folder, file)).size)) / 1024;
+}
+
+export async function* coldStart(wire: Wire, folder: string): AsyncGenerator<Row> {
+  const shop = await synthesiseApp(wire, folder);
   const specs = { api: shop('ordering api'), subscriber: shop(FULFILLMENT.subscription) };
-  const client = { ...specs.api, moduleUrl: pathToFileURL(outfile).href };
+  const client = { ...specs.api, moduleUrl: bundle(CLIENT_ALONE, join(folder, 'client')) };
+  const libraries = { ...specs.api, moduleUrl: bundle(LIBRARIES_ALONE, join(folder, 'libraries')) };
   const take = (spec: FunctionSpec) => async (): Promise<number> => (await runBundle(spec, folder)).importMs;
-  const ms = await inTurns(25, { client: take(client), api: take(specs.api), subscriber: take(specs.subscriber) });
+  const ms = await inTurns(16, {
+    client: take(client),
+    libraries: take(libraries),
+    api: take(specs.api),
+    subscriber: take(specs.subscriber),
+  });
   yield row('Import of client-dynamodb alone, ms', ms.client);
   yield row('Size of client-dynamodb alone, KiB', kibOf(client));
+  yield row('Import of it with zod, middy and the logger, times that', ratios(ms.libraries, ms.client));
   for (const name of ['api', 'subscriber'] as const) {
     yield row(`Import of the ${name}, times client-dynamodb`, ratios(ms[name], ms.client), '<=', 1.3);
     yield row(`Size of the ${name}, KiB`, kibOf(specs[name]), '<', 600);

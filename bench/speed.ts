@@ -16,8 +16,8 @@ import { inTurns, type Row, ratios, row } from './rows.js';
 import { createTable, scan } from './tables.js';
 import type { Wire } from './wire.js';
 
-const WARM_ROUNDS = 20;
-const ROUNDS = 45;
+const WARM_ROUNDS = 12;
+const ROUNDS = 33;
 
 interface Contender<Event> {
   readonly invoke: Invoke<Event>;
@@ -78,7 +78,7 @@ export async function* speed(wire: Wire): AsyncGenerator<Row> {
       ['aggregateId', 'version'],
       [['initialEvents', 'eventStoreId', 'timestamp']],
     );
-    const { ours, floor, other } = await race(wire, 20, () => commandPairs(10, keyed), {
+    const { ours, floor, other } = await race(wire, 16, () => commandPairs(8, keyed), {
       ours: await enter(items, ({ TableName: table }) => apiOf(app, { url, table })),
       floor: await enter(items, floorApi),
       other: keyed ? await enter(items, powertoolsApi) : await enter(1, castoreApi, events),
@@ -90,8 +90,8 @@ export async function* speed(wire: Wire): AsyncGenerator<Row> {
   }
 
   for (const [size, batches] of [
-    [1, 20],
-    [10, 4],
+    [1, 12],
+    [10, 3],
   ] as const) {
     const turn = (): SQSEvent[] =>
       times(batches, () => queueBatch(times(size, () => eventOf(OrderPlaced.name, newOrder()))));

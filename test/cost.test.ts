@@ -1,6 +1,8 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { afterAll, aroundEach, expect, inject, test } from 'vitest';
 import shipping from '../bench/apps/shipping.js';
+import { synthesiseApp } from '../bench/bundles.js';
+import { kibOf } from '../bench/cold-start.js';
 import { floorApi, floorSubscriber } from '../bench/contenders/floor.js';
 import { countCommands, countEvents, countIdleMonth, countRelay, countSweep, healthyBacklog } from '../bench/counts.js';
 import { apiOf, subscriberOf, withoutLogs } from '../bench/handlers.js';
@@ -9,6 +11,7 @@ import { createTable } from '../bench/tables.js';
 import { total, usageOf } from '../bench/units.js';
 import { startWire } from '../bench/wire.js';
 import { clientConfig } from '../lib/local/offline.js';
+import { tempDir } from './support/dev-process.js';
 
 const wire = await startWire(inject('dynamodbEndpoint'));
 afterAll(() => wire.stop());
@@ -51,6 +54,12 @@ test('a month of idle sweeps costs a subscription under 30 cents', async () => {
   const month = await countIdleMonth(wire);
   expect(month).toMatchObject({ readUnits: 1_563_840, writeUnits: 51_840 });
   expect(month.dollars).toBeLessThan(0.3);
+});
+
+test("the shop's api and subscriber bundles are each under 600 KiB, with the files that they load late", async () => {
+  const shop = await synthesiseApp(wire, tempDir());
+  expect(kibOf(shop('ordering api'))).toBeLessThan(600);
+  expect(kibOf(shop('StartFulfillmentOnOrderPlaced'))).toBeLessThan(600);
 });
 
 test("the benchmark's floor sends the same requests, items and conditions as eventspine", async () => {
