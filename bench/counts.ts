@@ -93,7 +93,8 @@ export interface Backlog {
 }
 
 export async function healthyBacklog(wire: Wire, count: number): Promise<Backlog> {
-  const table = await createTable(wire);
+  // DynamoDB Local fills a table sooner without the index that the sweep never reads.
+  const table = await createTable(wire, ['pk', 'sk'], [['open', 'pk', 'due']]);
   const { from, events } = history(OrderPlaced.name, count, newOrder());
   await putAll(wire, table, deliveredItems(events, [FULFILLMENT]));
   return { table, from };

@@ -9,8 +9,8 @@ import { newOrder } from './inputs.js';
 import { type Row, row } from './rows.js';
 import type { Wire } from './wire.js';
 
-const STARTS = 3;
-const ORDERS = 15;
+const STARTS = 2;
+const ORDERS = 20;
 
 async function session(data: string): Promise<{ seconds: number; delays: number[] }> {
   const start = performance.now();

@@ -18,7 +18,7 @@ const listed = (kb: number, id: string = randomUUID()): ReturnType<typeof eventO
 const list = (stateKb: number, eventKb: number, id: string = randomUUID()): object =>
   post('/source/List', { id, lines: lines(stateKb), announced: lines(eventKb) });
 
-export function growth(what: string, { small, large }: Record<'small' | 'large', Run[]>): Row[] {
+function growth(what: string, { small, large }: Record<'small' | 'large', Run[]>): Row[] {
   const of = (field: keyof Run): number[] =>
     ratios(
       large.map((run) => run[field]),
