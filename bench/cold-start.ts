@@ -24,7 +24,7 @@ export const others = [new Logger(), middy(handler), z.object({ id: z.string(), 
 `;
 
 /** Returns the URL of the bundle. */
-function bundle(contents: string, outdir: string): string {
+function bundle(contents: string, outdir: string, splitting = true): string {
   buildSync({
     stdin: { contents, resolveDir: process.cwd() },
     outdir,
@@ -32,8 +32,8 @@ function bundle(contents: string, outdir: string): string {
     outExtension: { '.js': '.mjs' },
     // As in lib/cdk/bundle.ts.
     bundle: true,
-    splitting: true,
-    external: ['@aws-sdk/credential-provider-sso', '@aws-sdk/credential-provider-login'],
+    splitting,
+    external: splitting ? ['@aws-sdk/credential-provider-sso', '@aws-sdk/credential-provider-login'] : [],
     minify: true,
     platform: 'node',
     format: 'esm',
@@ -54,9 +54,11 @@ export async function* coldStart(wire: Wire, folder: string): AsyncGenerator<Row
   const specs = { api: shop('ordering api'), subscriber: shop(FULFILLMENT.subscription) };
   const client = { ...specs.api, moduleUrl: bundle(CLIENT_ALONE, join(folder, 'client')) };
   const libraries = { ...specs.api, moduleUrl: bundle(LIBRARIES_ALONE, join(folder, 'libraries')) };
+  const oneFile = { ...specs.api, moduleUrl: bundle(CLIENT_ALONE, join(folder, 'one-file'), false) };
   const take = (spec: FunctionSpec) => async (): Promise<number> => (await runBundle(spec, folder)).importMs;
   const ms = await inTurns(16, {
     client: take(client),
+    oneFile: take(oneFile),
     libraries: take(libraries),
     api: take(specs.api),
     subscriber: take(specs.subscriber),
@@ -66,6 +68,7 @@ export async function* coldStart(wire: Wire, folder: string): AsyncGenerator<Row
   yield row('Import of it with zod, middy and the logger, times that', ratios(ms.libraries, ms.client));
   for (const name of ['api', 'subscriber'] as const) {
     yield row(`Import of the ${name}, times client-dynamodb`, ratios(ms[name], ms.client), '<=', 1.3);
+    yield row(`Import of the ${name}, times client-dynamodb in one file`, ratios(ms[name], ms.oneFile));
     yield row(`Size of the ${name}, KiB`, kibOf(specs[name]), '<', 600);
   }
 }
