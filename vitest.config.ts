@@ -9,6 +9,7 @@ export default defineConfig({
   },
   test: {
     include: ['test/**/*.test.ts', 'examples/**/*.test.ts'],
+    exclude: ['test/browser/**', '**/node_modules/**'],
     globalSetup: 'test/support/global-setup.ts',
     setupFiles: 'test/support/offline.ts',
     maxWorkers: 3,

@@ -26,7 +26,8 @@ const LAYERS: Readonly<Record<string, Layer>> = {
   'lib/client': { below: [...CORE, 'lib/aws'], packages: /^$/ },
   'lib/cdk': { below: [...CORE, 'lib/aws', 'lib/subscription-files'] },
   'lib/local': { below: [...CORE, 'lib/http', 'lib/aws', 'lib/subscription-files'] },
-  'lib/cli': { below: [...CORE, 'lib/operator', 'lib/aws', 'lib/local', 'lib/subscription-files'] },
+  'lib/console': { below: [...CORE, 'lib/http', 'lib/operator', 'lib/local'], packages: /^(node:|esbuild$)/ },
+  'lib/cli': { below: [...CORE, 'lib/console', 'lib/operator', 'lib/aws', 'lib/local', 'lib/subscription-files'] },
   // Examples use the package as its users do.
   examples: { below: [] },
 };

@@ -63,6 +63,7 @@ export async function openSite(stackName: string, readStack: StackReader, config
   const sqs = sqsClient(config);
   return {
     app: systems[0]?.app ?? stackName,
+    entry: systems[0]?.entry,
     modules: systems.map(({ name, storedAs, emits }) => ({ name, storedAs, emits })),
     subscriptions: systems.flatMap(({ subscriptions, ids }) =>
       subscriptions.map((subscription) => ({

@@ -1,3 +1,4 @@
+import { relative } from 'node:path';
 import { type CfnResource, Lazy, Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import type { App } from '../model/app.js';
@@ -27,7 +28,7 @@ export function describeBackbone({ table, service, retentionMs, systemStacks }: 
 export function describeSystem(
   sweeper: Construct,
   { table, service, systemStacks }: Foundation,
-  { app, module, made }: { app: App; module: Module; made: readonly SubscriberResources[] },
+  { app, entry, module, made }: { app: App; entry: string; module: Module; made: readonly SubscriberResources[] },
 ): void {
   systemStacks.add(Stack.of(sweeper));
   attach(sweeper, () => ({
@@ -35,6 +36,7 @@ export function describeSystem(
     service,
     backboneStack: Stack.of(table).stackName,
     app: app.name,
+    entry: relative('.', entry).replaceAll('\\', '/'),
     name: module.name,
     storedAs: module.storedAs,
     emits: module.emits.map(({ name }) => name).sort(),

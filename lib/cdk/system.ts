@@ -112,7 +112,7 @@ export class System extends Construct {
     watchModule(this, foundation, module);
     for (const one of made) watchSubscription(one, foundation);
     graphQueues(backbone.dashboard, module.name, made);
-    describeSystem(this.sweeperFunction, foundation, { app, module, made });
+    describeSystem(this.sweeperFunction, foundation, { app, entry, module, made });
   }
 
   /** @param name of a subscription or a schedule */

@@ -6,6 +6,7 @@ import { goOffline } from '../local/offline.js';
 import { formatOutput, type Output } from '../local/output.js';
 import { readCdkApp } from '../local/synth.js';
 import { parseFolder, parseFraction, parsePort, parseUrl } from './arguments.js';
+import { devConsole } from './console.js';
 
 interface DevOptions {
   readonly port: number;
@@ -61,9 +62,10 @@ async function dev({ port, data, dynamodbEndpoint, lose }: DevOptions): Promise<
       notify: console.log,
     });
     labelWidth = Math.max(0, ...[...stack.deployment.functions.values()].map(({ spec }) => spec.label.length));
-    console.log(banner(stack, dataDir));
+    const page = await devConsole(dataDir, stack.servers.url, port);
+    console.log(banner(stack, dataDir, page.url));
     const ending = await Promise.race([interrupted, stack.servers.crashed]);
-    await stack.stop();
+    await Promise.all([page.stop(), stack.stop()]);
     if (ending instanceof Error) throw ending;
   } catch (error) {
     if (!signal.aborted) throw error;

@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { printableLines } from '../local/printable.js';
 import { EventspineError } from '../model/errors.js';
+import { consoleCommand } from './console.js';
 import { backfillCommand, retireCommand } from './cursors.js';
 import { deadCommand } from './dead.js';
 import { devCommand } from './dev.js';
@@ -13,6 +14,7 @@ export async function run(argv: readonly string[]): Promise<void> {
     .description('Modules that react to each other through events, on serverless AWS')
     .addCommand(devCommand())
     .addCommand(generateCommand())
+    .addCommand(consoleCommand())
     .addCommand(statusCommand())
     .addCommand(deadCommand())
     .addCommand(traceCommand())

@@ -6,7 +6,7 @@ import type { LocalSecret } from './services/secrets.js';
 const AUTH: Readonly<Record<string, string>> = { AWS_IAM: 'iam', JWT: 'jwt', NONE: 'public' };
 
 /** What to print once the stack is ready. */
-export function banner({ servers, deployment: { routes } }: LocalStack, dataDir: string): string {
+export function banner({ servers, deployment: { routes } }: LocalStack, dataDir: string, consoleUrl: string): string {
   const rows = routes.map(({ key, auth }) => ({ auth, route: key.replace(/^\S+/, (verb) => verb.padEnd(4)) }));
   const width = Math.max(...rows.map(({ route }) => route.length));
   const curl = curlLine(routes, servers.url);
@@ -15,6 +15,7 @@ export function banner({ servers, deployment: { routes } }: LocalStack, dataDir:
     '',
     ...rows.map(({ route, auth }) => `  ${route.padEnd(width)}  ${AUTH[auth]}`),
     '',
+    `Console: ${consoleUrl}`,
     `AWS endpoint: ${servers.awsEndpoint}`,
     `Data: ${dataDir}`,
     ...(servers.wiring.secrets ?? []).map(secretLine),

@@ -1,7 +1,8 @@
 // Finding events in the outbox.
 import { EventspineError } from '../model/errors.js';
+import type { EventMeta } from '../model/event.js';
 import { suggest } from '../model/suggest.js';
-import { type Envelope, isEventId, readEnvelope } from '../runtime/envelope.js';
+import { type Envelope, isEventId, logFieldsIn, readEnvelope } from '../runtime/envelope.js';
 import { type EventRef, isFinished } from '../runtime/records.js';
 import { SHARDS } from '../runtime/sweep/positions.js';
 import { inParallel } from '../runtime/waiting.js';
@@ -10,8 +11,22 @@ import type { Site } from './ports.js';
 
 const IDS_TO_SUGGEST_FROM = 200;
 
+export interface ListedEvent extends EventMeta {
+  /** The start of its data, as JSON. */
+  readonly preview: string;
+}
+
 /** Newest first. */
-export async function latestEventRefs(site: Site, limit: number): Promise<EventRef[]> {
+export async function latestEvents(site: Site, limit: number): Promise<ListedEvent[]> {
+  const envelopes = await site.store.getEnvelopes(await latestEventRefs(site, limit));
+  // One that cannot be read is the relay's to report, and must not hide the others.
+  const readable = envelopes.filter((text) => text !== undefined).filter((text) => logFieldsIn(text).eventId);
+  return readable
+    .map(readEnvelope)
+    .map(({ meta, data }) => ({ ...meta, preview: JSON.stringify(data ?? null).slice(0, 200) }));
+}
+
+async function latestEventRefs(site: Site, limit: number): Promise<EventRef[]> {
   const partitions = eventNamesOf(site).flatMap((type) => SHARDS.map((shard) => ({ type, shard })));
   let newest: EventRef[] = [];
   await inParallel(partitions, 16, async ({ type, shard }) => {

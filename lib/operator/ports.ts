@@ -30,6 +30,8 @@ export interface Operated extends Omit<SubscriptionManifest, 'queue' | 'deadLett
 /** A running app, as someone on call reaches it: through its table, bus and queues, without its code. */
 export interface Site {
   readonly app: string;
+  /** The file that declares it, from the folder of cdk.json. */
+  readonly entry?: string | undefined;
   readonly modules: readonly Pick<SystemManifest, 'name' | 'storedAs' | 'emits'>[];
   readonly subscriptions: readonly Operated[];
   readonly store: CommandStore & DeliveryStore & SweepStore & OperatorStore;

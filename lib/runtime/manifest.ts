@@ -28,6 +28,8 @@ export interface SystemManifest {
   readonly service: string;
   readonly backboneStack: string;
   readonly app: string;
+  /** From the folder of cdk.json. */
+  readonly entry: string;
   readonly name: string;
   readonly storedAs: string;
   readonly emits: readonly string[];

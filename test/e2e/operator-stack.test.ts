@@ -1,9 +1,12 @@
 // --stack, against a stand-in for CloudFormation that splits a running template over two stacks and two pages.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { type HttpServer, serve } from '../../lib/local/http-server.js';
-import { runCli } from '../support/cli.js';
+import { CLI, runCli } from '../support/cli.js';
 import { tempDir } from '../support/dev-process.js';
+import { httpClient } from '../support/http.js';
 import { type Stack, startStack } from '../support/stack.js';
 
 let stack: Stack;
@@ -48,8 +51,8 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([stack?.stop(), cloudFormation?.stop()]));
 
-const cli = (...args: string[]) =>
-  runCli(args, { env: { AWS_ENDPOINT_URL: stack.awsEndpoint, AWS_ENDPOINT_URL_CLOUDFORMATION: cloudFormation.url } });
+const endpoints = () => ({ AWS_ENDPOINT_URL: stack.awsEndpoint, AWS_ENDPOINT_URL_CLOUDFORMATION: cloudFormation.url });
+const cli = (...args: string[]) => runCli(args, { env: endpoints() });
 
 it.each(['Chain', 'Third'])('reaches every subscription from the stack %s', async (name) => {
   const { code, stdout } = await cli('doctor', '--stack', name, '--json', '--timeout', '60s');
@@ -69,4 +72,31 @@ it('says so when no eventspine dev is running', async () => {
     code: 1,
     stderr: expect.stringContaining('No eventspine dev'),
   });
+});
+
+it('serves the console for a stack to its own page alone, and with no way to send a command', async () => {
+  const child = spawn(process.execPath, [...CLI, 'console', '--stack', 'Third'], {
+    env: { ...process.env, ...endpoints() },
+  });
+  onTestFinished(() => void child.kill());
+  const [url] = /http:\/\/127\.0\.0\.1:\d+/.exec(String(await once(child.stdout, 'data')));
+  const page = httpClient(url);
+  const redrive = '/api/redrive?subscription=PassOn&all';
+
+  expect((await page.get('/api/about')).body).toEqual({ app: 'chain', stack: 'Third' });
+  expect((await page.get('/')).headers['content-security-policy']).toMatch("default-src 'none'");
+  expect(await page.post(redrive, '', { origin: url })).toMatchObject({ status: 200, body: { count: 0 } });
+  const foreign = [
+    { host: 'other.example' },
+    { origin: 'http://other.example' },
+    { origin: 'http://127.0.0.1:1' },
+    { origin: 'null' },
+    { 'sec-fetch-site': 'cross-site' },
+  ];
+  for (const headers of foreign) {
+    expect([(await page.get('/api/dead', headers)).status, (await page.post(redrive, '', headers)).status]).toEqual([
+      403, 403,
+    ]);
+  }
+  expect([(await page.get(redrive)).status, (await page.post('/api/send', {})).status]).toEqual([404, 404]);
 });

@@ -1,0 +1,62 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { Command } from 'commander';
+import type { Source } from '../console/api.js';
+import { readJson } from '../local/data-dir.js';
+import type { HttpServer } from '../local/http-server.js';
+import type { App } from '../model/app.js';
+import { EventspineError } from '../model/errors.js';
+import type { Site } from '../operator/ports.js';
+import { parsePort } from './arguments.js';
+import { connect, type SiteOptions, withSiteOptions } from './site-command.js';
+
+export function consoleCommand(): Command {
+  return withSiteOptions(new Command('console').description('serve a web page that shows and repairs a running app'))
+    .option('--port <number>', 'the port of the page; 0 picks a free one', parsePort, 0)
+    .action(async (options: SiteOptions & { port: number }) => {
+      const { stack, data, port } = options;
+      const site = await connect(options);
+      const url = String(readJson(join(data, 'dev.json'))?.url);
+      const source = stack === undefined ? devSource(data, url) : { site: async () => site, place: { stack } };
+      console.log(`The console for ${site.app} is at ${(await serveConsole(source, port)).url}\nCtrl-C stops it.`);
+    });
+}
+
+/** The console of `eventspine dev`, on the port after its API's if that is free. */
+export function devConsole(dataDir: string, url: string, apiPort: number): Promise<HttpServer> {
+  const source = devSource(dataDir, url);
+  return serveConsole(source, apiPort && apiPort + 1).catch(() => serveConsole(source, 0));
+}
+
+async function serveConsole(source: Source, port: number): Promise<HttpServer> {
+  const { startConsole } = await import('../console/server.js');
+  return startConsole(source, port).catch((cause: Error) => {
+    throw new EventspineError(
+      'port_unusable',
+      `Cannot listen on port ${port} (${cause.message}). Pass another --port.`,
+      { cause },
+    );
+  });
+}
+
+/** Follows each reload, which writes stack.json anew. */
+function devSource(data: string, url: string): Source {
+  let known: { stamp: number; site?: Site; app?: App } = { stamp: 0 };
+  const current = (): typeof known => {
+    const stamp = statSync(join(data, 'stack.json')).mtimeMs;
+    if (stamp !== known.stamp) known = { stamp };
+    return known;
+  };
+  const site = async (): Promise<Site> => {
+    const kept = current();
+    kept.site ??= await connect({ data });
+    return kept.site;
+  };
+  const app = async (): Promise<App> => {
+    const kept = current();
+    const { loadApp } = await import('../local/load-app.js');
+    kept.app ??= await loadApp((await site()).entry ?? '');
+    return kept.app;
+  };
+  return { site, place: { url, app } };
+}

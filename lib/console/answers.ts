@@ -1,0 +1,39 @@
+// What the server tells the page.
+import type { JsonSchema } from '../model/json-schema.js';
+import type { Site } from '../operator/ports.js';
+import type { Status } from '../operator/status.js';
+import type { EventRef } from '../runtime/records.js';
+
+export interface About {
+  readonly app: string;
+  /** The stack's name, or null under `eventspine dev`. */
+  readonly stack: string | null;
+}
+
+export interface Overview extends Status {
+  readonly modules: Site['modules'];
+  readonly wiring: readonly {
+    readonly name: string;
+    readonly module: string;
+    readonly events: readonly string[];
+    readonly doc?: string | undefined;
+    readonly cron?: string | undefined;
+    readonly afterMs?: number | undefined;
+  }[];
+}
+
+export interface CommandForm {
+  readonly module: string;
+  readonly name: string;
+  /** Null if it has no route. */
+  readonly auth: 'iam' | 'jwt' | 'public' | null;
+  /** Missing if its schema library gives none. */
+  readonly schema?: JsonSchema | undefined;
+  readonly example: unknown;
+}
+
+export interface Sent {
+  readonly status: number;
+  readonly body: unknown;
+  readonly events: readonly EventRef[];
+}

@@ -1,0 +1,100 @@
+// Sending commands to an app that `eventspine dev` runs.
+import { randomUUID } from 'node:crypto';
+import { readInput } from '../http/body.js';
+import { problemResponse, toProblem } from '../http/problems.js';
+import { type App, findNamed } from '../model/app.js';
+import { SECOND } from '../model/duration.js';
+import { EventspineError, messageOf } from '../model/errors.js';
+import { exampleOf, jsonSchemaOf } from '../model/json-schema.js';
+import { type Module, operationsOf } from '../model/module.js';
+import type { Operation } from '../model/operation.js';
+import { serviceCache } from '../model/service.js';
+import { latestEvents } from '../operator/events.js';
+import type { Site } from '../operator/ports.js';
+import { execute } from '../runtime/request.js';
+import type { CommandForm, Sent } from './answers.js';
+
+export interface Call {
+  readonly module: string;
+  readonly name: string;
+  /** The `sub` of the token, for a JWT route. */
+  readonly subject: string;
+  readonly body: Uint8Array;
+}
+
+type Answer = { readonly statusCode: number; readonly body: string };
+
+function authOf(module: Module, operation: Operation): CommandForm['auth'] {
+  return module.http.find(({ target }) => target === operation)?.auth ?? null;
+}
+
+export function formsOf(app: App): CommandForm[] {
+  return app.modules.flatMap((module) =>
+    operationsOf(module).map((operation) => {
+      const schema = jsonSchemaOf(operation.input, 'input');
+      const example = schema ? exampleOf(schema) : {};
+      return { module: module.name, name: operation.name, auth: authOf(module, operation), schema, example };
+    }),
+  );
+}
+
+/** By its route if it has one. Otherwise no function can be asked, so it runs in this process, as through a client. */
+export async function send(app: App, site: Site, url: string, call: Call): Promise<Sent> {
+  const module = findNamed('module', app.modules, call.module);
+  const operation = findNamed('command', operationsOf(module), call.name);
+  const correlationId = randomUUID();
+  const { statusCode, body } = await (authOf(module, operation)
+    ? byRoute(url, call, correlationId)
+    : inProcess(app, site, { module, operation, body: call.body }, correlationId));
+  const own = (await latestEvents(site, 100)).filter(
+    (event) => event.correlationId === correlationId && event.hops === 0,
+  );
+  return { status: statusCode, body: JSON.parse(body), events: own.map(({ id, type }) => ({ id, type })) };
+}
+
+async function byRoute(url: string, { module, name, subject, body }: Call, correlationId: string): Promise<Answer> {
+  const claims = Buffer.from(JSON.stringify({ iss: 'local', sub: subject })).toString('base64url');
+  const headers = {
+    authorization: `Bearer e30.${claims}.`,
+    'content-type': 'application/json',
+    'correlation-id': correlationId,
+  };
+  const response = await fetch(`${url}/${module}/${name}`, { method: 'POST', headers, body });
+  return { statusCode: response.status, body: await response.text() };
+}
+
+async function inProcess(
+  app: App,
+  { store, clock, retentionMs }: Site,
+  { module, operation, body }: { module: Module; operation: Operation; body: Uint8Array },
+  correlationId: string,
+): Promise<Answer> {
+  const secrets = {
+    get: () => Promise.reject(new EventspineError('secret_unavailable', 'A command reads no secret.')),
+  };
+  const runtime = {
+    app,
+    store,
+    clock,
+    retentionMs,
+    secrets,
+    use: serviceCache(),
+    telemetry: { log() {}, metric() {} },
+  };
+  try {
+    const { answer } = await execute(runtime, {
+      module,
+      operation,
+      input: readInput(body),
+      caller: { kind: 'system', id: 'console' },
+      cause: { correlationId, causationId: undefined, hops: 0 },
+      deadline: clock.now() + 6 * SECOND,
+    });
+    return { statusCode: 200, body: answer };
+  } catch (error) {
+    const problem = toProblem(error);
+    // There is no log to send its reader to.
+    if (problem.status === 500) problem.message = messageOf(error);
+    return problemResponse(problem, correlationId);
+  }
+}

@@ -1,0 +1,63 @@
+import type { IncomingMessage } from 'node:http';
+import { type HttpServer, hasLocalHost, readBody, serve } from '../local/http-server.js';
+import { EventspineError, messageOf } from '../model/errors.js';
+import { LIMITS } from '../model/limits.js';
+import { endpointsOf, type Source } from './api.js';
+import { type Asset, buildAssets } from './assets.js';
+
+const HEADERS = {
+  'content-security-policy':
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+  'x-content-type-options': 'nosniff',
+  'cache-control': 'no-store',
+};
+const STATUS: Readonly<Record<string, number>> = {
+  unknown_name: 404,
+  unknown_event: 404,
+  not_dead: 409,
+  invalid_arguments: 400,
+};
+
+type Reply = Asset & { readonly status: number };
+
+function json(status: number, value: unknown): Reply {
+  return { status, type: 'application/json', body: JSON.stringify(value) };
+}
+
+/** It acts with the user's credentials, so no other site may make the user's browser ask it for anything. */
+function isOwn(request: IncomingMessage): boolean {
+  const { host, origin = `http://${host}`, 'sec-fetch-site': site = 'none' } = request.headers;
+  const mayBeLinked = request.method === 'GET' && !request.url?.startsWith('/api/');
+  return (
+    hasLocalHost(request) &&
+    origin === `http://${host}` &&
+    (mayBeLinked || ['none', 'same-origin'].includes(String(site)))
+  );
+}
+
+/** Serves the console on loopback. */
+export function startConsole(source: Source, port: number): Promise<HttpServer> {
+  const endpoints = endpointsOf(source);
+  let assets: Promise<Map<string, Asset>> | undefined;
+
+  async function answer(request: IncomingMessage): Promise<Reply> {
+    if (!isOwn(request)) return json(403, { message: 'The console answers only its own page, on 127.0.0.1.' });
+    const { pathname, searchParams } = new URL(request.url ?? '/', 'http://127.0.0.1');
+    const endpoint = endpoints.get(`${request.method} ${pathname}`);
+    if (!endpoint) {
+      assets ??= buildAssets();
+      const asset = request.method === 'GET' ? (await assets).get(pathname) : undefined;
+      return asset ? { ...asset, status: 200 } : json(404, { message: 'There is nothing here.' });
+    }
+    const body = await readBody(request, LIMITS.bodyBytes);
+    if (!body) return json(413, { message: `A request may have at most ${LIMITS.bodyBytes} bytes.` });
+    return json(200, await endpoint(searchParams, body));
+  }
+
+  return serve(async (request, response) => {
+    const { status, type, body } = await answer(request).catch((error: unknown) =>
+      json((error instanceof EventspineError && STATUS[error.code]) || 502, { message: messageOf(error) }),
+    );
+    response.writeHead(status, { ...HEADERS, 'content-type': `${type}; charset=utf-8` }).end(body);
+  }, port);
+}
