@@ -66,7 +66,7 @@ export function checkFormat(item: Item): void {
   throw new EventspineError('newer_format', `The item ${item.pk?.S} is from a newer eventspine. Upgrade this one.`);
 }
 
-export function toTtl(time: number): number {
+function toTtl(time: number): number {
   return Math.ceil(time / SECOND);
 }
 

@@ -18,7 +18,7 @@ export interface Found {
   readonly row: UnfinishedRow;
 }
 
-export function stateOf(row: DeliveryRow | undefined): DueQuery['state'] | undefined {
+function stateOf(row: DeliveryRow | undefined): DueQuery['state'] | undefined {
   if (row === undefined || isFinished(row)) return undefined;
   return row.status === 'dead' ? 'dead' : 'open';
 }

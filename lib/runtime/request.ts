@@ -61,9 +61,13 @@ export async function execute(runtime: Runtime, request: Request): Promise<Reply
   }
   return commitOnce(runtime, work, {
     ref: { module: module.storedAs, operation: operation.name, caller: identityOf(caller), key },
-    fingerprint: createHash('sha256').update(canonicalJson(input)).digest('base64url'),
+    fingerprint: fingerprintOf(input),
     lifetimeMs: KEY_LIFETIME_MS,
   });
+}
+
+export function fingerprintOf(input: unknown): string {
+  return createHash('sha256').update(canonicalJson(input)).digest('base64url');
 }
 
 export interface Once {

@@ -1,11 +1,11 @@
 import { deepEqual, equal } from 'node:assert/strict';
-import type { Client, SimulationOptions } from 'eventspine/testing';
+import type { SimulationOptions, WorkloadContext } from 'eventspine/testing';
 import { Account, Book, Move, Moved, Notice, Run, Tally, Transfer } from './app.js';
 
 const ACCOUNTS = ['a', 'b'];
 
 /** Three callers at once. Returns how much money they were told had come in, and in how many moves. */
-async function workload({ dispatch, postWebhook, wait, pick }: Client) {
+async function workload({ dispatch, postWebhook, wait, pick }: WorkloadContext) {
   const told = { sum: 0, count: 0 };
   const act = async () => {
     const [account, by, kind] = [pick(ACCOUNTS), pick([1, 5, 13]), pick(['in', 'out', 'transfer', 'webhook'])];

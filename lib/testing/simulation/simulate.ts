@@ -13,7 +13,7 @@ import { calmDown } from './calm.js';
 import { Referee } from './referee.js';
 import { Run } from './run.js';
 import { Storm } from './storm.js';
-import { type Client, clientOf } from './workload.js';
+import { clientOf, type WorkloadContext } from './workload.js';
 
 /** In each phase, and again for each event. An ordinary run takes a few thousand in all. */
 const [MOST_STEPS, MOST_STEPS_PER_EVENT, MOST_EVENTS] = [500_000, 2000, 20_000];
@@ -21,7 +21,7 @@ const [MOST_STEPS, MOST_STEPS_PER_EVENT, MOST_EVENTS] = [500_000, 2000, 20_000];
 export interface SimulationOptions<Result = unknown> extends Pick<TestAppOptions, 'secrets' | 'services'> {
   readonly seed: number | string;
   /** Calls the app while the faults go on. What it returns is given to the invariants. */
-  readonly workload: (client: Client) => Awaitable<Result>;
+  readonly workload: (client: WorkloadContext) => Awaitable<Result>;
   /** By name. Checked at the end, when all is quiet. One fails by throwing or by returning false. */
   readonly invariants?: Readonly<Record<string, (app: Inspector & { readonly result: Result }) => unknown>>;
 }

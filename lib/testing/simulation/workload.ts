@@ -17,7 +17,7 @@ export type Outcome<Answer> =
   | { readonly ok: false; readonly code: string | undefined; readonly message: string };
 
 /** A careful caller: it repeats a call, under one key, until it has a definite answer. */
-export interface Client {
+export interface WorkloadContext {
   dispatch<O extends Operation>(operation: O, input: InputTo<O>, options?: CallOptions): Promise<Outcome<AnswerOf<O>>>;
   postWebhook(name: string, body: unknown, options?: Omit<WebhookOptions, 'verify'>): Promise<TestResponse>;
   /** In virtual time. */
@@ -27,7 +27,7 @@ export interface Client {
   pick<T>(choices: readonly T[]): T;
 }
 
-export function clientOf(run: Run, referee: Referee): Client {
+export function clientOf(run: Run, referee: Referee): WorkloadContext {
   const { scheduler, chance } = run;
   let calls = 0;
   const request = async <T>(tries: number, work: (runtime: Runtime) => Promise<T>): Promise<Ending<T>> => {
