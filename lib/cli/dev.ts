@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { Command } from 'commander';
 import { banner } from '../local/banner.js';
+import type { LocalStack } from '../local/local-stack.js';
 import { goOffline } from '../local/offline.js';
 import { formatOutput, type Output } from '../local/output.js';
+import { reloadOnSave } from '../local/reload.js';
 import { readCdkApp } from '../local/synth.js';
 import { parseFolder, parseFraction, parsePort, parseUrl } from './arguments.js';
 import { devConsole } from './console.js';
@@ -12,6 +14,7 @@ interface DevOptions {
   readonly port: number;
   readonly data: string;
   readonly lose: number;
+  readonly watch: boolean;
   readonly dynamodbEndpoint?: string;
 }
 
@@ -27,10 +30,11 @@ export function devCommand(): Command {
       parseFraction,
       0,
     )
+    .option('--no-watch', 'do not reload when a source file is saved')
     .action(dev);
 }
 
-async function dev({ port, data, dynamodbEndpoint, lose }: DevOptions): Promise<void> {
+async function dev({ port, data, dynamodbEndpoint, lose, watch }: DevOptions): Promise<void> {
   goOffline();
   const app = readCdkApp(process.cwd());
   const dataDir = resolve(data);
@@ -41,17 +45,22 @@ async function dev({ port, data, dynamodbEndpoint, lose }: DevOptions): Promise<
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupt.abort());
   process.stdout.on('error', () => interrupt.abort());
 
-  let labelWidth: number | undefined;
+  let stack: LocalStack | undefined;
   function report(output: Output): void {
-    const line = formatOutput(output, new Date(), labelWidth);
+    const labels = stack && [...stack.deployment.functions.values()].map(({ spec }) => spec.label.length);
+    const line = formatOutput(output, new Date(), labels && Math.max(0, ...labels));
     if (line !== undefined) console.log(line);
   }
 
   console.log('Starting: synthesising the app and preparing DynamoDB and SQS.');
   // Loaded late, so that --help and the other commands do not pay for it.
   const { startLocalStack } = await import('../local/local-stack.js');
+  const { watchSources } = await import('../local/watch.js');
+  // Before the first synth, so that a save during it is not missed.
+  const sources = watch ? await watchSources(app.directory, dataDir, console.log) : undefined;
+  let crash: Error | undefined;
   try {
-    const stack = await startLocalStack({
+    stack = await startLocalStack({
       app,
       port,
       dataDir,
@@ -61,13 +70,20 @@ async function dev({ port, data, dynamodbEndpoint, lose }: DevOptions): Promise<
       report,
       notify: console.log,
     });
-    labelWidth = Math.max(0, ...[...stack.deployment.functions.values()].map(({ spec }) => spec.label.length));
     const page = await devConsole(dataDir, stack.servers.url, port);
     console.log(banner(stack, dataDir, page.url));
+    const generate = [...process.execArgv, String(process.argv[1]), 'generate'];
+    const reloads =
+      sources && reloadOnSave(stack, sources, { directory: app.directory, generate, signal, print: console.log });
     const ending = await Promise.race([interrupted, stack.servers.crashed]);
+    if (ending instanceof Error) crash = ending;
+    interrupt.abort();
+    await reloads;
     await Promise.all([page.stop(), stack.stop()]);
-    if (ending instanceof Error) throw ending;
   } catch (error) {
     if (!signal.aborted) throw error;
+  } finally {
+    await sources?.stop();
   }
+  if (crash) throw crash;
 }

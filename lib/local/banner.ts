@@ -28,6 +28,15 @@ export function banner({ servers, deployment: { routes } }: LocalStack, dataDir:
     .join('\n');
 }
 
+/** A line for each route that a reload took away or added. One whose authorisation changed has both. */
+export function routeChanges(before: readonly Route[], after: readonly Route[]): string[] {
+  const only = (these: readonly Route[], others: readonly Route[], sign: string): string[] =>
+    these
+      .filter(({ key, auth }) => !others.some((other) => other.key === key && other.auth === auth))
+      .map(({ key, auth }) => `  ${sign} ${key}  ${AUTH[auth]}`);
+  return [...only(before, after, '-'), ...only(after, before, '+')];
+}
+
 function secretLine({ name, variable, read }: LocalSecret): string {
   return `Secret ${name}: ${read() ? `from ${variable}` : `set ${variable} in .env to use it`}`;
 }

@@ -4,7 +4,7 @@ import { functionSpec } from './functions/spec.js';
 import { readCors } from './gateway/cors.js';
 import { type Route, readRoutes } from './gateway/routes.js';
 import { step } from './output.js';
-import { provisionQueues, provisionTables } from './provision.js';
+import { provisionQueues, provisionTables, removeOtherQueues } from './provision.js';
 import { unsupported } from './template.js';
 import { type MappingContext, mappingTrigger } from './triggers/mappings.js';
 import { fire, functionNamed, readRules, scheduleTrigger } from './triggers/rules.js';
@@ -15,19 +15,26 @@ export interface DeploymentContext extends MappingContext {
   readonly sweepGraceMs: number;
 }
 
-/** One template, running on the servers. */
+/** One template, loaded and ready to run on the servers. */
 export interface Deployment {
   readonly routes: readonly Route[];
   /** By logical id. */
   readonly functions: ReadonlyMap<string, FunctionPool>;
   readonly triggers: readonly { readonly target: FunctionPool; readonly trigger: Trigger }[];
+  /** Takes over the routes, rules and queues, from `previous` if there is one. */
+  start(previous?: Deployment): Promise<void>;
+  /** Takes no more work from streams, queues and schedules. It waits only briefly for what is under way. */
+  pause(): Promise<void>;
+  /** Resolves once a paused deployment has finished all that it began. */
+  drained(): Promise<void>;
   stop(): Promise<void>;
 }
 
 const EVERY_MINUTE = 'rate(1 minute)';
 const STOP_GRACE_MS = 2000;
 
-export async function deploy(context: DeploymentContext): Promise<Deployment> {
+/** Does all that can fail because of the app, and disturbs no deployment that is running. */
+export async function prepare(context: DeploymentContext): Promise<Deployment> {
   const { template, assets, servers, dataDir, report } = context;
   const overrides = { EVENTSPINE_GRACE_MS: String(context.sweepGraceMs) };
   const functions = new Map<string, FunctionPool>();
@@ -43,14 +50,6 @@ export async function deploy(context: DeploymentContext): Promise<Deployment> {
     return pool;
   }
 
-  async function stop(): Promise<void> {
-    servers.wiring.api = undefined;
-    const paused = Promise.all(triggers.map(({ trigger }) => trigger.pause()));
-    await Promise.race([paused, sleep(STOP_GRACE_MS, undefined, { ref: false })]);
-    await Promise.all([...functions.values()].map((pool) => pool.stop()));
-    await paused;
-  }
-
   const routes = readRoutes(template, poolFor);
   const cors = readCors(template);
   const rules = readRules(template);
@@ -61,7 +60,6 @@ export async function deploy(context: DeploymentContext): Promise<Deployment> {
     return [];
   });
   await provisionTables(template, servers.dynamodb, dataDir);
-  await provisionQueues(template, servers.sqs);
   for (const id of template.ids('AWS::Lambda::EventSourceMapping')) {
     const mapping = template.properties<{ FunctionName: string; Enabled?: boolean }>(id, 'FunctionName', 'Enabled');
     if (mapping.Enabled === false) continue;
@@ -73,15 +71,42 @@ export async function deploy(context: DeploymentContext): Promise<Deployment> {
     triggers.push({ target, trigger: scheduleTrigger(schedule, target, onError) });
   }
 
-  try {
-    await Promise.all([...functions.values()].map((pool) => pool.warm()));
+  const api = { routes, cors };
+  const pools = [...functions.values()];
+  const pauseTriggers = (): Promise<unknown> => Promise.all(triggers.map(({ trigger }) => trigger.pause()));
+
+  async function start(previous?: Deployment): Promise<void> {
+    await provisionQueues(template, servers.sqs);
+    // In one step with the pause, so that no request finds a gap and no old subscriber gets what new code emits.
     servers.wiring.busRoutes = rules.routes;
+    if (previous) servers.wiring.api = api;
+    await previous?.pause();
+    await removeOtherQueues(template, servers.sqs);
     await Promise.all(schedules.map(({ schedule, target }) => fire(schedule, target)));
+    await Promise.all(triggers.map(({ trigger }) => trigger.resume()));
+    servers.wiring.api = api;
+  }
+
+  async function pause(): Promise<void> {
+    await Promise.race([pauseTriggers(), sleep(STOP_GRACE_MS, undefined, { ref: false })]);
+  }
+
+  async function drained(): Promise<void> {
+    await Promise.all(pools.map((pool) => pool.drained()));
+  }
+
+  async function stop(): Promise<void> {
+    if (servers.wiring.api === api) servers.wiring.api = undefined;
+    await pause();
+    await Promise.all(pools.map((pool) => pool.stop()));
+    await pauseTriggers();
+  }
+
+  try {
+    await Promise.all(pools.map((pool) => pool.warm()));
   } catch (error) {
-    await Promise.all([...functions.values()].map((pool) => pool.stop()));
+    await stop();
     throw error;
   }
-  await Promise.all(triggers.map(({ trigger }) => trigger.resume()));
-  servers.wiring.api = { routes, cors };
-  return { routes, functions, triggers, stop };
+  return { routes, functions, triggers, start, pause, drained, stop };
 }

@@ -1,8 +1,9 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Assembly } from './assembly.js';
 import { Cleanup } from './cleanup.js';
 import { lockDataDir, tableSuffixOf, writeJson } from './data-dir.js';
-import { type Deployment, deploy } from './deployment.js';
+import { type Deployment, prepare } from './deployment.js';
 import { requireJava } from './dynamodb-local.js';
 import { type ServerOptions, type Servers, startServers } from './servers.js';
 import { secretsOf } from './services/secrets.js';
@@ -13,7 +14,7 @@ export interface LocalStackOptions extends ServerOptions {
   readonly app: CdkApp;
   /** Takes the place of the sweep's five minutes. @default 10 seconds */
   readonly sweepGraceMs?: number;
-  /** Gives up a start that is under way. */
+  /** Gives up a start or a reload that is under way. */
   readonly signal?: AbortSignal;
 }
 
@@ -21,7 +22,15 @@ export interface LocalStack {
   readonly servers: Servers;
   readonly template: LocalTemplate;
   readonly deployment: Deployment;
+  /** Synthesises again and swaps the code, keeping all data. If the app is broken it throws, and the old code runs on. */
+  reload(app: CdkApp): Promise<void>;
   stop(): Promise<void>;
+}
+
+interface Running {
+  readonly template: LocalTemplate;
+  readonly deployment: Deployment;
+  readonly outdir: string;
 }
 
 /** Synthesises a CDK app and runs its template on this machine. `dataDir` is an absolute path. */
@@ -30,29 +39,83 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
   const cleanup = new Cleanup(options.signal);
   const devFile = join(dataDir, 'dev.json');
   const withdraw = (): void => rmSync(devFile, { force: true });
+  // A function loads parts of its bundle late, so each synth has a folder that lasts as long as its functions.
+  let synths = 0;
+  const newOutdir = (): string => join(dataDir, 'cdk.out', String(++synths));
+  const remove = (folder: string): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   try {
     cleanup.add(await lockDataDir(dataDir));
     // A run that was killed leaves its file behind, which would tell a script that this one is ready.
     withdraw();
     // Before the synth starts, so that this message never races with another.
     if (!options.dynamodbEndpoint) await requireJava();
-    const [{ stackName, assets, ...assembly }, servers] = await cleanup.all(
-      synthesise(app, join(dataDir, 'cdk.out'), cleanup.signal),
+    remove(join(dataDir, 'cdk.out'));
+    const firstOutdir = newOutdir();
+    const [first, servers] = await cleanup.all(
+      synthesise(app, firstOutdir, cleanup.signal),
       startServers(options, cleanup),
     );
     const { url, awsEndpoint } = servers;
     const tableSuffix = options.dynamodbEndpoint ? tableSuffixOf(dataDir) : '';
-    const template = new LocalTemplate(assembly.template, { stackName, awsEndpoint, tableSuffix });
-    const environment = { ...process.env, ...app.environment };
-    servers.wiring.secrets = secretsOf(assembly.template, { directory: app.directory, environment });
-    const deployment = cleanup.own(await deploy({ template, assets, servers, dataDir, report, sweepGraceMs }));
-    cleanup.signal.throwIfAborted();
+    const alive = new Set<Deployment>();
+    cleanup.add(() => Promise.all([...alive].map((deployment) => deployment.stop())));
 
-    const physicalIds = template.physicalIds();
-    writeJson(join(dataDir, 'stack.json'), { stackName, template: assembly.template, physicalIds });
+    async function run(source: CdkApp, assembly: Assembly, outdir: string, previous?: Running): Promise<Running> {
+      const { stackName, assets } = assembly;
+      const template = new LocalTemplate(assembly.template, { stackName, awsEndpoint, tableSuffix });
+      const environment = { ...process.env, ...source.environment };
+      const secrets = secretsOf(assembly.template, { directory: source.directory, environment });
+      // A function may read a secret as it loads, while the old ones still read theirs.
+      const { secrets: oldSecrets = [] } = servers.wiring;
+      servers.wiring.secrets = [...secrets, ...oldSecrets];
+      let deployment: Deployment | undefined;
+      try {
+        deployment = await prepare({ template, assets, servers, dataDir, report, sweepGraceMs });
+        alive.add(deployment);
+        cleanup.signal.throwIfAborted();
+        await deployment.start(previous?.deployment);
+      } catch (error) {
+        servers.wiring.secrets = oldSecrets;
+        if (deployment) void retire({ template, deployment, outdir });
+        throw error;
+      }
+      servers.wiring.secrets = secrets;
+      const physicalIds = template.physicalIds();
+      writeJson(join(dataDir, 'stack.json'), { stackName, template: assembly.template, physicalIds });
+      return { template, deployment, outdir };
+    }
+
+    async function retire({ deployment, outdir }: Running): Promise<void> {
+      await deployment.drained();
+      await deployment.stop();
+      remove(outdir);
+      alive.delete(deployment);
+    }
+
+    let running = await run(app, first, firstOutdir);
+    cleanup.signal.throwIfAborted();
     writeJson(devFile, { url, awsEndpoint });
     cleanup.add(withdraw);
-    return { servers, template, deployment, stop: () => cleanup.run() };
+    return {
+      servers,
+      get template() {
+        return running.template;
+      },
+      get deployment() {
+        return running.deployment;
+      },
+      async reload(source) {
+        const [previous, outdir] = [running, newOutdir()];
+        try {
+          running = await run(source, await synthesise(source, outdir, cleanup.signal), outdir, previous);
+        } catch (error) {
+          remove(outdir);
+          throw error;
+        }
+        void retire(previous);
+      },
+      stop: () => cleanup.run(),
+    };
   } catch (error) {
     await cleanup.run();
     throw error;

@@ -53,21 +53,29 @@ function outline({ KeySchema, GlobalSecondaryIndexes = [], StreamSpecification }
   return JSON.stringify([names(KeySchema), indexes.sort(), StreamSpecification?.StreamViewType]);
 }
 
-const QUEUE_ATTRIBUTES = [
-  'VisibilityTimeout',
-  'MessageRetentionPeriod',
-  'DelaySeconds',
-  'MaximumMessageSize',
-  'RedrivePolicy',
-];
+/** SQS's defaults, to which a setting returns when a reload takes it out of the template. */
+const QUEUE_DEFAULTS: Readonly<Record<string, unknown>> = {
+  VisibilityTimeout: 30,
+  MessageRetentionPeriod: 345_600,
+  DelaySeconds: 0,
+  MaximumMessageSize: 1_048_576,
+  RedrivePolicy: '',
+};
 
 /** Creates the queues that are missing, and gives each the template's attributes. */
 export async function provisionQueues(template: LocalTemplate, sqs: Service): Promise<void> {
   for (const id of template.ids('AWS::SQS::Queue')) {
-    const attributes = Object.entries(template.properties<Record<string, unknown>>(id, ...QUEUE_ATTRIBUTES))
-      .filter(([, value]) => value !== undefined)
+    const attributes = Object.entries(template.properties<Record<string, unknown>>(id, ...Object.keys(QUEUE_DEFAULTS)))
+      .map(([name, value]) => [name, value ?? QUEUE_DEFAULTS[name]])
       .map(([name, value]) => [name, typeof value === 'string' ? value : JSON.stringify(value)]);
     const { QueueUrl } = await call(sqs, 'CreateQueue', { QueueName: template.attribute(id, 'QueueName') });
     await call(sqs, 'SetQueueAttributes', { QueueUrl, Attributes: Object.fromEntries(attributes) });
   }
+}
+
+/** Deletes the queues that the template does not have, as CloudFormation would. */
+export async function removeOtherQueues(template: LocalTemplate, sqs: Service): Promise<void> {
+  const wanted = template.ids('AWS::SQS::Queue').map((id) => template.attribute(id, 'Ref'));
+  const { QueueUrls = [] } = await call<{ QueueUrls?: string[] }>(sqs, 'ListQueues', {});
+  for (const QueueUrl of QueueUrls) if (!wanted.includes(QueueUrl)) await call(sqs, 'DeleteQueue', { QueueUrl });
 }

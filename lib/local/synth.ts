@@ -1,11 +1,11 @@
-import { exec } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
-import { promisify, stripVTControlCharacters } from 'node:util';
+import { stripVTControlCharacters } from 'node:util';
 import { EventspineError } from '../model/errors.js';
 import { type Assembly, readAssembly } from './assembly.js';
 import { ACCOUNT, REGION } from './offline.js';
+import { runProgram } from './run-program.js';
 
 export interface CdkApp {
   /** The folder that holds cdk.json. */
@@ -50,15 +50,11 @@ export async function synthesise(app: CdkApp, outdir: string, signal?: AbortSign
     CDK_DEFAULT_ACCOUNT: ACCOUNT,
     CDK_DEFAULT_REGION: REGION,
   };
-  try {
-    await promisify(exec)(app.command, { cwd: app.directory, env, signal, maxBuffer: 64 * 1024 * 1024 });
-  } catch (cause) {
-    const { stderr, stdout, code } = cause as { stderr?: string; stdout?: string; code?: number };
-    const reason = withoutStack(stderr || stdout || `It ended with code ${code}.`);
+  const failure = await runProgram(app.command, [], { cwd: app.directory, env, shell: true }, signal);
+  if (failure !== undefined) {
     throw new EventspineError(
       'synth_failed',
-      `The CDK app failed:\n\n${reason}\n\nFix that and start again. \`${app.command}\` shows the whole output.`,
-      { cause },
+      `The CDK app failed:\n\n${withoutStack(failure)}\n\n\`${app.command}\` shows the whole output.`,
     );
   }
   return readAssembly(outdir);
@@ -71,13 +67,16 @@ function withoutStack(output: string): string {
   const end = lines.findIndex(isFrame);
   if (end < 0) return lines.slice(-60).join('\n');
   const ownFolder = new URL('..', import.meta.url).pathname;
-  const place = lines.find(
-    (line) => isFrame(line) && /:\d+/.test(line) && !/node_modules|node:/.test(line) && !line.includes(ownFolder),
-  );
+  const isUsers = (line: string): boolean =>
+    /:\d+/.test(line) && !/node_modules|node:/.test(line) && !line.includes(ownFolder);
+  const frame = lines.find((line) => isFrame(line) && isUsers(line));
+  // A syntax error has no frame in the file at fault, which is named only above the quoted line.
+  const quoted = lines.slice(0, end).find((line) => /^(file:|\/|\w:\\).*:\d+$/.test(line) && isUsers(line));
+  const place = quoted ?? frame?.replace(/^\s+at (?:.*\()?(.*?)\)?(?: \{)?$/, '$1');
   // Node quotes the line that threw, which in a minified library is the whole file.
   const message = lines
     .slice(0, end)
     .join('\n')
     .replace(/^.*:\d+\n.*\n\s*\^*\s*\n/m, '');
-  return [message.trim(), ...(place ? [place.replace(/^\s+at (?:.*\()?(.*?)\)?(?: \{)?$/, 'In $1')] : [])].join('\n');
+  return [message.trim(), ...(place ? [`In ${place}`] : [])].join('\n');
 }

@@ -15,6 +15,8 @@ export interface DevProcessOptions {
   /** They follow `--port 0 --data DIR`, and so override them. */
   readonly args?: string[];
   readonly env?: Record<string, string>;
+  /** Off by default, so that editing the repository does not disturb a test. */
+  readonly watch?: boolean;
 }
 
 const root = resolve(import.meta.dirname, '../..');
@@ -27,8 +29,8 @@ export function tempDir() {
 }
 
 /** Runs the real command in a process group of its own, as a shell would. It is ended with the test that calls this. */
-export function spawnDev({ cwd = root, dataDir = tempDir(), args = [], env }: DevProcessOptions = {}) {
-  const command = [...CLI, 'dev', '--port', '0', '--data', dataDir, ...args];
+export function spawnDev({ cwd = root, dataDir = tempDir(), args = [], env, watch }: DevProcessOptions = {}) {
+  const command = [...CLI, 'dev', '--port', '0', '--data', dataDir, ...(watch ? [] : ['--no-watch']), ...args];
   const child = spawn(process.execPath, command, { cwd, env: { ...process.env, ...env }, detached: true });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {

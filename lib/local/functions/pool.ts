@@ -1,4 +1,5 @@
 import { EventspineError } from '../../model/errors.js';
+import { Bell } from '../bell.js';
 import { classify, type Report, step } from '../output.js';
 import { type FunctionSpec, type Outcome, Sandbox } from './sandbox.js';
 
@@ -9,6 +10,7 @@ export class FunctionPool {
   private readonly sandboxes = new Set<Sandbox>();
   private readonly idle: Sandbox[] = [];
   private readonly waiting: (() => void)[] = [];
+  private readonly finished = new Bell();
   private running = 0;
   private stopped = false;
 
@@ -23,7 +25,7 @@ export class FunctionPool {
     if (!loaded.ok) {
       throw new EventspineError(
         'function_broken',
-        `The function "${this.spec.label}" cannot load: ${loaded.error}\nFix the code that runs on import, and start again.`,
+        `The function "${this.spec.label}" cannot load: ${loaded.error}\nFix the code that runs on import.`,
       );
     }
     this.idle.push(sandbox);
@@ -37,9 +39,15 @@ export class FunctionPool {
     const next = this.waiting.shift();
     if (next) next();
     else this.running -= 1;
+    this.finished.ring();
     if (!outcome.ok && !this.stopped)
       this.report(step(this.spec.label, 'ERROR', `invocation failed: ${outcome.error}`));
     return outcome;
+  }
+
+  /** Resolves once no call is running or waiting. */
+  async drained(): Promise<void> {
+    while (this.running > 0 && !this.stopped) await this.finished.wait(this.finished.rings, 100);
   }
 
   async stop(): Promise<void> {

@@ -26,8 +26,10 @@ export interface Api {
 export async function startGateway(port: number, deployed: () => Api | undefined): Promise<HttpServer> {
   try {
     return await serve(async (request, response) => {
+      const received = hasLocalHost(request) ? await readBody(request, MAX_BODY_BYTES) : undefined;
+      // Only now, since a reload during a slow upload stops the functions that were there when it began.
       const api = deployed();
-      const { statusCode, headers = {}, cookies, body, isBase64Encoded } = await answer(request, api);
+      const { statusCode, headers = {}, cookies, body, isBase64Encoded } = await answer(request, received, api);
       const cors = api?.cors && corsHeaders(api.cors, request);
       for (const [name, value] of Object.entries({ ...headers, ...cors })) response.setHeader(name, value);
       if (cookies) response.setHeader('set-cookie', cookies);
@@ -42,7 +44,7 @@ export async function startGateway(port: number, deployed: () => Api | undefined
   }
 }
 
-async function answer(request: IncomingMessage, api: Api | undefined): Promise<Answer> {
+async function answer(request: IncomingMessage, body: Buffer | undefined, api: Api | undefined): Promise<Answer> {
   if (!hasLocalHost(request)) return problem(403, 'foreign_host', 'Call this server as 127.0.0.1 or localhost.');
   if (!api) return problem(503, 'not_ready', 'eventspine dev is starting or stopping.', { 'retry-after': '1' });
   if (api.cors && isPreflight(request)) return { statusCode: 204 };
@@ -61,7 +63,6 @@ async function answer(request: IncomingMessage, api: Api | undefined): Promise<A
       'www-authenticate': 'Bearer',
     });
   }
-  const body = await readBody(request, MAX_BODY_BYTES);
   if (!body) return problem(413, 'body_too_large', 'The request body is larger than 6 MB.');
 
   const outcome = await match.route.target.invoke(httpEvent(request, body, match, authorized));

@@ -10,7 +10,7 @@ type PageHandler = (records: StreamRecord[]) => Promise<boolean>;
 
 /** Reads a table's stream shard by shard, and keeps its place in a file. */
 export class StreamReader {
-  private readonly positions: Record<string, string>;
+  private known?: Record<string, string>;
   private readonly iterators = new Map<string, string>();
   private readonly exhausted = new Set<string>();
   private shards: string[] = [];
@@ -19,9 +19,15 @@ export class StreamReader {
     private readonly streams: Service,
     private readonly streamArn: string,
     private readonly checkpointFile: string,
-  ) {
-    const saved = readJson(checkpointFile);
-    this.positions = saved?.streamArn === streamArn ? (saved.positions as Record<string, string>) : {};
+  ) {}
+
+  /** Read at first use, since until then the reader that this one replaces is still moving on. */
+  private get positions(): Record<string, string> {
+    if (!this.known) {
+      const saved = readJson(this.checkpointFile);
+      this.known = saved?.streamArn === this.streamArn ? (saved.positions as Record<string, string>) : {};
+    }
+    return this.known;
   }
 
   /** Hands over one page from the oldest shard that has any. Gives whether there may be more at once. */

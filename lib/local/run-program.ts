@@ -1,0 +1,31 @@
+import { type SpawnOptionsWithoutStdio, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
+
+/** Gives what the program printed if it failed, and nothing if it did not. The signal ends it and all that it started. */
+export async function runProgram(
+  command: string,
+  args: readonly string[],
+  options: SpawnOptionsWithoutStdio,
+  signal?: AbortSignal,
+): Promise<string | undefined> {
+  signal?.throwIfAborted();
+  // A process group of its own, since ending a shell or npx leaves the program behind it running.
+  const detached = signal !== undefined && process.platform !== 'win32';
+  const child = spawn(command, args, { ...options, detached, stdio: ['ignore', 'pipe', 'pipe'] });
+  function end(): void {
+    try {
+      if (child.pid) process.kill(detached ? -child.pid : child.pid, 'SIGKILL');
+    } catch {
+      // It ended a moment ago.
+    }
+  }
+  signal?.addEventListener('abort', end);
+  try {
+    const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
+    signal?.throwIfAborted();
+    return code === 0 ? undefined : stderr || stdout || `It ended with ${child.signalCode ?? `code ${code}`}.`;
+  } finally {
+    signal?.removeEventListener('abort', end);
+  }
+}

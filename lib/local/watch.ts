@@ -1,0 +1,76 @@
+import { createHash } from 'node:crypto';
+import { readFileSync, type Stats } from 'node:fs';
+import { relative, sep } from 'node:path';
+import { watch } from 'chokidar';
+import { Bell } from './bell.js';
+import { printable } from './printable.js';
+
+export interface Sources {
+  /** Waits for a burst of saves to end, and gives the files that changed since the last call. None on the signal. */
+  next(signal: AbortSignal): Promise<string[]>;
+  /** Takes a file as it is now for granted, so that writing it was no change. */
+  accept(file: string): void;
+  stop(): Promise<void>;
+}
+
+const SOURCE = /\.([cm]?[jt]s|[jt]sx|json|subscriptions)$/i;
+const SKIPPED = /^(\.|(node_modules|dist|cdk\.out)$)/;
+const QUIET_MS = 150;
+const IDLE_MS = 60_000;
+
+/** Node's own recursive watch cannot leave a folder out, and on Linux takes an inotify watch for all of node_modules. */
+export async function watchSources(root: string, dataDir: string, warn: (message: string) => void): Promise<Sources> {
+  const saved = new Set<string>();
+  const digests = new Map<string, string>();
+  const bell = new Bell();
+  const ignored = (path: string, stats?: Stats): boolean =>
+    relative(dataDir, path) === '' ||
+    relative(root, path)
+      .split(sep)
+      .some((name) => SKIPPED.test(name)) ||
+    (stats?.isFile() === true && !SOURCE.test(path));
+
+  let warned = false;
+  const watcher = watch(root, { ignored, ignoreInitial: true, followSymlinks: false, ignorePermissionErrors: true })
+    .on('all', (_event, path) => {
+      if (!SOURCE.test(path)) return;
+      saved.add(path);
+      bell.ring();
+    })
+    .on('error', (error) => {
+      if (!warned) warn(printable(`Some saves will not reload the app: ${(error as Error).message}`));
+      warned = true;
+    });
+  await new Promise<void>((ready) => watcher.once('ready', ready));
+
+  /** By content, or an app command that compiles in place would set off its own next run. */
+  function hasChanged(file: string): boolean {
+    const before = digests.get(file);
+    digests.set(file, digestOf(file));
+    return digests.get(file) !== before;
+  }
+
+  return {
+    async next(signal) {
+      while (!signal.aborted) {
+        const seen = bell.rings;
+        await bell.wait(seen, saved.size > 0 ? QUIET_MS : IDLE_MS, signal);
+        if (bell.rings !== seen || signal.aborted) continue;
+        const changed = [...saved].filter(hasChanged).sort();
+        saved.clear();
+        if (changed.length > 0) return changed;
+      }
+      return [];
+    },
+    accept: hasChanged,
+    stop: () => watcher.close(),
+  };
+}
+
+function digestOf(file: string): string {
+  try {
+    return createHash('sha256').update(readFileSync(file)).digest('hex');
+  } catch {
+    return 'gone';
+  }
+}

@@ -1,0 +1,110 @@
+import { execFileSync } from 'node:child_process';
+import * as fs from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { expect, inject, test } from 'vitest';
+import { spawnDev, tempDir } from '../support/dev-process.js';
+import { eventually } from '../support/eventually.js';
+
+const root = resolve(import.meta.dirname, '../..');
+
+function copyOfApp() {
+  const cwd = fs.realpathSync(tempDir());
+  fs.cpSync(join(root, 'test/local/reloading'), cwd, { recursive: true });
+  fs.symlinkSync(join(root, 'node_modules'), join(cwd, 'node_modules'));
+  const paths = { eventspine: [join(root, 'lib/index.ts')], 'eventspine/*': [join(root, 'lib/*/index.ts')] };
+  fs.writeFileSync(join(cwd, 'tsconfig.json'), JSON.stringify({ compilerOptions: { paths } }));
+  fs.writeFileSync(join(cwd, 'package.json'), '{ "type": "module" }');
+  return cwd;
+}
+
+test('a save swaps the code and keeps the data, a broken save changes nothing, and Ctrl-C ends a reload', async () => {
+  const cwd = copyOfApp();
+  const at = (file: string) => join(cwd, file);
+  const read = (file: string) => fs.readFileSync(at(file), 'utf8');
+  /** As many editors do it. */
+  function save(file: string, text: string) {
+    fs.mkdirSync(dirname(at(file)), { recursive: true });
+    fs.writeFileSync(at(`${file}~`), text);
+    fs.renameSync(at(`${file}~`), at(file));
+  }
+  async function holdReloadOf(text: string) {
+    fs.rmSync(at('held.log'), { force: true });
+    save('hold.log', '');
+    save('app.ts', text);
+    await eventually(() => read('held.log'));
+  }
+  const args = ['--dynamodb-endpoint', inject('dynamodbEndpoint')];
+  const dev = spawnDev({ cwd, dataDir: at('data'), args, watch: true });
+  const api = await dev.ready();
+  const printed = (pattern: RegExp) => eventually(() => expect(dev.output.stdout).toMatch(pattern));
+  async function sqs(action: string, input: object) {
+    const headers = { 'x-amz-target': `AmazonSQS.${action}` };
+    return (await fetch(api.awsEndpoint, { method: 'POST', headers, body: JSON.stringify(input) })).json();
+  }
+  const queues = async (name: RegExp) =>
+    ((await sqs('ListQueues', {})).QueueUrls as string[]).filter((url) => name.test(url));
+  const attributes = async (QueueUrl?: string) =>
+    (await sqs('GetQueueAttributes', { QueueUrl, AttributeNames: ['All'] })).Attributes;
+  const [dlq] = await queues(/Doomed.*(Dead|Dlq)/i);
+  const queue = (await queues(/Doomed/)).find((url) => url !== dlq);
+
+  await api.post('/notes/Write', { id: 'first' });
+  await eventually(async () => expect((await attributes(dlq)).ApproximateNumberOfMessages).toBe('1'));
+  await sqs('SendMessage', { QueueUrl: queue, MessageBody: '{}', DelaySeconds: 900 });
+  expect(await queues(/Early/)).toHaveLength(2);
+
+  const good = read('app.ts');
+  save('app.ts', `\nconst = 1;\n${good}`);
+  await printed(/app\.ts:2:6.*Expected identifier[\s\S]*the old code is still running/);
+  expect((await api.get('/notes/Note/first')).status).toBe(200);
+
+  // The good saves come while the reload of a definition error is under way.
+  await holdReloadOf(good.replace('emits: [Written],', ''));
+  save('more/word.ts', "export const word = 'new code';");
+  save('notes.subscriptions', read('notes.subscriptions').replace('max_attempts 1', 'max_attempts 3'));
+  const edited = good.replace("'old code'", 'word').replace('expose(Refuse)', 'expose(Again)');
+  save('app.ts', `import { word } from './more/word.js';\n${edited.replaceAll('Early', 'Late')}`);
+  fs.rmSync(at('hold.log'));
+  await printed(
+    /notes\.v1\.Written[^\n]*\nIn .*app\.ts:\d+[\s\S]*still running.*\n(.*\n)*Reloading: app\.ts and 2 more/,
+  );
+
+  const statuses = new Set<number | undefined>();
+  let slow: ReturnType<typeof api.post> | undefined;
+  while (!/^Reloaded/m.test(dev.output.stdout) && dev.output.stdout.split('Not reloaded').length === 3) {
+    // Begun late, so that it is under way at the swap and still within the function's timeout.
+    if (fs.existsSync(at('data/cdk.out/4/manifest.json'))) slow ??= api.post('/notes/Write', { id: at('go.log') });
+    statuses.add((await api.get('/notes/Note/first')).status);
+  }
+  expect(dev.output.stdout).toMatch(
+    /Reloaded in .*\n {2}- POST \/notes\/Refuse {2}iam\n {2}\+ POST \/notes\/Again {2}iam\n/,
+  );
+  expect([...statuses]).toEqual([200]);
+  save('go.log', '');
+  expect((await slow)?.status).toBe(200);
+
+  expect((await api.post('/notes/Refuse', { id: 'first' })).body.code).toBe('route_not_found');
+  expect((await api.post('/notes/Again', { id: 'first' })).status).toBe(200);
+  await api.post('/notes/Write', { id: 'second' });
+  expect((await api.get('/notes/Note/second')).body.state).toEqual({ by: 'new code' });
+  expect((await api.get('/notes/Note/first')).body.state).toEqual({ by: 'old code' });
+  await printed(/Late +notes\.v1\.Written.*done/);
+  expect(await queues(/Early/)).toEqual([]);
+  const kept = await attributes(queue);
+  expect(kept.ApproximateNumberOfMessagesDelayed).toBe('1');
+  expect(JSON.parse(kept.RedrivePolicy).maxReceiveCount).toBe(8);
+  await eventually(async () => expect((await attributes(dlq)).ApproximateNumberOfMessages).toBe('3'));
+  expect(read('data/stack.json')).toContain('POST /notes/Again');
+  await eventually(() => expect(fs.readdirSync(at('data/cdk.out'))).toHaveLength(1));
+
+  await holdReloadOf('const = 2;');
+  const running = () => execFileSync('ps', ['-Aww', '-o', 'args'], { encoding: 'utf8' });
+  expect(running()).toContain(`hold.mjs ${cwd}`);
+  const { code, stdout, stderr } = await dev.stop();
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  expect(running()).not.toContain(cwd);
+  expect(stdout.match(/^(Reloading|Reloaded|Not reloaded)/gm)?.join(', ')).toBe(
+    'Reloading, Not reloaded, Reloading, Not reloaded, Reloading, Reloaded, Reloading',
+  );
+  expect(stdout).not.toMatch(/^\s+at /m);
+});
