@@ -1,19 +1,27 @@
 import { Command } from 'commander';
 import { printableLines } from '../local/printable.js';
 import { EventspineError } from '../model/errors.js';
+import { checkCommand } from './check.js';
 import { consoleCommand } from './console.js';
 import { backfillCommand, retireCommand } from './cursors.js';
 import { deadCommand } from './dead.js';
 import { devCommand } from './dev.js';
+import { exportCommand } from './export.js';
 import { generateCommand } from './generate.js';
+import { initCommand } from './init.js';
 import { doctorCommand, statusCommand, traceCommand } from './inspect.js';
+import { ownPackage } from './own-package.js';
 
 /** Runs the command line. An error meant for the user is one message and exit code 1; any other is a bug, and is thrown. */
 export async function run(argv: readonly string[]): Promise<void> {
   const program = new Command('eventspine')
     .description('Modules that react to each other through events, on serverless AWS')
+    .version(ownPackage.version)
+    .addCommand(initCommand())
     .addCommand(devCommand())
     .addCommand(generateCommand())
+    .addCommand(checkCommand())
+    .addCommand(exportCommand())
     .addCommand(consoleCommand())
     .addCommand(statusCommand())
     .addCommand(deadCommand())

@@ -1,0 +1,14 @@
+import { createRequire } from 'node:module';
+import { dirname } from 'node:path';
+
+interface OwnPackage {
+  readonly version: string;
+  readonly files: readonly string[];
+  readonly engines: Readonly<Record<string, string>>;
+  readonly devDependencies: Readonly<Record<string, string>>;
+}
+
+// By name, since this file lies one folder deeper in the build than in the checkout.
+const require = createRequire(import.meta.url);
+export const ownFolder: string = dirname(require.resolve('eventspine/package.json'));
+export const ownPackage: OwnPackage = require('eventspine/package.json');
