@@ -4,7 +4,7 @@ import { Command } from 'commander';
 import { banner } from '../local/banner.js';
 import type { LocalStack } from '../local/local-stack.js';
 import { goOffline } from '../local/offline.js';
-import { formatOutput, type Output } from '../local/output.js';
+import { formatOutput, type Output, repeatCheck } from '../local/output.js';
 import { reloadOnSave } from '../local/reload.js';
 import { readCdkApp } from '../local/synth.js';
 import { parseFolder, parseFraction, parsePort, parseUrl } from './arguments.js';
@@ -46,7 +46,9 @@ async function dev({ port, data, dynamodbEndpoint, lose, watch }: DevOptions): P
   process.stdout.on('error', () => interrupt.abort());
 
   let stack: LocalStack | undefined;
+  const isRepeat = repeatCheck();
   function report(output: Output): void {
+    if (isRepeat(output, Date.now())) return;
     const labels = stack && [...stack.deployment.functions.values()].map(({ spec }) => spec.label.length);
     const line = formatOutput(output, new Date(), labels && Math.max(0, ...labels));
     if (line !== undefined) console.log(line);
@@ -66,6 +68,7 @@ async function dev({ port, data, dynamodbEndpoint, lose, watch }: DevOptions): P
       dataDir,
       dynamodbEndpoint,
       lose,
+      restWhenIdle: true,
       signal,
       report,
       notify: console.log,

@@ -3,9 +3,10 @@ import { FunctionPool } from './functions/pool.js';
 import { functionSpec } from './functions/spec.js';
 import { readCors } from './gateway/cors.js';
 import { type Route, readRoutes } from './gateway/routes.js';
-import { step } from './output.js';
+import { isSweeper, step } from './output.js';
 import { provisionQueues, provisionTables, removeOtherQueues } from './provision.js';
 import { unsupported } from './template.js';
+import { sweepIsWanted } from './triggers/idle-sweeps.js';
 import { type MappingContext, mappingTrigger } from './triggers/mappings.js';
 import { fire, functionNamed, readRules, scheduleTrigger } from './triggers/rules.js';
 import type { Trigger } from './triggers/trigger.js';
@@ -13,6 +14,7 @@ import type { Trigger } from './triggers/trigger.js';
 export interface DeploymentContext extends MappingContext {
   readonly assets: ReadonlyMap<string, string>;
   readonly sweepGraceMs: number;
+  readonly restWhenIdle?: boolean;
 }
 
 /** One template, loaded and ready to run on the servers. */
@@ -66,9 +68,16 @@ export async function prepare(context: DeploymentContext): Promise<Deployment> {
     const target = poolFor(mapping.FunctionName, id);
     triggers.push({ target, trigger: await mappingTrigger(id, target, context) });
   }
+  const lastWrite = (): number =>
+    Math.max(0, ...[...servers.lastWrites].map(([caller, time]) => (isSweeper(template.label(caller)) ? 0 : time)));
   for (const { schedule, target } of schedules) {
+    const tableName = target.spec.environment.EVENTSPINE_TABLE;
+    const isWanted =
+      context.restWhenIdle && tableName && isSweeper(target.spec.label)
+        ? sweepIsWanted({ dynamodb: servers.dynamodb, tableName, graceMs: context.sweepGraceMs, lastWrite })
+        : undefined;
     const onError = (error: Error): void => report(step(schedule.rule, 'ERROR', error.message));
-    triggers.push({ target, trigger: scheduleTrigger(schedule, target, onError) });
+    triggers.push({ target, trigger: scheduleTrigger(schedule, target, onError, isWanted) });
   }
 
   const api = { routes, cors };

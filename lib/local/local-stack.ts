@@ -14,6 +14,8 @@ export interface LocalStackOptions extends ServerOptions {
   readonly app: CdkApp;
   /** Takes the place of the sweep's five minutes. @default 10 seconds */
   readonly sweepGraceMs?: number;
+  /** Leaves out the sweeps that could find nothing. */
+  readonly restWhenIdle?: boolean;
   /** Gives up a start or a reload that is under way. */
   readonly signal?: AbortSignal;
 }
@@ -35,7 +37,7 @@ interface Running {
 
 /** Synthesises a CDK app and runs its template on this machine. `dataDir` is an absolute path. */
 export async function startLocalStack(options: LocalStackOptions): Promise<LocalStack> {
-  const { app, dataDir, report, sweepGraceMs = 10_000 } = options;
+  const { app, dataDir, report, restWhenIdle, sweepGraceMs = 10_000 } = options;
   const cleanup = new Cleanup(options.signal);
   const devFile = join(dataDir, 'dev.json');
   const withdraw = (): void => rmSync(devFile, { force: true });
@@ -70,7 +72,7 @@ export async function startLocalStack(options: LocalStackOptions): Promise<Local
       servers.wiring.secrets = [...secrets, ...oldSecrets];
       let deployment: Deployment | undefined;
       try {
-        deployment = await prepare({ template, assets, servers, dataDir, report, sweepGraceMs });
+        deployment = await prepare({ template, assets, servers, dataDir, report, sweepGraceMs, restWhenIdle });
         alive.add(deployment);
         cleanup.signal.throwIfAborted();
         await deployment.start(previous?.deployment);

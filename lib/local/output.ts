@@ -1,3 +1,4 @@
+import { MINUTE } from '../model/duration.js';
 import { isObject, parseObject } from './patterns.js';
 import { printable } from './printable.js';
 
@@ -31,6 +32,22 @@ export function step(label: string, level: string, message: string, envelope?: u
     ? { eventId: envelope.id, eventType: envelope.type, correlationId: envelope.correlationid }
     : {};
   return { label, kind: 'log', record: { level, message, ...about } };
+}
+
+export const isSweeper = (label: string): boolean => label.endsWith(' sweeper');
+
+/** Gives the check for a warning that a sweeper gave within the last minute, as it does on every run until it is cured. */
+export function repeatCheck(): (output: Output, now: number) => boolean {
+  const shown = new Map<string, number>();
+  return (output, now) => {
+    if (output.kind !== 'log' || !isSweeper(output.label)) return false;
+    const { level, message, eventId } = output.record;
+    if (level !== 'WARN' || eventId !== undefined) return false;
+    const key = `${output.label} ${message}`;
+    if (now < (shown.get(key) ?? -MINUTE) + MINUTE) return true;
+    shown.set(key, now);
+    return false;
+  };
 }
 
 /** The line for the terminal. Metrics have none. */

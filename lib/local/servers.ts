@@ -4,7 +4,7 @@ import type { Cleanup } from './cleanup.js';
 import { startDynamoDbLocal } from './dynamodb-local.js';
 import { type Api, startGateway } from './gateway/gateway.js';
 import type { Report } from './output.js';
-import { answers, connectDynamoDb, type DynamoDbServices } from './services/dynamodb.js';
+import { answers, connectDynamoDb, type DynamoDbServices, mayWrite } from './services/dynamodb.js';
 import { type Interceptor, type ServiceName, startEndpoint } from './services/endpoint.js';
 import { type BusRoute, eventBridge } from './services/eventbridge.js';
 import { type LocalSecret, secretsService } from './services/secrets.js';
@@ -37,6 +37,8 @@ export interface Servers extends DynamoDbServices {
   readonly awsEndpoint: string;
   readonly sqs: Service;
   readonly wiring: Wiring;
+  /** When each caller of the AWS endpoint last wrote to DynamoDB. */
+  readonly lastWrites: ReadonlyMap<string, number>;
   readonly crashed: Promise<Error>;
 }
 
@@ -45,7 +47,15 @@ export async function startServers(options: ServerOptions, cleanup: Cleanup): Pr
   // First, so that a busy port is reported at once.
   const gateway = cleanup.own(await startGateway(options.port, () => wiring.api));
   let services: Record<ServiceName, Service>;
-  const endpoint = await startEndpoint((name) => services[name], options.intercept);
+  const lastWrites = new Map<string, number>();
+  const endpoint = await startEndpoint(
+    (name) => services[name],
+    async (call, forward) => {
+      const reply = await (options.intercept?.(call, forward) ?? forward());
+      if (call.service === 'dynamodb' && mayWrite(call.action)) lastWrites.set(call.caller, Date.now());
+      return reply;
+    },
+  );
   cleanup.own(endpoint);
   const [database, { sqs }] = await cleanup.all(
     startDatabase(options, cleanup),
@@ -54,7 +64,7 @@ export async function startServers(options: ServerOptions, cleanup: Cleanup): Pr
   const dynamo = connectDynamoDb(database.endpoint);
   const secretsmanager = secretsService(() => wiring.secrets ?? []);
   services = { ...dynamo, sqs, secretsmanager, eventbridge: eventBridge(() => wiring.busRoutes ?? [], sqs, options) };
-  return { ...dynamo, sqs, wiring, url: gateway.url, awsEndpoint: endpoint.url, crashed: database.crashed };
+  return { ...dynamo, sqs, wiring, lastWrites, url: gateway.url, awsEndpoint: endpoint.url, crashed: database.crashed };
 }
 
 async function startDatabase(

@@ -81,3 +81,10 @@ test('an app with two stacks is refused', async () => {
 test('a folder without cdk.json is refused', async () => {
   expect(await refusal({ cwd: tempDir() })).toContain('Run eventspine dev in the folder of your CDK app');
 });
+
+test('a syntax error in plain JavaScript gets its place too', async () => {
+  const folder = tempDir();
+  writeFileSync(join(folder, 'cdk.json'), '{ "app": "node app.mjs" }');
+  writeFileSync(join(folder, 'app.mjs'), '\n\nconst = 1;\n');
+  expect(await refusal({ cwd: folder, args: shared, watch: true })).toMatch(/SyntaxError: .*\nIn .*app.mjs:3/);
+});

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { classify, formatOutput } from '../../lib/local/output.js';
+import { classify, formatOutput, repeatCheck } from '../../lib/local/output.js';
 
 const shown = (line: string) => formatOutput(classify('relay', line), new Date(2030, 0, 1, 9, 5, 7, 42));
 
@@ -12,4 +12,12 @@ test('a log record is one line with its event, and its error only once', () => {
 test('metrics are not shown, and any other line is, without its control characters', () => {
   expect(shown('{"_aws":{}}')).toBeUndefined();
   expect(shown('{ mine: \u001b[2J }')).toContain('{ mine: \\u001b[2J }');
+});
+
+test("a sweeper's standing warning shows once a minute, and one about an event always", () => {
+  const isRepeat = repeatCheck();
+  const warning = (fields = {}) =>
+    classify('notes sweeper', JSON.stringify({ level: 'WARN', message: 'a', ...fields }));
+  expect([0, 3000, 60_000].map((now) => isRepeat(warning(), now))).toEqual([false, true, false]);
+  expect(isRepeat(warning({ eventId: '1' }), 60_001)).toBe(false);
 });

@@ -16,6 +16,8 @@ export interface DynamoDbServices {
 // DynamoDB Local checks no signature, but without -sharedDb it keeps one database for each key id and region.
 const AUTHORIZATION = `AWS4-HMAC-SHA256 Credential=local/20240101/${REGION}/dynamodb/aws4_request, SignedHeaders=host, Signature=0`;
 
+export const mayWrite = (action: string): boolean => /Write|Put|Update|Delete|Execute/.test(action);
+
 export function connectDynamoDb(endpoint: string): DynamoDbServices {
   const { request } = endpoint.startsWith('https:') ? https : http;
   const forwardTo =
@@ -38,7 +40,7 @@ export function connectDynamoDb(endpoint: string): DynamoDbServices {
     written,
     streams: forwardTo('DynamoDBStreams_20120810'),
     async dynamodb(action, input, signal) {
-      const writes = /Write|Put|Update|Delete|Execute/.test(action);
+      const writes = mayWrite(action);
       // A write runs to its end even if its caller has gone, as it would on AWS.
       const reply = await tables(action, input, writes ? undefined : signal);
       if (writes) written.ring();

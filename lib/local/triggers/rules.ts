@@ -71,9 +71,15 @@ export function fire({ input }: Schedule, target: FunctionPool): Promise<unknown
 }
 
 /** Nobody at a terminal wants to wait a minute. The interval starts when a run ends, so runs never overlap. */
-export function scheduleTrigger(schedule: Schedule, target: FunctionPool, onError: (error: Error) => void): Trigger {
+export function scheduleTrigger(
+  schedule: Schedule,
+  target: FunctionPool,
+  onError: (error: Error) => void,
+  isWanted?: (now: number) => Promise<boolean>,
+): Trigger {
   return repeat(async (signal) => {
     await rest(SCHEDULE_INTERVAL_MS, signal);
+    if (isWanted && !signal.aborted && !(await isWanted(Date.now()))) return;
     if (!signal.aborted) await fire(schedule, target);
   }, onError);
 }
