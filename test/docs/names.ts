@@ -1,0 +1,40 @@
+// What a block of the manual may use without declaring it. Each is a global, which the block's own names shadow.
+import { aggregate, command, event, service } from 'eventspine';
+import * as z from 'zod';
+
+export * from 'eventspine';
+export { default as shop } from '../../examples/shop/app.js';
+export * from '../../examples/shop/contracts.js';
+export * from '../../examples/shop/fulfillment.js';
+export * from '../../examples/shop/ordering.js';
+export { z };
+
+export const OrderCancelled = event('ordering.v1.OrderCancelled', z.object({ order_id: z.string() }));
+export const CustomerJoined = event('customers.v1.CustomerJoined', z.object({ email: z.string() }));
+
+export const Customer = aggregate('Customer', z.object({ email: z.string() }));
+export const Rental = aggregate('Rental', z.object({ customer_id: z.string(), status: z.string() }));
+
+const Refund = z.object({ order_id: z.string(), refund_id: z.string() });
+export const RecordRefund = command('RecordRefund', {
+  creates: aggregate('Refund', Refund),
+  input: Refund,
+  handle: ({ input }) => input,
+});
+
+const Day = z.object({ day: z.iso.date() });
+export const CloseDay = command('CloseDay', {
+  creates: aggregate('Day', Day),
+  input: Day,
+  handle: ({ input }) => input,
+});
+
+export const gateway = {
+  refund: async (order: string, _: { key: string; idempotencyKey: string; signal: AbortSignal }) => ({ id: order }),
+};
+
+export class MailClient {
+  constructor(readonly url?: string) {}
+  async send(_to: string) {}
+}
+export const Mailer = service('Mailer', (): Pick<MailClient, 'send'> => new MailClient());

@@ -1,0 +1,12 @@
+import { readdirSync, readFileSync } from 'node:fs';
+
+export const PAGES = [
+  'README.md',
+  'CONTRIBUTING.md',
+  ...readdirSync('docs').flatMap((file) => (file.endsWith('.md') ? [`docs/${file}`] : [])),
+];
+
+export const read = (file: string) => readFileSync(file, 'utf8').replaceAll('\r\n', '\n');
+
+/** The first group of each match. */
+export const captures = (text: string, pattern: RegExp) => [...text.matchAll(pattern)].map(([, found = '']) => found);
