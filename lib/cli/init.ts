@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
-import { basename, dirname, extname, join, relative, resolve } from 'node:path';
+import { basename, dirname, extname, join, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { Command } from 'commander';
 import { printableLines } from '../local/printable.js';
@@ -35,8 +35,12 @@ async function init(dir: string, { from }: { readonly from?: string }): Promise<
   if (from === undefined) await packSelf(join(folder, OWN_COPY));
 
   const source = from === undefined ? `${OWN_COPY}, a copy of this eventspine. Commit it with the app.` : spec;
-  const path = relative('.', folder);
-  const next = [...(path ? [`cd ${shellPath(path)}`] : []), 'npm install', 'npm test', 'npm run dev'];
+  const next = [
+    ...(folder === process.cwd() ? [] : [`cd ${shellPath(dir)}`]),
+    'npm install',
+    'npm test',
+    'npm run dev',
+  ];
   const lines = [`Wrote the app ${name} in ${folder}`, `It depends on ${source}`, '', 'Next:'];
   console.log(printableLines([...lines, ...next.map((line) => `  ${line}`)].join('\n')));
 }
