@@ -22,12 +22,15 @@ const LAYERS: Readonly<Record<string, Layer>> = {
   'lib/index.ts': { below: [...CORE, 'lib/http'] },
   functions: { below: [...CORE, 'lib/http', 'lib/aws'], packages: /^(@middy\/core|aws-lambda)$/ },
   'lib/subscription-files': { below: ['lib/model'], packages: /^(esbuild$|node:)/ },
+  'lib/contracts': { below: ['lib/model'], packages: /^node:/ },
   'lib/testing': { below: [...CORE, 'lib/http', 'lib/operator'], packages: /^node:/ },
   'lib/client': { below: [...CORE, 'lib/aws'], packages: /^$/ },
   'lib/cdk': { below: [...CORE, 'lib/aws', 'lib/subscription-files'] },
   'lib/local': { below: [...CORE, 'lib/http', 'lib/aws', 'lib/subscription-files'] },
   'lib/console': { below: [...CORE, 'lib/http', 'lib/operator', 'lib/local'], packages: /^(node:|esbuild$)/ },
-  'lib/cli': { below: [...CORE, 'lib/console', 'lib/operator', 'lib/aws', 'lib/local', 'lib/subscription-files'] },
+  'lib/cli': {
+    below: [...CORE, 'lib/console', 'lib/contracts', 'lib/operator', 'lib/aws', 'lib/local', 'lib/subscription-files'],
+  },
   // Examples use the package as its users do.
   examples: { below: [] },
 };

@@ -26,3 +26,16 @@ export function findLoop(app: App, start: Subscriber, eventName: string): string
   }
   return undefined;
 }
+
+/** Each subscriber's shortest loops. One that several of them share is given once. */
+export function loopsOf(app: App): string[][] {
+  const loops = new Map<string, string[]>();
+  for (const subscriber of app.subscribers) {
+    for (const eventName of subscriber.events.keys()) {
+      const loop = findLoop(app, subscriber, eventName);
+      const members = loop?.slice(1).sort().join(' ') ?? '';
+      if (loop && !loops.has(members)) loops.set(members, loop);
+    }
+  }
+  return [...loops.values()];
+}

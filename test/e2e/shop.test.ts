@@ -1,8 +1,10 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import app from '../../examples/shop/app.js';
 import { sweepStore } from '../../lib/aws/sweep-store.js';
 import { Table } from '../../lib/aws/table.js';
 import { clientConfig } from '../../lib/local/offline.js';
 import { timeOf } from '../../lib/runtime/sweep/positions.js';
+import { describedBy } from '../contracts/described.js';
 import { expectShipments, orderIds, placeOrders } from '../support/shop.js';
 import { eventually, type Stack, startStack } from '../support/stack.js';
 
@@ -52,6 +54,26 @@ it.for([
   await place(id);
 
   expect(await shipment(id)).toEqual(opened(id));
+});
+
+it('answers commands, use cases and reads as the OpenAPI document says', async () => {
+  const matches = describedBy(app);
+  const post = async (name: string, status: number, body: unknown, headers = {}) =>
+    matches(`POST /ordering/${name}`, status, await shop.post(`/ordering/${name}`, body, headers));
+  const order = { order_id: 'described', total_cents: 1 };
+  const key = { 'idempotency-key': 'described' };
+
+  await post('PlaceOrder', 200, order, key);
+  await post('PlaceOrder', 400, '{');
+  await post('PlaceOrder', 400, { ...order, total_cents: 0 });
+  await post('PlaceOrder', 409, order);
+  await post('PlaceOrder', 413, { ...order, padding: 'x'.repeat(1_100_000) });
+  await post('PlaceOrder', 422, { ...order, total_cents: 2 }, key);
+  await post('MarkOrderPaid', 404, { order_id: 'missing' });
+  await post('Checkout', 422, { order_id: 'lines', total_cents: 1, lines: [{ sku: 'a', quantity: 11 }] });
+  await post('Checkout', 200, { order_id: 'lines', total_cents: 1, lines: [{ sku: 'a', quantity: 1 }] });
+  matches('GET /ordering/Order/{id}', 200, await shop.get('/ordering/Order/described'));
+  matches('GET /ordering/Order/{id}', 404, await shop.get('/ordering/Order/missing'));
 });
 
 it('opens 500 shipments, each at version 1, for 500 orders placed 16 at a time', async () => {

@@ -1,0 +1,96 @@
+import type { App, Subscriber } from '../model/app.js';
+import { type EventContract, ownerOf } from '../model/event.js';
+import type { JsonSchema } from '../model/json-schema.js';
+import { Components, type Exported, objectOf } from './components.js';
+import { writtenBy } from './schemas.js';
+
+const ENVELOPE = objectOf(
+  {
+    specversion: { type: 'string', const: '1.0' },
+    id: { type: 'string', format: 'uuid' },
+    source: { type: 'string' },
+    type: { type: 'string' },
+    time: { type: 'string', format: 'date-time' },
+    correlationid: { type: 'string', description: 'Shared by everything that followed from one request.' },
+    hops: { type: 'integer', minimum: 0, description: 'How many events lie between that request and this one.' },
+  },
+  {
+    subject: { type: 'string', description: '`<Aggregate>/<id>`, if a command emitted it.' },
+    aggregateversion: { type: 'integer', description: 'The version of that aggregate after the commit.' },
+    causationid: { type: 'string', description: 'The event whose delivery emitted this one.' },
+  },
+);
+
+/** AsyncAPI 3: a channel for each event, and an operation for each of its publishers and receivers. */
+export function asyncApiOf(app: App, version: string): Exported {
+  const components = new Components(toDraft7);
+  const events = app.modules.flatMap(({ emits }) => emits);
+  const operations: Record<string, object> = {};
+  const add = (id: string, action: 'send' | 'receive', event: string, details: object): void => {
+    const channel = `#/channels/${event}`;
+    const messages = [{ $ref: `${channel}/messages/${event}` }];
+    operations[`${id}.${event}`] = { action, channel: { $ref: channel }, messages, ...details };
+  };
+  for (const module of app.modules) {
+    const tags = [{ name: module.name }];
+    for (const { kind, name, emits } of [...module.commands, ...module.webhooks]) {
+      const details = { title: name, summary: `A ${kind} of ${module.name}.`, tags };
+      for (const event of emits) add(`${module.name}.${kind}.${name}`, 'send', event.name, details);
+    }
+  }
+  for (const subscriber of app.subscribers) {
+    const { name, module, afterMs, retry } = subscriber;
+    const summary = `A durable subscription of ${module.name}: at least once, in no particular order.`;
+    const details = { title: name, summary, tags: [{ name: module.name }], description: subscriber.doc };
+    const own = { 'x-eventspine': { command: commandOf(subscriber), afterMs, retry } };
+    for (const event of subscriber.events.keys()) {
+      add(`${module.name}.subscription.${name}`, 'receive', event, { ...details, ...own });
+    }
+  }
+  for (const { name, events } of app.listeners) {
+    const details = { title: name, summary: "A listener: best effort, in the publisher's process." };
+    for (const event of events.keys()) add(`listener.${name}`, 'receive', event, details);
+  }
+  // A tick never crosses the bus, so it has no channel.
+  const schedules = app.subscribers.flatMap((one) =>
+    one.timetable ? [{ name: one.name, module: one.module.name, ...one.timetable, command: commandOf(one) }] : [],
+  );
+  const document = {
+    asyncapi: '3.0.0',
+    info: { title: app.name, version },
+    defaultContentType: 'application/cloudevents+json',
+    channels: Object.fromEntries(events.map((event) => [event.name, channelOf(event, components)])),
+    operations,
+    components: { schemas: components.schemas },
+    ...(schedules.length > 0 && { 'x-eventspine-schedules': schedules }),
+  };
+  return { document, open: components.open };
+}
+
+function commandOf({ reaction }: Subscriber): string | undefined {
+  return reaction.kind === 'dispatch' ? reaction.operation.name : undefined;
+}
+
+function channelOf({ name, schema }: EventContract, components: Components): object {
+  const data = components.add(name, writtenBy(schema));
+  const own = objectOf({ source: { const: ownerOf(name) }, type: { const: name }, data });
+  const message = {
+    name,
+    correlationId: { location: '$message.payload#/correlationid' },
+    payload: { allOf: [components.add('CloudEvent', ENVELOPE), own] },
+  };
+  return {
+    address: name,
+    description: 'On the EventBridge bus, the address is the `detail-type` and the message is the `detail`.',
+    messages: { [name]: message },
+  };
+}
+
+/** AsyncAPI's schemas extend draft 7, which spells tuples otherwise and ignores whatever stands beside a reference. */
+function toDraft7(schema: JsonSchema): JsonSchema {
+  const { prefixItems, items, ...rest } = schema;
+  const tuple: Record<string, unknown> = { items: prefixItems, ...(items !== undefined && { additionalItems: items }) };
+  if (prefixItems) return { ...rest, ...tuple };
+  const { $ref, allOf = [], ...beside } = schema;
+  return $ref && Object.keys(schema).length > 1 ? { ...beside, allOf: [{ $ref }, ...(allOf as JsonSchema[])] } : schema;
+}

@@ -1,0 +1,114 @@
+// What lies in the table under a stored name: aggregates, and the cursors and deliveries of subscriptions.
+import { type Finding, named, sentenceOf } from './findings.js';
+import { misfitsOf } from './misfits.js';
+import {
+  type AggregateRecord,
+  type AppSnapshot,
+  isSame,
+  type ModuleRecord,
+  type Stored,
+  type SubscriptionRecord,
+} from './snapshot.js';
+
+export function checkStored(before: AppSnapshot, after: AppSnapshot): Finding[] {
+  const added = addedTo(before.modules, after.modules);
+  return before.modules.flatMap((old) => {
+    const module = keptIn(after.modules, old);
+    const renamed = module ? undefined : added.find((one) => one.name === old.name || sharesParts(old, one));
+    if (renamed) {
+      const subscriptions = old.subscriptions.map((one) => `${kindOf(one)} ${one.name}`);
+      return [rename('module', old, renamed, [...old.aggregates.map((one) => itemsOf(old, one)), ...subscriptions])];
+    }
+    const now = module ?? { ...old, aggregates: [], subscriptions: [] };
+    return [
+      ...old.aggregates.flatMap((aggregate) => checkAggregate(aggregate, old, now, after)),
+      ...old.subscriptions.flatMap((subscription) => checkSubscription(subscription, old, now, after)),
+    ];
+  });
+}
+
+function checkAggregate(old: AggregateRecord, from: ModuleRecord, module: ModuleRecord, after: AppSnapshot): Finding[] {
+  const affects = [itemsOf(from, old)];
+  const now = keptIn(module.aggregates, old);
+  if (!now) {
+    const added = addedTo(from.aggregates, module.aggregates);
+    const renamed = named(added, old.name) ?? added.find(({ schema }) => isSame(schema, old.schema));
+    if (renamed) return [rename('aggregate', old, renamed, affects)];
+    const message = `The aggregate ${old.name} is gone from ${from.name}, and nothing can reach its items.`;
+    const fix = `If it was renamed, give it storedAs: '${old.storedAs}'. Items cannot move to another module.`;
+    return [{ level: 'break', code: 'aggregate_removed', message, affects, fix }];
+  }
+  if (now.version < old.version) {
+    const message = `The version of ${now.name} fell from ${old.version} to ${now.version}, which makes newer items read-only.`;
+    const fix = `Keep version ${old.version}. To go back to an earlier shape, use version ${old.version + 1} and an upgrade.`;
+    return [{ level: 'break', code: 'version_lowered', message, affects, fix }];
+  }
+  // A version above 1 cannot be declared without an upgrade.
+  if (now.version > old.version || !old.schema || !now.schema) return [];
+  const list = `GET /${module.name}/${now.name}`;
+  const routes = after.routes.filter(({ name }) => name === list || name === `${list}/{id}`);
+  affects.push(...routes.map(({ name }) => `route ${name}`));
+  const upgrade = `Give ${now.name} version: ${old.version + 1} and an upgrade`;
+  return misfitsOf(old.schema, now.schema, 'parsed').map((misfit): Finding => {
+    if (misfit.dropped) {
+      const message = `${now.name}: ${sentenceOf(misfit)}. Stored items keep it, and new ones will lack it.`;
+      const fix = `${upgrade}, if the value has moved, or if older code or a caller needs it.`;
+      return { level: 'warning', code: 'state_field_removed', message, affects, fix };
+    }
+    const message = `${now.name}: in stored items, ${sentenceOf(misfit)}.`;
+    return { level: 'break', code: 'state_changed', message, affects, fix: `${upgrade}, or accept what is stored.` };
+  });
+}
+
+function checkSubscription(
+  old: SubscriptionRecord,
+  from: ModuleRecord,
+  module: ModuleRecord,
+  after: AppSnapshot,
+): Finding[] {
+  if (keptIn(module.subscriptions, old)) return [];
+  const kind = kindOf(old);
+  const affects = [`the queue, cursors and unfinished deliveries of ${kind} ${old.name}`];
+  const added = addedTo(from.subscriptions, module.subscriptions).filter((one) => kindOf(one) === kind);
+  const renamed =
+    named(added, old.name) ??
+    added.find(({ command }) => command !== undefined && command === old.command) ??
+    added.find(({ on, cron }) => (cron ? cron === old.cron : on.some((event) => old.on.includes(event))));
+  if (renamed) return [rename(kind, old, renamed, affects)];
+  const fix = `Let it finish its work first. After the deploy, run: eventspine retire ${from.storedAs}/${old.storedAs}`;
+  const home = after.modules.find((one) => one !== module && named(one.subscriptions, old.name));
+  if (home) {
+    const message = `The ${kind} ${old.name} moved from ${from.name} to ${home.name}, where it starts afresh.`;
+    return [{ level: 'break', code: 'moved', message, affects, fix }];
+  }
+  return [{ level: 'note', code: 'subscription_removed', message: `The ${kind} ${old.name} is gone.`, affects, fix }];
+}
+
+function rename(kind: string, old: Stored, now: Stored, affects: readonly string[]): Finding {
+  const how = old.name === now.name ? `is now stored as ${now.storedAs}` : `seems to be renamed to ${now.name}`;
+  const message = `The ${kind} ${old.name} ${how}, which leaves behind what is stored under ${old.storedAs}.`;
+  return { level: 'break', code: 'renamed', message, affects, fix: `Give ${now.name} storedAs: '${old.storedAs}'.` };
+}
+
+function keptIn<T extends Stored>(records: readonly T[], old: Stored): T | undefined {
+  return records.find(({ storedAs }) => storedAs === old.storedAs);
+}
+
+function addedTo<T extends Stored>(before: readonly T[], after: readonly T[]): T[] {
+  return after.filter((one) => !keptIn(before, one));
+}
+
+function sharesParts(old: ModuleRecord, now: ModuleRecord): boolean {
+  return (
+    old.aggregates.some((one) => keptIn(now.aggregates, one)) ||
+    old.subscriptions.some((one) => keptIn(now.subscriptions, one))
+  );
+}
+
+function kindOf({ cron }: SubscriptionRecord): string {
+  return cron ? 'schedule' : 'subscription';
+}
+
+function itemsOf(module: Stored, aggregate: Stored): string {
+  return `stored items of ${module.name}/${aggregate.name}`;
+}

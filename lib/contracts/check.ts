@@ -1,0 +1,60 @@
+import type { App } from '../model/app.js';
+import { loopsOf } from '../model/loops.js';
+import { checkEvents } from './check-events.js';
+import { checkRoutes } from './check-routes.js';
+import { checkStored } from './check-stored.js';
+import type { Finding } from './findings.js';
+import { type Accepted, type AppSnapshot, isSame, snapshotOf } from './snapshot.js';
+
+export interface Verdict {
+  /** `behind`: the app has changed, and no break was found. */
+  readonly status: 'current' | 'behind' | 'breaking';
+  readonly findings: readonly Finding[];
+}
+
+const LEVELS = ['break', 'warning', 'note'];
+
+export function checkApp(app: App, before: AppSnapshot): Verdict {
+  const after = snapshotOf(app);
+  const findings = [
+    ...checkEvents(before, after, app),
+    ...checkStored(before, after),
+    ...checkRoutes(before, after),
+    ...unchecked([before, after]),
+    ...loopsOf(app).map((loop) => loopWarning(app, loop)),
+  ].sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
+  if (findings.some(({ level }) => level === 'break')) return { status: 'breaking', findings };
+  return { status: isSame(before, after) ? 'current' : 'behind', findings };
+}
+
+function unchecked(snapshots: readonly AppSnapshot[]): Finding[] {
+  const opaque = (kind: string, records: readonly { name: string; schema?: Accepted }[]): string[] =>
+    records.filter(({ schema }) => schema === null).map(({ name }) => `${kind} ${name}`);
+  const all = snapshots.flatMap(({ events, modules, routes }) => [
+    ...opaque('event', events),
+    ...modules.flatMap(({ aggregates, subscriptions }) => [
+      ...opaque('aggregate', aggregates),
+      ...subscriptions.flatMap(({ name, copies }) => opaque(`${name}'s copy of`, copies)),
+    ]),
+    ...opaque('the input of', routes),
+  ]);
+  if (all.length === 0) return [];
+  const message = 'This check cannot vouch for schemas that give no JSON Schema, now or in the snapshot.';
+  const fix = 'Review changes to them yourself, or use schemas with Standard JSON Schema, as zod has.';
+  return [{ level: 'warning', code: 'unchecked', message, affects: [...new Set(all)], fix }];
+}
+
+function loopWarning(app: App, loop: readonly string[]): Finding {
+  const members = app.subscribers.filter(({ name }) => loop.includes(name));
+  const declared = members.every(
+    ({ reaction }) => reaction.kind === 'dispatch' && reaction.operation.kind === 'command',
+  );
+  const guess = declared ? '' : ' A plain handler or use case is taken to emit whatever its module can.';
+  return {
+    level: 'warning',
+    code: 'cycle',
+    message: `Subscriptions may form a cycle: ${loop.join(' -> ')}.${guess}`,
+    affects: members.map(({ name }) => `subscription ${name}`),
+    fix: 'Make sure that a guard ends it. A chain that goes on too long becomes a dead letter.',
+  };
+}

@@ -1,0 +1,53 @@
+import type { App } from '../model/app.js';
+import { DAY, HOUR, MINUTE, SECOND } from '../model/duration.js';
+
+const UNITS = Object.entries({ d: DAY, h: HOUR, m: MINUTE, s: SECOND });
+
+/** A flowchart with a box for each module. Names appear only in labels, since one may be a keyword such as `end`. */
+export function mermaidOf(app: App): string {
+  const ids = new Map<unknown, string>();
+  const id = (node: unknown): string => {
+    if (!ids.has(node)) ids.set(node, `n${ids.size}`);
+    return ids.get(node) as string;
+  };
+  const lines = ['flowchart LR'];
+  const arrows: string[] = [];
+  const node = (key: unknown, open: string, close: string, ...text: string[]): void =>
+    void lines.push(`    ${id(key)}${open}${label(text)}${close}`);
+  const arrow = (from: unknown, line: string, to: unknown): void => void arrows.push(`  ${id(from)} ${line} ${id(to)}`);
+
+  for (const module of app.modules) {
+    lines.push(`  subgraph ${id(module)}[${label([module.name])}]`);
+    for (const { name } of module.emits) node(name, '([', '])', name);
+    for (const useCase of module.useCases) node(useCase, '[[', ']]', useCase.name);
+    for (const publisher of [...module.commands, ...module.webhooks]) {
+      if (publisher.kind === 'command') node(publisher, '[', ']', publisher.name);
+      else node(publisher, '[/', '/]', publisher.name, 'webhook');
+      for (const { name } of publisher.emits) arrow(publisher, '-->', name);
+    }
+    for (const subscriber of app.subscribers.filter((one) => one.module === module)) {
+      const { name, timetable, afterMs, events, reaction } = subscriber;
+      const when = timetable ? [`${timetable.cron} ${timetable.timezone}`] : afterMs > 0 ? [after(afterMs)] : [];
+      node(subscriber, '{{', '}}', name, ...when);
+      for (const event of events.keys()) arrow(event, '-->', subscriber);
+      if (reaction.kind === 'dispatch') arrow(subscriber, '-->', reaction.operation);
+    }
+    for (const listener of app.listeners.filter(({ name }) => module.listeners.some((own) => own.name === name))) {
+      node(listener, '(', ')', listener.name, 'listener');
+      for (const event of listener.events.keys()) arrow(event, '-.->', listener);
+    }
+    lines.push('  end');
+  }
+  return [...lines, ...arrows].join('\n');
+}
+
+function after(ms: number): string {
+  const [unit, size] = UNITS.find(([, size]) => ms % size === 0) ?? ['ms', 1];
+  return `after ${ms / size}${unit}`;
+}
+
+/** Mermaid reads Markdown and HTML even within quotes, so `__a__` or a cron's stars go as character codes. */
+function label(lines: readonly string[]): string {
+  const coded = (line: string): string => line.replace(/[^A-Za-z\d .]/gu, (mark) => `#${mark.codePointAt(0)};`);
+  return `"${lines.map(coded).join('<br/>')}"`;
+}

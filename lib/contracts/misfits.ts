@@ -1,0 +1,142 @@
+// Does every value of one JSON Schema pass another? Where that cannot be shown, the answer is no.
+import { isDeepStrictEqual } from 'node:util';
+import type { JsonSchema } from '../model/json-schema.js';
+import { isOfType, type Rules, typeOf, variantsOf } from './variants.js';
+
+export interface Misfit {
+  /** Such as `lines[].sku`. Empty for the whole value. */
+  readonly path: string;
+  /** Follows the path in a sentence. */
+  readonly problem: string;
+  /** The reader takes the value, and ignores this field of it. */
+  readonly dropped?: true;
+}
+
+const LOWER = ['minimum', 'exclusiveMinimum', 'minLength', 'minItems', 'minProperties'];
+const UPPER = ['maximum', 'exclusiveMaximum', 'maxLength', 'maxItems', 'maxProperties'];
+const STRUCTURE = /^(type|const|properties|required|additionalProperties|propertyNames|items|prefixItems)$/;
+
+/** @param source `parsed` values hold no field that their schema does not name. Those that were `sent` may. */
+export function misfitsOf(writer: JsonSchema, reader: JsonSchema, source: 'parsed' | 'sent'): Misfit[] {
+  if (isDeepStrictEqual(writer, reader)) return [];
+  const fitting: string[] = [];
+
+  function compare(written: Rules, read: Rules, path: string): Misfit[] {
+    // A pair is assumed to fit while it is compared, which ends recursion. If it does not, what rested on that goes.
+    const pair = JSON.stringify([written, read]);
+    if (fitting.includes(pair)) return [];
+    const mark = fitting.push(pair) - 1;
+    const choices = variantsOf(read, reader);
+    const misfits = variantsOf(written, writer)
+      .flatMap((one) => (one.type === 'boolean' && !('const' in one) ? [{ const: true }, { const: false }] : [one]))
+      .flatMap((variant) => closest(variant, choices, path));
+    if (misfits.length > 0) fitting.length = mark;
+    return misfits;
+  }
+
+  function closest(written: JsonSchema, choices: readonly JsonSchema[], path: string): Misfit[] {
+    const near = choices.filter(
+      (read) => isOfType(written, read) && (!('const' in read) || isDeepStrictEqual(read.const, written.const)),
+    );
+    const tried = near.map((read) => ({ misfits: compareVariants(written, read, path), apart: apart(written, read) }));
+    const refused = (misfits: readonly Misfit[]): number => misfits.filter(({ dropped }) => !dropped).length;
+    const [best] = tried.sort(
+      (a, b) => a.apart - b.apart || refused(a.misfits) - refused(b.misfits) || a.misfits.length - b.misfits.length,
+    );
+    const expected = [...new Set(choices.map(describe))].join(' or ') || 'nothing';
+    return best?.misfits ?? [{ path, problem: `may be ${describe(written)}, where ${expected} is expected` }];
+  }
+
+  function compareVariants(written: JsonSchema, read: JsonSchema, path: string): Misfit[] {
+    const rules = Object.entries(read)
+      .filter(([keyword, limit]) => !STRUCTURE.test(keyword) && !keeps(written, keyword, limit))
+      // A format's pattern is long, and says no more than its name.
+      .filter(([keyword], _, broken) => keyword !== 'pattern' || !broken.some(([other]) => other === 'format'))
+      .map(([keyword, limit]) => ({ path, problem: `may break the rule ${keyword}: ${JSON.stringify(limit)}` }));
+    if (typeOf(written) === 'object') return [...rules, ...compareObjects(written, read, path)];
+    return typeOf(written) === 'array' ? [...rules, ...compareArrays(written, read, path)] : rules;
+  }
+
+  function compareObjects(written: JsonSchema, read: JsonSchema, path: string): Misfit[] {
+    const at = (name: string): string => (path ? `${path}.${name}` : name);
+    const [has, wants] = [fieldsOf(written), fieldsOf(read)];
+    const others = (written.additionalProperties ?? source === 'sent') as Rules;
+    const othersWanted = read.additionalProperties as Rules | undefined;
+    const misfits: Misfit[] = (read.required ?? [])
+      .filter((name) => !written.required?.includes(name))
+      .map((name) => ({ path: at(name), problem: 'may be missing, where it is required' }));
+    for (const [name, field] of has) {
+      const wanted = wants.get(name) ?? othersWanted;
+      if (wanted === false) misfits.push({ path: at(name), problem: 'is refused as an unknown field' });
+      else if (wanted !== undefined) misfits.push(...compare(field, wanted, at(name)));
+      if (read.properties && !wants.has(name) && wanted !== false) {
+        misfits.push({ path: at(name), problem: 'is removed', dropped: true });
+      }
+    }
+    if (others === false) return misfits;
+    // A record may already hold a field of the new name. Of an object that is merely open, that is not assumed.
+    if (Object.keys(others).length > 0) {
+      for (const [name, field] of wants) if (!has.has(name)) misfits.push(...compare(others, field, at(name)));
+    }
+    if (othersWanted === false) return [...misfits, { path, problem: 'may hold unknown fields, which are refused' }];
+    const keysOf = ({ propertyNames = true }: JsonSchema): Rules => ({ type: 'string', allOf: [propertyNames] });
+    return [
+      ...misfits,
+      ...compare(others, othersWanted ?? true, at('*')),
+      ...compare(keysOf(written), keysOf(read), at('<key>')),
+    ];
+  }
+
+  function compareArrays(written: JsonSchema, read: JsonSchema, path: string): Misfit[] {
+    const [has = [], wants = []] = [written.prefixItems, read.prefixItems] as (Rules[] | undefined)[];
+    const fixed = Math.max(has.length, wants.length);
+    const length = Math.min(fixed + 1, Number(written.maxItems ?? Infinity));
+    return Array.from({ length }, (_, n) =>
+      compare(has[n] ?? written.items ?? true, wants[n] ?? read.items ?? true, `${path}[${n < fixed ? n : ''}]`),
+    ).flat();
+  }
+
+  const distinct = new Map(compare(writer, reader, '').map((misfit) => [JSON.stringify(misfit), misfit]));
+  return [...distinct.values()];
+}
+
+function fieldsOf({ properties = {} }: JsonSchema): Map<string, JsonSchema> {
+  return new Map(Object.entries(properties));
+}
+
+/** In how many fixed fields two objects differ. It pairs the members of a discriminated union. */
+function apart(written: JsonSchema, read: JsonSchema): number {
+  const wants = fieldsOf(read);
+  const differs = ([name, field]: [string, JsonSchema]): boolean =>
+    field.const !== undefined && (wants.get(name)?.const ?? field.const) !== field.const;
+  return [...fieldsOf(written)].filter(differs).length;
+}
+
+function describe(variant: JsonSchema): string {
+  return 'const' in variant ? JSON.stringify(variant.const) : (typeOf(variant) ?? 'anything');
+}
+
+function keeps(written: JsonSchema, keyword: string, limit: unknown): boolean {
+  if (isDeepStrictEqual(written[keyword], limit)) return true;
+  const value = written.const;
+  if (LOWER.includes(keyword)) return keepsBound(written, keyword, Number(limit), 1);
+  if (UPPER.includes(keyword)) return keepsBound(written, keyword, Number(limit), -1);
+  if (keyword === 'multipleOf')
+    return Number(value ?? written.multipleOf ?? (written.type === 'integer' ? 1 : NaN)) % Number(limit) === 0;
+  if (keyword !== 'pattern') return false;
+  return [limit].flat().every((pattern) => [written.pattern].flat().includes(pattern));
+}
+
+/** @param sign 1 for a lower bound, -1 for an upper one */
+function keepsBound(written: JsonSchema, keyword: string, limit: number, sign: 1 | -1): boolean {
+  const value = written.const;
+  if (!keyword.endsWith('imum')) {
+    const size = typeof value === 'string' ? [...value].length : (written[keyword] ?? (sign > 0 ? 0 : Infinity));
+    return sign * Number(size) >= sign * limit;
+  }
+  const [closed = '', open = ''] = sign > 0 ? LOWER : UPPER;
+  const reached = sign * Number(value ?? written[closed] ?? -sign * Infinity);
+  const approached = sign * Number(written[open] ?? -sign * Infinity);
+  const least = written.type === 'integer' ? Math.max(reached, Math.floor(approached) + 1) : reached;
+  return approached >= sign * limit || (keyword === closed ? least >= sign * limit : least > sign * limit);
+}

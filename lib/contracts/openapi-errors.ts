@@ -1,0 +1,64 @@
+import type { Route } from '../model/routes.js';
+import { type Components, objectOf } from './components.js';
+
+const TEXT = { type: 'string' };
+
+const PROBLEM = objectOf(
+  {
+    type: TEXT,
+    title: TEXT,
+    status: { type: 'integer' },
+    code: { ...TEXT, description: 'Stable. Go by this.' },
+    detail: { ...TEXT, description: 'For people.' },
+  },
+  {
+    errors: { type: 'array', items: objectOf({ path: TEXT, message: TEXT }) },
+    committed: { const: true, description: 'The change was committed. Do not send it again.' },
+  },
+);
+
+const COMMITTING = {
+  413: 'body_too_large, event_too_large, state_too_large, commit_too_large',
+  500: 'internal_error, listener_failed',
+};
+const READING = { 500: 'internal_error', 503: 'busy, storage_failed, newer_version' };
+
+const CODES: Readonly<Record<Route['kind'], Readonly<Record<number, string>>>> = {
+  operation: {
+    ...COMMITTING,
+    400: 'invalid_json, invalid_input, invalid_id, invalid_idempotency_key',
+    403: 'forbidden',
+    404: 'not_found',
+    409: 'already_exists, guard_failed, retry_later',
+    422: 'key_reused, or the code of a rejection',
+    503: 'busy, storage_failed, newer_version, outcome_unknown',
+  },
+  read: { ...READING, 400: 'invalid_id', 404: 'not_found' },
+  list: { ...READING, 400: 'invalid_query' },
+  webhook: {
+    ...COMMITTING,
+    400: 'invalid_json, invalid_input',
+    401: 'invalid_signature',
+    422: 'The code of a rejection',
+    503: 'busy, storage_failed, outcome_unknown',
+  },
+};
+
+const RETRY_AFTER = { 'Retry-After': { description: 'Seconds.', schema: { type: 'integer' } } };
+
+/** A route's errors by status: its function's problem documents, and what API Gateway answers in its place. */
+export function errorsOf(route: Route, components: Components): Record<string, object> {
+  const problem = { 'application/problem+json': { schema: components.add('Problem', PROBLEM) } };
+  const gateway = { 'application/json': { schema: components.add('GatewayError', objectOf({ message: TEXT })) } };
+  const guarded = route.kind !== 'webhook' && route.exposure.auth !== 'public';
+  const codes = { ...(guarded && { 401: 'unauthenticated', 403: 'forbidden' }), ...CODES[route.kind] };
+  const errors = Object.entries(codes).map(([status, description]) => {
+    const content = guarded && ['401', '403'].includes(status) ? { ...problem, ...gateway } : problem;
+    return [status, { description, ...(['409', '503'].includes(status) && { headers: RETRY_AFTER }), content }];
+  });
+  return {
+    ...Object.fromEntries(errors),
+    429: { description: 'API Gateway throttled the request.', content: gateway },
+    default: { description: 'Any other error.', content: { ...problem, ...gateway } },
+  };
+}

@@ -1,0 +1,147 @@
+import type { App } from '../model/app.js';
+import type { JsonSchema } from '../model/json-schema.js';
+import { LIMITS } from '../model/limits.js';
+import type { Module } from '../model/module.js';
+import { type Route, routesOf } from '../model/routes.js';
+import { Components, type Exported, objectOf } from './components.js';
+import { errorsOf } from './openapi-errors.js';
+import { acceptedBy, writtenBy } from './schemas.js';
+
+type RouteOf<Kind> = Route & { readonly kind: Kind };
+
+interface Described {
+  readonly operationId: string;
+  readonly summary: string;
+  readonly parameters: readonly object[];
+  readonly requestBody?: object;
+  readonly responses: object;
+}
+
+const TEXT = { type: 'string' };
+const KEY_TEXT = { type: 'string', minLength: 1, maxLength: LIMITS.idBytes };
+const STAMP = { id: TEXT, version: { type: 'integer' } };
+const VIEWED = { description: 'What the route\'s "view" returned.' };
+const CORRELATED = { 'Correlation-Id': { required: true, schema: TEXT } };
+
+const CORRELATION_ID = {
+  name: 'Correlation-Id',
+  in: 'header',
+  description: 'Every event that follows carries it. Up to 128 letters, digits and `_ . : = -`; any other is replaced.',
+  schema: TEXT,
+};
+
+const SECURITY_SCHEMES = {
+  iam: {
+    type: 'apiKey',
+    in: 'header',
+    name: 'Authorization',
+    description: 'AWS Signature Version 4, for the service execute-api.',
+    'x-amazon-apigateway-authtype': 'awsSigv4',
+  },
+  jwt: { type: 'http', scheme: 'bearer', bearerFormat: 'JWT' },
+};
+
+/** OpenAPI 3.1 for every route. */
+export function openApiOf(app: App, version: string): Exported {
+  const components = new Components();
+  const paths: Record<string, Record<string, object>> = {};
+  for (const module of app.modules) {
+    for (const route of routesOf(module)) {
+      const [method = '', path = ''] = route.key.replace('{id+}', '{id}').split(' ');
+      const { responses, ...described } = describe(module, route, components);
+      const auth = route.kind === 'webhook' ? 'public' : route.exposure.auth;
+      const operation = {
+        ...described,
+        tags: [module.name],
+        security: auth === 'public' ? [] : [{ [auth]: [] }],
+        responses: { ...responses, ...errorsOf(route, components) },
+      };
+      paths[path] = { ...paths[path], [method.toLowerCase()]: operation };
+    }
+  }
+  const document = {
+    openapi: '3.1.0',
+    info: { title: app.name, version },
+    paths,
+    components: { schemas: components.schemas, securitySchemes: SECURITY_SCHEMES },
+  };
+  return { document, open: components.open };
+}
+
+function describe(module: Module, route: Route, components: Components): Described {
+  if (route.kind === 'webhook') return describeWebhook(route);
+  const name = `${module.name}.${route.name}`;
+  return route.kind === 'operation' ? describeCall(name, route, components) : describeRead(name, route, components);
+}
+
+function describeCall(name: string, { operation, exposure }: RouteOf<'operation'>, components: Components): Described {
+  const key = {
+    name: 'Idempotency-Key',
+    in: 'header',
+    description: 'For 24 hours, a repeat with the same key gets the first answer and changes nothing.',
+    schema: {
+      type: 'string',
+      minLength: exposure.auth === 'public' ? LIMITS.publicKeyLength : 1,
+      maxLength: LIMITS.idempotencyKeyLength,
+    },
+  };
+  const answer =
+    operation.kind === 'command'
+      ? objectOf(STAMP, exposure.view && { result: VIEWED })
+      : objectOf({}, { result: { description: 'What the use case returned.' } });
+  return {
+    operationId: name,
+    summary: `${operation.name} (${operation.kind === 'command' ? `${operation.mode} ${operation.aggregate.name}` : 'use case'})`,
+    parameters: [key, CORRELATION_ID],
+    requestBody: { required: true, content: json(components.add(`${name}.input`, acceptedBy(operation.input))) },
+    responses: { 200: { description: 'Committed.', headers: CORRELATED, content: json(answer) } },
+  };
+}
+
+function describeRead(name: string, route: RouteOf<'read' | 'list'>, components: Components): Described {
+  const { kind, aggregate, exposure } = route;
+  const item = exposure.view
+    ? objectOf(STAMP, { state: VIEWED })
+    : objectOf({ ...STAMP, state: components.add(`${name}.state`, writtenBy(aggregate.schema)) });
+  if (kind === 'read') {
+    return {
+      operationId: `${name}.read`,
+      summary: `Read one ${aggregate.name}`,
+      parameters: [{ name: 'id', in: 'path', required: true, schema: KEY_TEXT }],
+      responses: { 200: { description: 'As it stands.', content: json(item) } },
+    };
+  }
+  const page = objectOf({ items: { type: 'array', items: item } }, { cursor: TEXT });
+  return {
+    operationId: `${name}.list`,
+    summary: `List ${aggregate.name}`,
+    parameters: [
+      { name: 'by', in: 'query', required: true, schema: KEY_TEXT },
+      { name: 'cursor', in: 'query', description: 'From the page before.', schema: TEXT },
+      { name: 'limit', in: 'query', schema: { type: 'integer', minimum: 1, maximum: LIMITS.listItems } },
+    ],
+    responses: { 200: { description: 'One page. The last has no cursor.', content: json(page) } },
+  };
+}
+
+function describeWebhook({ name, webhook }: RouteOf<'webhook'>): Described {
+  const answer = (description: string, ...statuses: string[]): object => ({
+    description,
+    headers: CORRELATED,
+    content: json(objectOf({ status: { type: 'string', enum: statuses } })),
+  });
+  return {
+    operationId: `webhooks.${name}`,
+    summary: `Receive a signed delivery, and emit ${webhook.emits.map((event) => event.name).join(' or ')}`,
+    parameters: [CORRELATION_ID],
+    requestBody: { description: "In the sender's format, with the sender's signature.", content: { '*/*': {} } },
+    responses: {
+      200: answer('A repeat, or a delivery that gave no event.', 'repeated', 'ignored'),
+      202: answer('Its events are committed.', 'accepted'),
+    },
+  };
+}
+
+function json(schema: JsonSchema): object {
+  return { 'application/json': { schema } };
+}

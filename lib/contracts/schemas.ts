@@ -1,0 +1,67 @@
+// Getting JSON Schemas from declarations, and rewriting them.
+import type { Schema } from '../model/inference.js';
+import { type JsonSchema, jsonSchemaOf } from '../model/json-schema.js';
+
+const NAMED = new Set(['properties', 'patternProperties', 'dependentSchemas', '$defs']);
+const LISTED = new Set(['anyOf', 'oneOf', 'allOf', 'prefixItems']);
+const SINGLE = new Set(['items', 'additionalProperties', 'propertyNames', 'contains', 'not', 'if', 'then', 'else']);
+const UNORDERED = new Set(['type', 'required', 'enum', 'anyOf', 'oneOf', 'allOf']);
+/** The other keywords describe values and refuse none. */
+const RULE =
+  /^(\$ref|const|format|pattern|multipleOf|uniqueItems|dependentRequired|unevaluated.+|(min|max|exclusiveM).+)$/;
+
+/** Changes a schema and every schema in it. It goes by keyword, so a field called `$ref` or `title` is left alone. */
+export function rewrite(schema: JsonSchema, change: (schema: JsonSchema) => JsonSchema): JsonSchema {
+  if (typeof schema === 'boolean') return schema;
+  const inner = (one: JsonSchema): JsonSchema => rewrite(one, change);
+  const entries = Object.entries(schema).map(([keyword, value]) => {
+    if (SINGLE.has(keyword)) return [keyword, inner(value as JsonSchema)];
+    if (LISTED.has(keyword)) return [keyword, (value as JsonSchema[]).map(inner)];
+    if (!NAMED.has(keyword)) return [keyword, value];
+    const named = Object.entries(value as Record<string, JsonSchema>);
+    return [keyword, Object.fromEntries(named.map(([name, one]) => [name, inner(one)]))];
+  });
+  return change(Object.fromEntries(entries));
+}
+
+export function acceptedBy(schema: Schema): JsonSchema | undefined {
+  return jsonSchemaOf(schema, 'input');
+}
+
+/** Of state or event data as it is written. It is left open to further fields, because adding one is harmless. */
+export function writtenBy(schema: Schema): JsonSchema | undefined {
+  const output = jsonSchemaOf(schema, 'output');
+  // A transform has no output schema. But what is stored must pass its schema again, so the input's holds too.
+  if (!output) return acceptedBy(schema);
+  return rewrite(output, (one) => {
+    const { additionalProperties, ...open } = one;
+    return additionalProperties === false ? open : one;
+  });
+}
+
+/** Only what decides whether a value passes, in an order that does not follow the source's. */
+export function rulesOf(schema: JsonSchema): JsonSchema {
+  const isRule = (keyword: string): boolean =>
+    RULE.test(keyword) || [NAMED, LISTED, SINGLE, UNORDERED].some((keywords) => keywords.has(keyword));
+  return rewrite(schema, (one) => {
+    const rules = sortedBy(Object.entries(one), ([keyword]) => keyword).filter(([keyword]) => isRule(keyword));
+    return Object.fromEntries(rules.map(([keyword, value]) => [keyword, inOrder(keyword, value)]));
+  });
+}
+
+function inOrder(keyword: string, value: unknown): unknown {
+  if (NAMED.has(keyword)) return Object.fromEntries(sortedBy(Object.entries(value as object), ([name]) => name));
+  if (!UNORDERED.has(keyword) || (keyword === 'type' && typeof value === 'string')) return value;
+  return sortedBy(value as unknown[], (item) => JSON.stringify(item));
+}
+
+/** By code unit, which is the same in every locale. */
+export function sortedBy<T>(items: readonly T[], keyOf: (item: T) => string): T[] {
+  return items.toSorted((a, b) => Number(keyOf(a) > keyOf(b)) - Number(keyOf(a) < keyOf(b)));
+}
+
+/** The steps of a reference such as `#/$defs/Node`. */
+export function stepsOf(ref: string): string[] {
+  const [, ...steps] = ref.split('/');
+  return steps.map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+}

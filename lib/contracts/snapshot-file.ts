@@ -1,0 +1,69 @@
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { EventspineError, messageOf } from '../model/errors.js';
+import type { JsonSchema } from '../model/json-schema.js';
+import { rulesOf } from './schemas.js';
+import { type AppSnapshot, SNAPSHOT_FORMAT } from './snapshot.js';
+
+type Test = (value: unknown) => boolean;
+
+const text: Test = (value) => typeof value === 'string';
+// rulesOf throws on a keyword of the wrong shape.
+const schema: Test = (value) => value === null || (typeof value === 'object' && !!rulesOf(value as JsonSchema));
+const optional =
+  (test: Test): Test =>
+  (value) =>
+    value === undefined || test(value);
+const list =
+  (test: Test): Test =>
+  (value) =>
+    Array.isArray(value) && value.every(test);
+const record =
+  (fields: Record<string, Test>): Test =>
+  (value) =>
+    Object.entries(fields).every(([name, test]) => test(Object(value)[name]));
+const named = (fields: Record<string, Test>): Test => list(record({ name: text, ...fields }));
+
+const isSnapshot = record({
+  eventspineContracts: (value) => value === SNAPSHOT_FORMAT,
+  events: named({ schema }),
+  listeners: named({ on: list(text) }),
+  modules: named({
+    storedAs: text,
+    aggregates: named({ storedAs: text, version: Number.isInteger, schema }),
+    subscriptions: named({ storedAs: text, on: list(text), copies: named({ schema }) }),
+  }),
+  routes: named({ auth: text, schema: optional(schema) }),
+});
+
+/** Undefined if there is no such file. */
+export function readSnapshot(file: string): AppSnapshot | undefined {
+  let format: unknown;
+  try {
+    if (!statSync(file, { throwIfNoEntry: false })) return undefined;
+    const source = new TextDecoder().decode(readFileSync(file));
+    if (/^<{7} /m.test(source)) throw new Error('it holds a merge conflict');
+    const snapshot = JSON.parse(source);
+    format = snapshot?.eventspineContracts;
+    if (isSnapshot(snapshot)) return snapshot;
+    throw new Error('parts of it are missing or misshapen');
+  } catch (error) {
+    if (typeof format === 'number' && format > SNAPSHOT_FORMAT) {
+      throw new EventspineError(
+        'snapshot_too_new',
+        `${file} has format ${format}, and this eventspine reads format ${SNAPSHOT_FORMAT}. Upgrade eventspine.`,
+      );
+    }
+    throw new EventspineError(
+      'snapshot_unreadable',
+      `${file} cannot be read as a snapshot: ${messageOf(error)}. Restore it from version control, or delete it and run: eventspine check --update`,
+    );
+  }
+}
+
+export function writeOutput(file: string, content: string): void {
+  try {
+    writeFileSync(file, `${content}\n`);
+  } catch (error) {
+    throw new EventspineError('file_not_written', `${file} could not be written. ${messageOf(error)}`);
+  }
+}

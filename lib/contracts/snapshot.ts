@@ -1,0 +1,116 @@
+// What of an app others depend on, as plain data in a fixed order.
+import type { App } from '../model/app.js';
+import type { Schema } from '../model/inference.js';
+import type { JsonSchema } from '../model/json-schema.js';
+import type { Module } from '../model/module.js';
+import { type Route, routesOf } from '../model/routes.js';
+import { acceptedBy, rulesOf, sortedBy } from './schemas.js';
+
+export const SNAPSHOT_FORMAT = 1;
+
+/** What a schema accepts, which covers all that was ever written under it. Null if it has no JSON Schema. */
+export type Accepted = JsonSchema | null;
+
+export interface Stored {
+  readonly name: string;
+  readonly storedAs: string;
+}
+
+export interface EventRecord {
+  readonly name: string;
+  readonly schema: Accepted;
+}
+
+export interface AggregateRecord extends Stored {
+  readonly version: number;
+  readonly schema: Accepted;
+}
+
+export interface SubscriptionRecord extends Stored {
+  readonly on: readonly string[];
+  /** Contracts that it reads with a schema of its own. */
+  readonly copies: readonly EventRecord[];
+  readonly cron?: string | undefined;
+  readonly command?: string | undefined;
+}
+
+export interface ModuleRecord extends Stored {
+  readonly aggregates: readonly AggregateRecord[];
+  readonly subscriptions: readonly SubscriptionRecord[];
+}
+
+export interface RouteRecord {
+  /** Its method and path. */
+  readonly name: string;
+  readonly auth: string;
+  readonly allow: boolean;
+  /** Of its input, if it takes one. */
+  readonly schema?: Accepted;
+}
+
+export interface AppSnapshot {
+  readonly eventspineContracts: number;
+  readonly events: readonly EventRecord[];
+  readonly listeners: readonly { readonly name: string; readonly on: readonly string[] }[];
+  readonly modules: readonly ModuleRecord[];
+  readonly routes: readonly RouteRecord[];
+}
+
+export function snapshotOf(app: App): AppSnapshot {
+  const events = app.modules.flatMap(({ emits }) => emits.map(eventRecord));
+  return {
+    eventspineContracts: SNAPSHOT_FORMAT,
+    events: byName(events),
+    listeners: byName(app.listeners.map(({ name, events }) => ({ name, on: [...events.keys()].sort() }))),
+    modules: byName(app.modules.map((module) => moduleRecord(app, module, events))),
+    routes: byName(app.modules.flatMap(routesOf).map(routeRecord)),
+  };
+}
+
+export function isSame(a: unknown, b: unknown): boolean {
+  return JSON.stringify(a) === JSON.stringify(b);
+}
+
+function moduleRecord(app: App, module: Module, published: readonly EventRecord[]): ModuleRecord {
+  const aggregates = module.aggregates.map(({ name, storedAs, version, schema }) => ({
+    name,
+    storedAs,
+    version,
+    schema: accepted(schema),
+  }));
+  const isCopy = (event: EventRecord): boolean =>
+    !published.some((one) => one.name === event.name && isSame(one, event));
+  const subscriptions = app.subscribers
+    .filter((subscriber) => subscriber.module === module)
+    .map(({ name, storedAs, events, timetable, reaction }) => ({
+      name,
+      storedAs,
+      on: [...events.keys()].sort(),
+      copies: byName([...events.values()].map(eventRecord).filter(isCopy)),
+      cron: timetable?.cron,
+      command: reaction.kind === 'dispatch' ? reaction.operation.name : undefined,
+    }));
+  const { name, storedAs } = module;
+  return { name, storedAs, aggregates: byName(aggregates), subscriptions: byName(subscriptions) };
+}
+
+function eventRecord({ name, schema }: { name: string; schema: Schema }): EventRecord {
+  return { name, schema: accepted(schema) };
+}
+
+function routeRecord(route: Route): RouteRecord {
+  const name = route.key.replace('{id+}', '{id}');
+  if (route.kind === 'webhook') return { name, auth: 'signature', allow: false };
+  const { auth, allow } = route.exposure;
+  const input = route.kind === 'operation' && { schema: accepted(route.operation.input) };
+  return { name, auth, allow: allow !== undefined, ...input };
+}
+
+function accepted(schema: Schema): Accepted {
+  const json = acceptedBy(schema);
+  return json ? rulesOf(json) : null;
+}
+
+function byName<T extends { readonly name: string }>(records: readonly T[]): T[] {
+  return sortedBy(records, ({ name }) => name);
+}

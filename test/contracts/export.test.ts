@@ -1,0 +1,135 @@
+import { Parser } from '@asyncapi/parser';
+import { Validator } from '@seriousme/openapi-schema-validator';
+import { Ajv } from 'ajv';
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import formats from 'ajv-formats';
+import * as v from 'valibot';
+import { describe, expect, it } from 'vitest';
+import * as z from 'zod';
+import rentals from '../../examples/rentals/app.js';
+import shop from '../../examples/shop/app.js';
+import { asyncApiOf } from '../../lib/contracts/asyncapi.js';
+import { mermaidOf } from '../../lib/contracts/mermaid.js';
+import { openApiOf } from '../../lib/contracts/openapi.js';
+import { schedule } from '../../lib/index.js';
+import { routesOf } from '../../lib/model/routes.js';
+import { writeEnvelope } from '../../lib/runtime/envelope.js';
+import { appWith, handle, treeOf } from './apps.js';
+import { asJson } from './described.js';
+
+const Knot = z.object({
+  tree: treeOf(z.string()).describe('A tree'),
+  named: z.int().meta({ id: 'a b/c' }),
+  pair: z.tuple([z.string(), z.int()]),
+  get next() {
+    return Knot.optional();
+  },
+});
+const knotted = appWith({ data: Knot, state: Knot, input: Knot });
+const opaque = appWith({ data: v.object({}), input: v.object({}) });
+
+describe.for(Object.entries({ shop, rentals, 'recursive schemas': knotted, 'no JSON Schema': opaque }))(
+  '%s',
+  ([, app]) => {
+    it('gives valid OpenAPI 3.1, with every route', async () => {
+      const document = asJson(openApiOf(app, '1').document);
+      const validator = new Validator();
+
+      expect(await validator.validate(document)).toEqual({ valid: true });
+      expect(validator.version).toBe('3.1');
+      expect(Object.values(document.paths).flatMap((path) => Object.keys(Object(path)))).toHaveLength(
+        app.modules.flatMap(routesOf).length,
+      );
+    });
+
+    it('gives valid AsyncAPI 3, with every event', async () => {
+      const { document, diagnostics } = await new Parser().parse(JSON.stringify(asyncApiOf(app, '1').document));
+
+      expect(diagnostics.filter(({ severity }) => severity < 2)).toEqual([]);
+      expect(
+        document
+          ?.channels()
+          .all()
+          .map((channel) => channel.address()),
+      ).toEqual(app.modules.flatMap(({ emits }) => emits.map(({ name }) => name)));
+    });
+  },
+);
+
+it('keeps the meaning of recursive schemas, definitions and tuples in both documents', () => {
+  const knot = (leaf: unknown, more = {}) => ({
+    tree: { value: '', children: [{ value: leaf, children: [] }] },
+    named: 1,
+    pair: ['', 1],
+    ...more,
+  });
+  const values = [
+    knot('', { next: knot('') }),
+    knot('', { next: knot(1) }),
+    knot('', { named: '' }),
+    knot('', { pair: [1, 1] }),
+  ];
+  const open = asJson(openApiOf(knotted, '1').document);
+  const { schema } = open.paths['/sales/Place'].post.requestBody.content['application/json'];
+  const isInput = new Ajv2020({ strict: false }).compile({ ...schema, components: open.components });
+  const { channels, components } = asJson(asyncApiOf(knotted, '1').document);
+  const type = 'sales.v1.Placed';
+  const isEvent = formats
+    .default(new Ajv({ strict: false }))
+    .compile({ ...channels[type].messages[type].payload, components });
+  const meta = asJson({ id: crypto.randomUUID(), type, time: new Date(), correlationId: 'c', hops: 0 });
+
+  expect(values.map((value) => isInput(value))).toEqual([true, false, false, false]);
+  expect(values.map((value) => isEvent(JSON.parse(writeEnvelope(meta, JSON.stringify(value)))))).toEqual([
+    true,
+    false,
+    false,
+    false,
+  ]);
+});
+
+it("gives each route the security of its auth, and claims no schema for a view's result", () => {
+  const { paths } = asJson(openApiOf(rentals, '1').document);
+  const operations = ['/rentals/StockItem', '/rentals/BookRental', '/webhooks/payments'].map(
+    (path) => paths[path].post,
+  );
+  const { schema } = paths['/rentals/Rental/{id}'].get.responses[200].content['application/json'];
+
+  expect(operations.map(({ security }) => security)).toEqual([[{ iam: [] }], [{ jwt: [] }], []]);
+  expect(paths['/rentals/Item/{id}'].get.security).toEqual([]);
+  expect(operations[0].parameters.map(({ name }) => name)).toEqual(['Idempotency-Key', 'Correlation-Id']);
+  expect(Object.keys(schema.properties.state)).toEqual(['description']);
+});
+
+const tidy = { schedules: [schedule('__tidy__', { cron: '*/5 * * * *', handle })] };
+
+it('lists publishers, subscriptions, listeners and schedules in AsyncAPI', () => {
+  const document = asJson(asyncApiOf(appWith({ mail: tidy }), '1').document);
+
+  expect(Object.values(document.operations)).toMatchObject([
+    { action: 'send', title: 'Place' },
+    { action: 'receive', title: 'Mail' },
+    { action: 'receive', title: 'Note' },
+  ]);
+  expect(document['x-eventspine-schedules']).toEqual([
+    { name: '__tidy__', module: 'mail', cron: '*/5 * * * *', timezone: 'UTC' },
+  ]);
+});
+
+it('keeps keywords and Markdown in names as text in a flowchart', () => {
+  expect(mermaidOf(appWith({ module: 'end', mail: tidy })).split('\n')).toEqual([
+    'flowchart LR',
+    '  subgraph n0["sales"]',
+    '    n1(["sales.v1.Placed"])',
+    '    n2["Place"]',
+    '    n3("Note<br/>listener")',
+    '  end',
+    '  subgraph n4["end"]',
+    '    n5{{"Mail"}}',
+    '    n6{{"#95;#95;tidy#95;#95;<br/>#42;#47;5 #42; #42; #42; #42; UTC"}}',
+    '  end',
+    '  n2 --> n1',
+    '  n1 -.-> n3',
+    '  n1 --> n5',
+  ]);
+});
