@@ -1,5 +1,7 @@
 import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import app from '../../examples/rentals/app.js';
+import { describedBy } from '../contracts/described.js';
 import { allows, grantsOf, needsOf } from '../support/permissions.js';
 import { eventually, type Stack, startStack } from '../support/stack.js';
 import { signed, whsec } from '../support/webhooks.js';
@@ -146,4 +148,30 @@ it("invoices, mails and audits a return from the depot's own Lambda, within what
   expect(needs.map(({ action }) => action)).toContain('dynamodb:PutItem');
   expect(needs.filter(isDenied)).toEqual([]);
   expect(isDenied({ action: 'dynamodb:PutItem', resource: stack.tableName, key: 'A#billing#Invoice#1' })).toBe(true);
+});
+
+it('answers public, JWT and list routes as the OpenAPI document says', async () => {
+  const matches = describedBy(app);
+  const owner = customer('described');
+  const booked = await owner.post('/rentals/BookRental', { sku: 'drill', days: 1 });
+  const { rental_id } = booked.body.result;
+  await owner.book();
+  const page = await owner.get(`${owner.list}&limit=1`);
+
+  expect(page.body.cursor).toBeDefined();
+  matches('POST /rentals/BookRental', 200, booked);
+  matches('GET /rentals/Rental', 200, page);
+  matches('GET /rentals/Rental', 400, await owner.get('/rentals/Rental'));
+  matches('GET /rentals/Rental', 401, await stack.get(owner.list));
+  matches('GET /rentals/Rental/{id}', 200, await owner.get(`/rentals/Rental/${rental_id}`));
+  matches('GET /rentals/Item/{id}', 200, await stack.get('/rentals/Item/drill'));
+  matches('POST /rentals/CancelRental', 200, await owner.post('/rentals/CancelRental', { rental_id }));
+  matches('POST /rentals/CancelRental', 409, await owner.post('/rentals/CancelRental', { rental_id }));
+  matches('POST /rentals/CancelRental', 401, await customer('').post('/rentals/CancelRental', { rental_id }));
+
+  const body = JSON.stringify({ type: 'deposit.paid', data: { rental_id: await owner.book(), amount_cents: 5000 } });
+  const headers = signed.standard(SECRET, body);
+  matches('POST /webhooks/payments', 202, await stack.post('/webhooks/payments', body, headers));
+  matches('POST /webhooks/payments', 200, await stack.post('/webhooks/payments', body, headers));
+  matches('POST /webhooks/payments', 401, await stack.post('/webhooks/payments', body));
 });
