@@ -32,7 +32,7 @@ async function serveConsole(source: Source, port: number): Promise<HttpServer> {
   const { startConsole } = await import('../console/server.js');
   return startConsole(source, port).catch((cause: Error) => {
     throw new EventspineError(
-      'port_unusable',
+      'port_unavailable',
       `Cannot listen on port ${port} (${cause.message}). Pass another --port.`,
       { cause },
     );

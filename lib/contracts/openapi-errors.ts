@@ -51,8 +51,7 @@ export function errorsOf(route: Route, components: Components): Record<string, o
   const problem = { 'application/problem+json': { schema: components.add('Problem', PROBLEM) } };
   const gateway = { 'application/json': { schema: components.add('GatewayError', objectOf({ message: TEXT })) } };
   const guarded = route.kind !== 'webhook' && route.exposure.auth !== 'public';
-  // "unauthorized" comes from the gateway of `eventspine dev`.
-  const codes = { ...(guarded && { 401: 'unauthenticated, unauthorized', 403: 'forbidden' }), ...CODES[route.kind] };
+  const codes = { ...(guarded && { 401: 'unauthenticated', 403: 'forbidden' }), ...CODES[route.kind] };
   const errors = Object.entries(codes).map(([status, description]) => {
     const content = guarded && ['401', '403'].includes(status) ? { ...problem, ...gateway } : problem;
     return [status, { description, ...(['409', '503'].includes(status) && { headers: RETRY_AFTER }), content }];

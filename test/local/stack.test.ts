@@ -167,7 +167,7 @@ describe('the gateway', () => {
   test.each([
     [404, 'route_not_found', () => stack.get('/echo/')],
     [400, 'malformed_path', () => stack.get('/echo/%E0%A4')],
-    [401, 'unauthorized', () => stack.get('/echo/me', { authorization: 'Bearer nonsense' })],
+    [401, 'unauthenticated', () => stack.get('/echo/me', { authorization: 'Bearer nonsense' })],
     [403, 'foreign_host', () => stack.get('/echo/1', { host: 'localhost.invalid' })],
     [413, 'body_too_large', () => stack.post('/echo/1', huge)],
     [413, 'body_too_large', () => stack.post('/echo/1', huge, { 'transfer-encoding': 'chunked' })],

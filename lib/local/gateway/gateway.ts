@@ -59,7 +59,7 @@ async function answer(request: IncomingMessage, body: Buffer | undefined, api: A
   if (!match) return problem(404, 'route_not_found', `No route matches ${method} ${path}.`);
   const authorized = authorize(match.route.auth, request.headers.authorization);
   if (!authorized) {
-    return problem(401, 'unauthorized', 'Send a JWT as "Authorization: Bearer <token>".', {
+    return problem(401, 'unauthenticated', 'Send a JWT as "Authorization: Bearer <token>".', {
       'www-authenticate': 'Bearer',
     });
   }

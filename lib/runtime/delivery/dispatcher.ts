@@ -131,7 +131,7 @@ export class Dispatcher {
   private ambiguous({ name }: Operation): unknown {
     this.fatal ??= reject(
       'ambiguous_dispatch',
-      `${name} is dispatched several times, with other inputs than in an earlier run, so which are repeats cannot be told. Give each dispatch a key.`,
+      `${name} is dispatched several times, with other inputs than in an earlier run, so which are repeats cannot be told. Give each dispatch a key. Before a redrive, mind that those which have committed will commit again under their keys.`,
     );
     return this.fatal;
   }
