@@ -155,6 +155,19 @@ describe('the gateway', () => {
     expect(body.requestContext.authorizer.jwt.claims).toEqual({ sub: 'u', exp: '1', groups: '[a b]' });
   });
 
+  test('offers a token that it accepts to a caller without one', async () => {
+    const [, authorization] = (await stack.get('/echo/me')).body.detail.split('Authorization: ');
+    const { body } = await stack.get('/echo/me', { authorization });
+    expect(body.requestContext.authorizer.jwt.claims).toEqual({ iss: 'local', sub: 'user-1' });
+  });
+
+  test.each([
+    ['POST', '/note'],
+    ['POST', '/Notes/'],
+  ])('points from %s %s to the nearest route', async (method, path) => {
+    expect((await stack.send(method, path, {})).body.detail).toContain('Did you mean "POST /notes"?');
+  });
+
   test.each([
     ['Application/JSON; charset=utf-8', Buffer.from('é'), { body: 'é', isBase64Encoded: false }],
     ['application/json', Buffer.from([0xff]), { body: '/w==', isBase64Encoded: true }],

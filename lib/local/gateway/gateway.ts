@@ -1,10 +1,13 @@
 import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import { EventspineError } from '../../model/errors.js';
+import { suggest } from '../../model/suggest.js';
 import { type HttpServer, hasLocalHost, readBody, serve } from '../http-server.js';
 import { isObject } from '../patterns.js';
 import { type Cors, corsHeaders, isPreflight } from './cors.js';
 import { authorize, httpEvent, splitUrl } from './event.js';
 import { type Match, matchRoute, type Route } from './routes.js';
+
+const SAMPLE_TOKEN = `e30.${Buffer.from('{"iss":"local","sub":"user-1"}').toString('base64url')}.unsigned`;
 
 interface Answer {
   readonly statusCode: number;
@@ -56,12 +59,14 @@ async function answer(request: IncomingMessage, body: Buffer | undefined, api: A
   } catch {
     return problem(400, 'malformed_path', 'The path has a percent-escape that is not UTF-8. Write % itself as %25.');
   }
-  if (!match) return problem(404, 'route_not_found', `No route matches ${method} ${path}.`);
+  if (!match) {
+    const keys = api.routes.map(({ key }) => key);
+    return problem(404, 'route_not_found', `No route matches ${method} ${path}. ${suggest(`${method} ${path}`, keys)}`);
+  }
   const authorized = authorize(match.route.auth, request.headers.authorization);
   if (!authorized) {
-    return problem(401, 'unauthenticated', 'Send a JWT as "Authorization: Bearer <token>".', {
-      'www-authenticate': 'Bearer',
-    });
+    const detail = `Send a JWT with "iss" and "sub". It is not verified here, so this will do: Authorization: Bearer ${SAMPLE_TOKEN}`;
+    return problem(401, 'unauthenticated', detail, { 'www-authenticate': 'Bearer' });
   }
   if (!body) return problem(413, 'body_too_large', 'The request body is larger than 6 MB.');
 
