@@ -1,4 +1,5 @@
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { EventspineError, messageOf } from '../model/errors.js';
 import type { JsonSchema } from '../model/json-schema.js';
 import { rulesOf } from './schemas.js';
@@ -62,6 +63,7 @@ export function readSnapshot(file: string): AppSnapshot | undefined {
 
 export function writeOutput(file: string, content: string): void {
   try {
+    mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, `${content}\n`);
   } catch (error) {
     throw new EventspineError('file_not_written', `${file} could not be written. ${messageOf(error)}`);
