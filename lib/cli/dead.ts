@@ -96,7 +96,8 @@ function discardCommand(): Command {
 }
 
 function chosen(ids: readonly string[], all = false): readonly string[] | 'all' {
-  if (all === ids.length > 0) throw new EventspineError('invalid_arguments', 'Give either event ids or --all.');
+  if (all === ids.length > 0)
+    throw new EventspineError('invalid_arguments', 'Give the subscription, and then either event ids or --all.');
   return all ? 'all' : ids;
 }
 
