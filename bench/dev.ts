@@ -12,7 +12,7 @@ import type { Wire } from './wire.js';
 const STARTS = 2;
 const ORDERS = 20;
 
-async function session(data: string): Promise<{ seconds: number; delays: number[] }> {
+async function runDev(data: string): Promise<{ seconds: number; delays: number[] }> {
   const start = performance.now();
   const command = ['--import', 'tsx', 'bin/eventspine.ts', 'dev', '--port', '0', '--data', data];
   const child = spawn(process.execPath, command, { stdio: ['ignore', 'pipe', 'inherit'], timeout: 90_000 });
@@ -45,10 +45,10 @@ async function session(data: string): Promise<{ seconds: number; delays: number[
 }
 
 export async function* dev(_: Wire, folder: string): AsyncGenerator<Row> {
-  const sessions = [];
-  for (let at = 0; at < STARTS; at++) sessions.push(await session(join(folder, `dev-${at}`)));
-  const seconds = sessions.map((one) => one.seconds);
-  const delays = sessions.flatMap((one) => one.delays);
+  const runs = [];
+  for (let at = 0; at < STARTS; at++) runs.push(await runDev(join(folder, `dev-${at}`)));
+  const seconds = runs.map((one) => one.seconds);
+  const delays = runs.flatMap((one) => one.delays);
   yield row('eventspine dev, seconds until ready', seconds, '<', 10);
   yield row("eventspine dev, ms from commit to subscriber's commit", delays, '<', 150);
 }
