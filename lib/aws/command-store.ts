@@ -31,7 +31,7 @@ import {
   requestKey,
   withoutAggregatePrefix,
 } from './keys.js';
-import { markReader } from './marks.js';
+import { markReader, markWriter } from './marks.js';
 import { errorName, storageFailed, type Table } from './table.js';
 
 const THROTTLED = ['ThrottlingException', 'ProvisionedThroughputExceededException', 'RequestLimitExceeded'];
@@ -74,6 +74,7 @@ export function commandStore(table: Table): CommandStore {
       return item && text(item, 'owner');
     },
     readMarks: markReader(table),
+    putMark: markWriter(table),
     async getRequest(ref) {
       const item = await table.get(requestKey(ref.module, requestIdOf(ref)));
       return item && toRequest(item);

@@ -1,17 +1,17 @@
 import { randomBytes } from 'node:crypto';
 import { DeleteItemCommand, ScanCommand } from '@aws-sdk/client-dynamodb';
 import type { MarkStore } from '../runtime/indexing/ports.js';
-import { ABSENT, asRead } from './conditions.js';
+import { ABSENT } from './conditions.js';
 import { attributes, text, toItem } from './items.js';
 import { leadingKeys, markPartition, readAggregateKey, secretKey } from './keys.js';
-import { markItem, markReader } from './marks.js';
+import { markReader, markWriter } from './marks.js';
 import { storageFailed, type Table } from './table.js';
 
 export function markStore(table: Table): MarkStore {
   const { client, name: TableName } = table;
   return {
     readMarks: markReader(table),
-    putMark: (mark, seen) => table.put(markItem(mark), asRead('rev', seen?.rev)),
+    putMark: markWriter(table),
     async deleteMark({ module, index }) {
       const Key = attributes({ pk: markPartition(module), sk: index });
       await client.send(new DeleteItemCommand({ TableName, Key })).catch(storageFailed);

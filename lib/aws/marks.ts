@@ -1,7 +1,8 @@
-// Converts marks to and from DynamoDB items, and reads those of a module.
+// Converts marks to and from DynamoDB items, and reads and writes them.
 import { SECOND } from '../model/duration.js';
 import type { CommandStore } from '../runtime/ports.js';
 import type { Mark, ModuleMarks } from '../runtime/support/records.js';
+import { asRead } from './conditions.js';
 import { checkFormat, type Item, number, text, toItem } from './items.js';
 import { markPartition, secretKey } from './keys.js';
 import type { Table } from './table.js';
@@ -9,8 +10,14 @@ import type { Table } from './table.js';
 /** How long a process trusts a finished mark. Without this, every page and every new unique value would read it. */
 const CACHE_MS = 30 * SECOND;
 
-export function markItem({ module, index, notBefore, progressedAt, tasks, ...rest }: Mark): Item {
-  const values = { ...rest, notbefore: notBefore, progressed: progressedAt, tasks: JSON.stringify(tasks) };
+export function markItem({ module, index, stateVersion, notBefore, progressedAt, tasks, ...rest }: Mark): Item {
+  const values = {
+    ...rest,
+    schema: stateVersion,
+    notbefore: notBefore,
+    progressed: progressedAt,
+    tasks: JSON.stringify(tasks),
+  };
   return toItem({ pk: markPartition(module), sk: index }, values);
 }
 
@@ -19,6 +26,9 @@ function toMark(module: string, item: Item): Mark {
     module,
     index: text(item, 'sk'),
     version: number(item, 'version'),
+    stateVersion: item.schema && number(item, 'schema'),
+    fingerprint: item.fingerprint?.S,
+    trust: item.trust?.S as Mark['trust'],
     pass: text(item, 'pass'),
     stage: text(item, 'stage') as Mark['stage'],
     notBefore: number(item, 'notbefore'),
@@ -28,6 +38,10 @@ function toMark(module: string, item: Item): Mark {
     progressedAt: number(item, 'progressed'),
     rev: text(item, 'rev'),
   };
+}
+
+export function markWriter(table: Table): CommandStore['putMark'] {
+  return (mark, seen) => table.put(markItem(mark), asRead('rev', seen?.rev));
 }
 
 export function markReader(table: Table): CommandStore['readMarks'] {

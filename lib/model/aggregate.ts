@@ -16,6 +16,8 @@ export interface Aggregate<S extends Schema = Schema, Lists extends string = str
   readonly storedAs: string;
   readonly schema: S;
   readonly listBy: ((context: { state: unknown }) => unknown) | undefined;
+  /** The field that `listBy` names, if it is not a function. */
+  readonly listByField: string | undefined;
   readonly lists: readonly DeclaredList<Lists>[];
   readonly unique: readonly DeclaredUnique<Unique>[];
   /** The version of the schema. It is not the version counter of a stored item. */
@@ -71,6 +73,7 @@ export function aggregate<S extends Schema, Lists extends string = never, Unique
     storedAs,
     schema,
     listBy: listByOf(subject, options.listBy),
+    listByField: typeof options.listBy === 'string' ? options.listBy : undefined,
     lists: listsOf(subject, options.lists),
     unique: uniqueOf(subject, options.unique),
     version,

@@ -7,6 +7,7 @@ import type {
   DeliveryRow,
   DispatchRecord,
   ListRef,
+  Mark,
   MarkerRef,
   ModuleMarks,
   RateRecord,
@@ -60,6 +61,8 @@ export interface CommandStore {
   getOwner(ref: MarkerRef): Promise<string | undefined>;
   /** It may give an answer from the last half minute, but only one that `isEnough` accepts. */
   readMarks(module: string, isEnough?: (recent: ModuleMarks) => boolean): Promise<ModuleMarks>;
+  /** False unless the stored mark has the `rev` of `seen` or, with no `seen`, there is none. */
+  putMark(mark: Mark, seen: Mark | undefined): Promise<boolean>;
   /** May return a record that has expired. */
   getRequest(ref: RequestRef): Promise<RequestRecord | undefined>;
   /** Sends once, and writes all or nothing. A token that has committed answers `committed` and writes nothing. */

@@ -9,9 +9,7 @@ export interface ScanPage {
   readonly position: string | undefined;
 }
 
-export interface MarkStore extends Pick<CommandStore, 'readMarks'> {
-  /** False unless the stored mark has the `rev` of `seen` or, with no `seen`, there is none. */
-  putMark(mark: Mark, seen: Mark | undefined): Promise<boolean>;
+export interface MarkStore extends Pick<CommandStore, 'readMarks' | 'putMark'> {
   deleteMark(mark: Mark): Promise<void>;
   /** Gives the module a random secret, unless it has one. */
   createSecret(module: string): Promise<void>;

@@ -64,6 +64,15 @@ export interface Mark {
   readonly index: string;
   /** The `version` of the declaration. */
   readonly version: number;
+  /** The `version` of the aggregate. Format 1 did not store it. */
+  readonly stateVersion?: number | undefined;
+  /** The fingerprint of the declaration. Format 1 did not store it. */
+  readonly fingerprint?: string | undefined;
+  /**
+   * For a pass that checks an index which was complete, what may rely on the index meanwhile. With `reads`, new unique
+   * values wait. It is `none` once the pass has found a difference.
+   */
+  readonly trust?: 'all' | 'reads' | 'none' | undefined;
   /** The id of the pass, which each of its tasks names. */
   readonly pass: string;
   readonly stage: 'scanning' | 'touching' | 'finished';
