@@ -103,5 +103,12 @@ export const billing = defineModule('billing', {
       },
     }),
   ],
-  http: [expose(Invoice, { auth: 'jwt', allow: ({ caller, state }) => state.customer === customerOf(caller) })],
+  http: [
+    expose(Invoice, {
+      auth: 'jwt',
+      allow: ({ caller, state }) => state.customer === customerOf(caller),
+      // The list of a due date holds every customer's invoices, so it is for this module's own code.
+      allowList: () => false,
+    }),
+  ],
 });

@@ -41,7 +41,7 @@ test("a customer sees their rental without the depot's note, and nobody else see
   const state = { sku: 'drill', amount_cents: 3000, status: 'RETURNED' };
 
   expect((await app.get(list, { caller })).body).toEqual({ items: [{ id: rental_id, version: 3, state }] });
-  expect((await app.get(list, { caller: other })).body).toEqual({ items: [] });
+  expect((await app.get(list, { caller: other })).status).toBe(403);
   expect(await app.get(`/rentals/Rental/${rental_id}`, { caller: other })).toMatchObject({ status: 404 });
 });
 

@@ -135,6 +135,7 @@ export const rentals = defineModule('rentals', {
     expose(Rental, {
       auth: 'jwt',
       allow: ({ caller, state }) => state.customer === customerOf(caller),
+      allowList: ({ caller, by }) => by === customerOf(caller),
       view: ({ state: { sku, amount_cents, status } }) => ({ sku, amount_cents, status }),
       output: Rental.schema.pick({ sku: true, amount_cents: true, status: true }),
     }),

@@ -60,7 +60,11 @@ const RETRY_AFTER = { 'Retry-After': { description: 'Seconds.', schema: { type: 
 /** A route's errors by status: its function's problem documents, and what API Gateway answers in its place. */
 export function errorsOf(route: Route, components: Components): Record<string, object> {
   const guarded = route.kind !== 'webhook' && route.exposure.auth !== 'public';
-  const codes = { ...(guarded && { 401: 'unauthenticated', 403: 'forbidden' }), ...CODES[route.kind] };
+  const codes = {
+    ...(guarded && { 401: 'unauthenticated', 403: 'forbidden' }),
+    ...(route.kind === 'list' && route.exposure.allowList && { 403: 'forbidden' }),
+    ...CODES[route.kind],
+  };
   return describeErrors(codes, components, { guarded, rejections: rejectionsOf(route) });
 }
 

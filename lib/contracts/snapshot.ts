@@ -149,7 +149,7 @@ function eventRecord({ name, schema }: { name: string; schema: Schema }): EventR
 function routeRecord(route: Route, module: Module): RouteRecord {
   const name = route.key.replace('{id+}', '{id}');
   if (route.kind === 'webhook') return { name, auth: 'signature', allow: false, module: module.storedAs };
-  const { auth, allow } = route.exposure;
+  const { auth, allow, allowList } = route.exposure;
   const { target } = route.exposure;
   const input = 'input' in target && { schema: accepted(target.input) };
   const output = 'output' in target ? target.output : route.exposure.output;
@@ -157,7 +157,7 @@ function routeRecord(route: Route, module: Module): RouteRecord {
   return {
     name,
     auth,
-    allow: allow !== undefined,
+    allow: allow !== undefined || (route.kind === 'list' && allowList !== undefined),
     ...input,
     ...(output && { output: answer ? rulesOf(answer) : null }),
   };

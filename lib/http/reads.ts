@@ -7,11 +7,12 @@ import type { ListQuery } from '../model/reading.js';
 import { ID_IN_QUERY, type Route } from '../model/routes.js';
 import type { Run } from '../model/workflow.js';
 import { isAllowed, viewOf } from '../runtime/commands/access.js';
+import { listAccess } from '../runtime/commands/item-access.js';
 import { runQuery } from '../runtime/commands/run-query.js';
 import { subscriptionRef } from '../runtime/delivery/delivery.js';
 import { receive } from '../runtime/events/receiving.js';
 import type { Runtime } from '../runtime/ports.js';
-import { notFound, readAggregate } from '../runtime/state/aggregates.js';
+import { aggregateRef, notFound } from '../runtime/state/aggregates.js';
 import { readJournal, runIn } from '../runtime/state/journal.js';
 import type { Bounds } from '../runtime/state/lists/ranges.js';
 import { LIST_OPTIONS, listAggregates } from '../runtime/state/readers.js';
@@ -28,21 +29,15 @@ export async function answerRead(
   request: HttpRequest,
   caller: Caller,
 ): Promise<unknown> {
-  const allows = (item: Snapshot): Promise<boolean> => isAllowed(exposure, { caller, id: item.id, state: item.state });
+  const access = listAccess(aggregate, exposure, caller);
   const show = async (item: Snapshot): Promise<Snapshot> => ({ ...item, state: await viewOf(exposure, item, caller) });
   if (kind === 'read') {
     const id = idIn(request);
-    const item = await readAggregate(store, module, aggregate, id);
-    if (!item || !(await allows(item))) throw notFound(aggregate, id);
+    const item = await access.read(id, await store.getAggregate(aggregateRef(module, aggregate, id)));
+    if (!item) throw notFound(aggregate, id);
     return show(item);
   }
-  const page = await listAggregates(
-    store,
-    module,
-    aggregate,
-    listQueryIn(request, aggregate),
-    exposure.allow && allows,
-  );
+  const page = await listAggregates(store, module, aggregate, listQueryIn(request, aggregate), access);
   return { ...page, items: await Promise.all(page.items.map(show)) };
 }
 

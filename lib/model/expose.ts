@@ -41,11 +41,32 @@ type Showing<T> =
 
 type IfViewable<T> = T extends Aggregate | Command | Workflow ? unknown : never;
 
+type ListsOf<T> = T extends Aggregate<Schema, infer Lists> ? Lists : never;
+
+interface Listing<T> {
+  readonly caller: Caller;
+  /** The list's name, or undefined for the list of `listBy`. */
+  readonly list: ListsOf<T> | undefined;
+  readonly by: string;
+}
+
+/**
+ * An aggregate's type names its `lists`, so the compiler can ask for `allowList` beside `allow`. It does not tell of a
+ * `listBy`, which `expose` checks when it runs.
+ */
+type ListRule<T> = [ListsOf<T>] extends [never]
+  ? unknown
+  : string extends ListsOf<T>
+    ? unknown
+    : { readonly allowList: unknown } | { readonly allow?: undefined };
+
 export interface ExposeOptions<T> {
   /** @default 'iam' */
   readonly auth?: (typeof AUTHS)[number];
   /** Only `true` lets the caller through. It runs before the guard. Required for `jwt` and `public`. */
   readonly allow?: (context: Asking<T>) => Awaitable<boolean>;
+  /** Who may read a list. It runs before any read. Required beside `allow` for an aggregate with `lists` or `listBy`. */
+  readonly allowList?: T extends Aggregate ? (context: Listing<T>) => Awaitable<boolean> : never;
 }
 
 export interface Exposure {
@@ -53,6 +74,7 @@ export interface Exposure {
   readonly target: Operation | Query | Aggregate | Workflow;
   readonly auth: (typeof AUTHS)[number];
   readonly allow: ((context: object) => unknown) | undefined;
+  readonly allowList: ((context: object) => unknown) | undefined;
   readonly view: ((context: object) => unknown) | undefined;
   readonly output: Schema | undefined;
 }
@@ -64,19 +86,20 @@ export function expose<
   const Shown extends unknown extends InputOf<O> ? unknown : DeepReadonly<InputOf<O>> = never,
 >(
   target: T,
-  options: NoInfer<ExposeOptions<T>> & {
+  options: NoInfer<ExposeOptions<T> & ListRule<T>> & {
     /** What the caller sees of the state: an aggregate's `state`, or the `result` of a command or a run. */
     readonly view?: ((context: NoInfer<Showing<T>>) => Awaitable<Shown>) & NoInfer<IfViewable<T>>;
     /** The schema of what `view` returns. The caller gets what it makes of that. */
     readonly output?: O;
-  } = {},
+  } = {} as never,
 ): Exposure {
   checkKind('expose', 'target', target, 'command', 'useCase', 'query', 'aggregate', 'workflow');
   const subject = `expose(${target.name})`;
-  checkOptions(subject, options, ['auth', 'allow', 'view', 'output']);
-  const { auth = 'iam', allow, view, output } = options as Partial<Exposure>;
+  checkOptions(subject, options, ['auth', 'allow', 'allowList', 'view', 'output']);
+  const { auth = 'iam', allow, allowList, view, output } = options as Partial<Exposure>;
   checkChoice(subject, 'auth', auth, AUTHS);
   checkOptionalFunction(subject, 'allow', allow);
+  checkOptionalFunction(subject, 'allowList', allowList);
   checkOptionalFunction(subject, 'view', view);
   if (auth !== 'iam' && !allow) {
     throw definitionError(
@@ -84,6 +107,14 @@ export function expose<
       `a "${auth}" route needs "allow", to say who may do this. For anyone, give allow: () => true.`,
     );
   }
+  const isListed = target.kind === 'aggregate' && servesLists(target);
+  if (isListed && allow && !allowList) {
+    throw definitionError(
+      subject,
+      'its route serves a list, so "allow" needs "allowList" beside it, to say who may read which list. Give one such as allowList: ({ caller, by }) => by === caller.id. To serve no list, give allowList: () => false.',
+    );
+  }
+  if (allowList && !isListed) throw definitionError(subject, 'its route serves no list. Remove "allowList".');
   if (
     view &&
     (['useCase', 'query'].includes(target.kind) || (target.kind === 'command' && target.mode === 'deletes'))
@@ -95,5 +126,9 @@ export function expose<
     if (!view) throw definitionError(subject, '"output" is the schema of what "view" returns. Give both, or neither.');
   }
   if (typeof EVENTSPINE_BUNDLE === 'undefined' && target.kind === 'query') parametersOf(target);
-  return { kind: 'exposure', target, auth, allow, view, output };
+  return { kind: 'exposure', target, auth, allow, allowList, view, output };
+}
+
+export function servesLists({ listBy, lists }: Aggregate): boolean {
+  return listBy !== undefined || lists.length > 0;
 }

@@ -1,5 +1,5 @@
 import type { Aggregate } from './aggregate.js';
-import type { Exposure } from './expose.js';
+import { type Exposure, servesLists } from './expose.js';
 import type { Module } from './module.js';
 import type { Operation } from './operation.js';
 import type { Query } from './query.js';
@@ -47,7 +47,7 @@ export function routesOf(module: Module): Route[] {
       return [{ kind: 'operation', key: `POST ${path}`, name, exposure, operation: target }];
     // The id is greedy, because it may hold slashes.
     const read = { kind: 'read', key: `GET ${path}/{id+}`, name, exposure, aggregate: target } as const;
-    return target.listBy || target.lists.length > 0 ? [read, { ...read, kind: 'list', key: `GET ${path}` }] : [read];
+    return servesLists(target) ? [read, { ...read, kind: 'list', key: `GET ${path}` }] : [read];
   });
   const webhooks = module.webhooks.map(
     (webhook): Route => ({ kind: 'webhook', key: `POST /webhooks/${webhook.name}`, name: webhook.name, webhook }),

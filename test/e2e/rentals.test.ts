@@ -67,7 +67,7 @@ it.for([
   }
 
   expect(await answersFor(rental_id)).toBe(await answersFor('missing'));
-  expect((await stranger.get(owner.list)).body).toEqual({ items: [] });
+  expect((await stranger.get(owner.list)).status).toBe(403);
   expect((await owner.post('/rentals/CancelRental', { rental_id })).body.result).toEqual({ status: 'CANCELLED' });
   expect(await answersFor(rental_id)).toBe(await answersFor('missing'));
 });
@@ -83,7 +83,7 @@ it("pages through a customer's rentals, and no cursor shows another's", async ()
   const second = await owner.get(`${owner.list}&limit=2&cursor=${cursor}`);
   expect([idsOf(first), idsOf(second), second.body.cursor]).toEqual([ids.slice(0, 2), ids.slice(2), undefined]);
 
-  expect((await other.get(`${owner.list}&cursor=${cursor}`)).body).toEqual({ items: [] });
+  expect((await other.get(`${owner.list}&cursor=${cursor}`)).status).toBe(403);
   expect(idsOf(await other.get(`${other.list}&cursor=${cursor}`))).toEqual([after]);
   const altered = Buffer.from(before).toString('base64url');
   expect(idsOf(await owner.get(`${owner.list}&cursor=${altered}`))).toEqual(ids);

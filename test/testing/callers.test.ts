@@ -26,7 +26,7 @@ const notes = defineModule('notes', {
       view: ({ caller }) => caller.issuer,
     }),
     ...[Edit, Put, Drop].map((target) => expose(target, own)),
-    expose(Note, { ...own, view: ({ state }) => ({ folder: state.folder }) }),
+    expose(Note, { ...own, allowList: () => true, view: ({ state }) => ({ folder: state.folder }) }),
     expose(Stamp, { auth: 'public', allow: ({ input }) => (input.id === 'truthy' ? 'yes' : true) }),
     expose(Peek, {
       auth: 'jwt',

@@ -41,6 +41,20 @@ expose(Put, { auth: 'jwt', allow: ({ state, caller }) => state.owner === caller.
 // @ts-expect-error allow must say yes or no
 expose(Note, { auth: 'jwt', allow: ({ state }) => state.owner });
 
+const Filed = aggregate('Filed', state, { lists: { byOwner: { by: ({ state }) => state.owner } } });
+expose(Filed);
+expose(Filed, { view: ({ state }) => state.count });
+expose(Filed, {
+  auth: 'jwt',
+  allow: ({ caller, state }) => state.owner === caller.id,
+  allowList: ({ caller, list, by }) => exactly<'byOwner' | undefined>()(list) && by === caller.id,
+});
+expose(Note, { allow: () => true, allowList: ({ list }) => exactly<undefined>()(list) });
+// @ts-expect-error a list needs allowList beside allow
+expose(Filed, { auth: 'jwt', allow: () => true });
+// @ts-expect-error a command has no list
+expose(Drop, { allowList: () => true });
+
 const Rates = service('Rates', () => ({ of: (day: string) => day.length }));
 // @ts-expect-error the fake does not fit
 replace(Rates, { of: () => 'one' });

@@ -28,14 +28,15 @@ export interface Request {
 
 export function workOf(runtime: Runtime, request: Request): Work<string> {
   const { module, operation, input, caller, cause } = request;
+  // A create skips the read and assumes that the aggregate does not exist. The commit's condition checks that.
+  const skipsRead = operation.kind === 'command' && operation.mode === 'creates';
   return {
     name: operation.name,
     // A dispatch continues a chain, and keeps its actor.
     cause: cause.causationId ? cause : { actor: { kind: caller.kind, id: caller.id, issuer: caller.issuer }, ...cause },
     deadline: request.deadline,
-    // A create skips the read and assumes that the aggregate does not exist. The commit's condition checks that.
-    firstLoad: operation.kind === 'command' && operation.mode === 'creates' ? async () => undefined : undefined,
-    decide: (unit) => runOperation({ runtime, module, caller, unit }, operation, input, request.exposure),
+    firstLoad: skipsRead ? async () => undefined : undefined,
+    decide: (unit) => runOperation({ runtime, module, caller, unit, skipsRead }, operation, input, request.exposure),
   };
 }
 

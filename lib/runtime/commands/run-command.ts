@@ -10,9 +10,10 @@ import { collectEvents } from '../events/emitting.js';
 import type { Runtime } from '../ports.js';
 import { aggregateRef, describeAggregate, notFound } from '../state/aggregates.js';
 import type { UnitOfWork } from '../state/unit-of-work.js';
-import { AlreadyDeleted, Refusal } from '../support/refusal.js';
+import { AlreadyDeleted, isStorageFailure, Refusal } from '../support/refusal.js';
 import { describeIssues, fieldIssues, toStorable } from '../support/validation.js';
 import { forbidden, isAllowed } from './access.js';
+import { refusesAsStored } from './item-access.js';
 
 /** Where and for whom commands run. */
 export interface Scope {
@@ -20,6 +21,8 @@ export interface Scope {
   readonly module: Module;
   readonly caller: Caller;
   readonly unit: UnitOfWork;
+  /** Whether the unit may take a create's aggregate to be absent without reading it. */
+  readonly skipsRead?: boolean;
 }
 
 export async function parseInput(operation: { name: string; input: Schema }, raw: unknown): Promise<unknown> {
@@ -43,7 +46,15 @@ export async function runCommand(
   const input = await parseInput(command, rawInput);
   const now = runtime.clock.now();
   const ref = aggregateRef(module, aggregate, command.id ? command.id({ input, caller }) : runtime.clock.newId(now));
-  const tracked = await unit.track(aggregate, ref);
+  // A caller who is not allowed gets `not_found`, so that the answer does not reveal whether the id exists. For a
+  // create, `allow` sees no stored state, so `forbidden` reveals nothing.
+  const refusal = (): Refusal => (mode === 'creates' ? forbidden(command.name) : notFound(aggregate, ref.id));
+  const tracked = await unit.track(aggregate, ref).catch(async (error: unknown) => {
+    if (!exposure?.allow || isStorageFailure(error)) throw error;
+    const json = mode === 'creates' ? undefined : (await runtime.store.getAggregate(ref))?.state;
+    const isMissing = json === undefined && (mode === 'updates' || mode === 'deletes');
+    throw isMissing || (await refusesAsStored(exposure, { caller, input, id: ref.id }, json)) ? refusal() : error;
+  });
   const described = describeAggregate(aggregate, ref.id);
   if (!tracked.exists && (mode === 'updates' || mode === 'deletes')) {
     const missing = notFound(aggregate, ref.id);
@@ -51,13 +62,10 @@ export async function runCommand(
   }
   if (exposure?.allow) {
     const state = mode === 'creates' ? undefined : tracked.snapshot().state;
-    // A caller who is not allowed gets `not_found`, so that the answer does not reveal whether the id exists. For a
-    // create, `allow` sees no stored state, so `forbidden` reveals nothing.
-    if (!(await isAllowed(exposure, { caller, input, id: ref.id, state }))) {
-      throw mode === 'creates' ? forbidden(command.name) : notFound(aggregate, ref.id);
-    }
+    if (!(await isAllowed(exposure, { caller, input, id: ref.id, state }))) throw refusal();
   }
-  if (mode === 'creates' && tracked.exists) throw new Refusal('already_exists', `${described} already exists.`);
+  const taken = (): Refusal => new Refusal('already_exists', `${described} already exists.`);
+  if (mode === 'creates' && tracked.exists) throw taken();
 
   const { use } = runtime;
   const context: GuardContext = {
@@ -68,8 +76,13 @@ export async function runCommand(
     now: new Date(now),
     use,
   };
-  await checkGuard(command, context, described);
-  const { result, events } = await collectEvents(command, (emit) => command.handle({ emit, ...context }));
+  const { result, events } = await checkGuard(command, context, described)
+    .then(() => collectEvents(command, (emit) => command.handle({ emit, ...context })))
+    .catch(async (error: unknown) => {
+      // No commit follows that would find the id taken.
+      const isTaken = scope.skipsRead && command.id && (await runtime.store.getAggregate(ref))?.state !== undefined;
+      throw isTaken ? taken() : error;
+    });
   if (mode === 'deletes') tracked.delete();
   else
     tracked.set(

@@ -1,3 +1,4 @@
+import type { Aggregate, Snapshot } from '../../model/aggregate.js';
 import type { Caller } from '../../model/caller.js';
 import type { Exposure } from '../../model/expose.js';
 import type { Module } from '../../model/module.js';
@@ -5,6 +6,7 @@ import type { Query } from '../../model/query.js';
 import { isVerdict } from '../../model/verdicts.js';
 import { readOnly } from '../commit/read-only.js';
 import type { Runtime } from '../ports.js';
+import { isNewerSnapshot, newerVersion } from '../state/aggregates.js';
 import { readersOf } from '../state/readers.js';
 import { toOutput } from '../support/validation.js';
 import { forbidden, isAllowed } from './access.js';
@@ -25,9 +27,21 @@ export function runQuery({ store, clock }: Runtime, request: QueryRequest): Prom
   return readOnly(query.name, async () => {
     const input = await parseInput(query, request.input);
     const { read, list, find } = readersOf(store, module);
-    if (!(await isAllowed(exposure, { caller, input, read, find }))) throw forbidden(query.name);
+    const asking = { caller, input, read: refusingNewer(read), find: refusingNewer(find) };
+    if (!(await isAllowed(exposure, asking))) throw forbidden(query.name);
     const result = await query.run({ input, caller, now: new Date(clock.now()), read, list, find });
     if (isVerdict(result)) throw result;
     return toOutput(query.output, result, `The result of ${query.name}`);
   });
+}
+
+type Reader = (aggregate: Aggregate, key: never) => Promise<Snapshot | undefined>;
+
+/** `allow` might misread an item that newer code has stored, and so let the wrong caller through. */
+function refusingNewer(reader: Reader): Reader {
+  return async (aggregate, key) => {
+    const item = await reader(aggregate, key);
+    if (item && isNewerSnapshot(item)) throw newerVersion(aggregate);
+    return item;
+  };
 }

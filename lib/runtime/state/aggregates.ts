@@ -45,6 +45,17 @@ export function isNewer(aggregate: Aggregate, stored: StoredAggregate | undefine
   return (stored?.schemaVersion ?? 1) > aggregate.version;
 }
 
+export function newerVersion({ name }: Aggregate, options?: ErrorOptions): Refusal {
+  return new Refusal('newer_version', `This ${name} was written by newer code, and this code cannot read it.`, options);
+}
+
+/** A snapshot goes to user code, and so has no field for this. */
+const newerSnapshots = new WeakSet<Snapshot>();
+
+export function isNewerSnapshot(snapshot: Snapshot): boolean {
+  return newerSnapshots.has(snapshot);
+}
+
 export interface LoadedState {
   /** As stored, with any fields that the running schema does not know. */
   readonly whole: unknown;
@@ -67,11 +78,7 @@ export async function loadState(
   }
   const known = await parseWith(aggregate.schema, whole, subject).catch((cause: unknown) => {
     if (from <= aggregate.version) throw cause;
-    throw new Refusal(
-      'newer_version',
-      `This ${aggregate.name} was written by newer code, and this code cannot read it.`,
-      { cause },
-    );
+    throw newerVersion(aggregate, { cause });
   });
   return { whole, known };
 }
@@ -82,7 +89,9 @@ export async function snapshotOf(
   stored: StoredAggregate | undefined,
 ): Promise<Snapshot | undefined> {
   const state = await loadState(aggregate, id, stored);
-  return stored && state && { id, version: stored.version, state: state.known };
+  const snapshot = stored && state && { id, version: stored.version, state: state.known };
+  if (snapshot && isNewer(aggregate, stored)) newerSnapshots.add(snapshot);
+  return snapshot;
 }
 
 export async function readAggregate(

@@ -8,7 +8,7 @@ import type { CommandStore } from '../ports.js';
 import { Refusal } from '../support/refusal.js';
 import { readAggregate } from './aggregates.js';
 import { readListBy } from './lists/list-by.js';
-import type { Allows } from './lists/pages.js';
+import type { ListAccess } from './lists/pages.js';
 import type { Bounds } from './lists/ranges.js';
 import { SortedList } from './lists/sorted-list.js';
 import { findAggregate } from './unique/find.js';
@@ -36,7 +36,7 @@ export async function listAggregates(
   module: Module,
   aggregate: Aggregate,
   { limit = 50, ...query }: ListQuery & Bounds,
-  allows?: Allows,
+  access?: ListAccess,
 ): Promise<ListPage> {
   const names = aggregate.lists.map(({ name }) => name);
   if (!aggregate.listBy && names.length === 0) {
@@ -52,10 +52,10 @@ export async function listAggregates(
   }
   if (query.list === undefined) {
     const wantsSorted = names.length > 0 && (query.from ?? query.to ?? query.order) !== undefined;
-    if (aggregate.listBy && !wantsSorted) return readListBy(store, module, aggregate, { ...query, limit }, allows);
+    if (aggregate.listBy && !wantsSorted) return readListBy(store, module, aggregate, { ...query, limit }, access);
     throw new Refusal('invalid_query', `"list" must name a list of ${aggregate.name}. ${listChoices(names)}`);
   }
   const list = aggregate.lists.find(({ name }) => name === query.list);
-  if (list) return new SortedList(store, module, aggregate, list, { ...query, limit }, allows).readPage();
+  if (list) return new SortedList(store, module, aggregate, list, { ...query, limit }, access).readPage();
   throw new Refusal('invalid_query', `${aggregate.name} has no such list. ${suggest(String(query.list), names)}`);
 }

@@ -64,11 +64,11 @@ describe('tenants', async () => {
     const { id } = (await app.post('/projects/CreateProject', { name: 'Apollo' }, ann)).body;
     const attempts = async (who) => [
       (await app.get(`/projects/Project/${id}`, who)).status,
-      (await app.get('/projects/Project?list=byTenant&by=acme', who)).body.items.length,
+      (await app.get('/projects/Project?list=byTenant&by=acme', who)).body.items?.length,
       (await app.post('/projects/RenameProject', { id, name: who.caller.id }, who)).status,
     ];
     expect(await attempts(abe)).toEqual([200, 1, 200]);
-    expect(await attempts(stranger)).toEqual([404, 0, 404]);
+    expect(await attempts(stranger)).toEqual([404, undefined, 404]);
     expect(await app.state(Project, id)).toEqual({ tenant: 'acme', name: 'abe' });
   });
 

@@ -134,7 +134,11 @@ describe('over HTTP', () => {
   async function served(members, options = INDEXES) {
     const { module, Member } = club(options, (declared) => ({
       http: [
-        expose(declared.Member, { allow: ({ state }) => state.note !== 'hidden', view: ({ state }) => state.team }),
+        expose(declared.Member, {
+          allow: ({ state }) => state.note !== 'hidden',
+          allowList: () => true,
+          view: ({ state }) => state.team,
+        }),
       ],
     }));
     const app = createTestApp(module);

@@ -7,14 +7,14 @@ import type { CommandStore } from '../../ports.js';
 import { Refusal } from '../../support/refusal.js';
 import { isKeyText, isNewer, listValueOf, snapshotOf } from '../aggregates.js';
 import { indexBuilding } from '../marks.js';
-import { type Allows, CursorCipher, invalidCursor, MAX_EXAMINED, PAGE_BYTES } from './pages.js';
+import { CursorCipher, invalidCursor, type ListAccess, MAX_EXAMINED, PAGE_BYTES } from './pages.js';
 
 const BATCH_SIZE = 25;
 /** Begins an encrypted cursor. The other kind is base64url, which has no dot. */
 const SEALED = '.';
 
 /**
- * A cursor is normally the id of the last item on its page. A caller gains nothing by forging one, because `allows`
+ * A cursor is normally the id of the last item on its page. A caller gains nothing by forging one, because `access`
  * still checks every item. A page that ends among hidden items has an encrypted cursor.
  */
 export async function readListBy(
@@ -22,9 +22,10 @@ export async function readListBy(
   module: Module,
   aggregate: Aggregate,
   { by, cursor, limit }: ListQuery & { readonly limit: number },
-  allows: Allows = async () => true,
+  access?: ListAccess,
 ): Promise<ListPage> {
   if (!isKeyText(by)) throw new Refusal('invalid_query', `"by" must be 1 to ${LIMITS.idBytes} bytes of text.`);
+  await access?.checkList(undefined, by);
   const type = { module: module.storedAs, aggregate: aggregate.storedAs };
   const cipher = async (): Promise<CursorCipher> => {
     const { secret } = await store.readMarks(type.module, (recent) => recent.secret !== undefined);
@@ -43,11 +44,13 @@ export async function readListBy(
   for (let examined = 0; examined < MAX_EXAMINED; examined += BATCH_SIZE) {
     const { items: ids, more } = await store.listAggregateIds({ ...type, by }, after, BATCH_SIZE);
     for (const [index, stored] of (await store.getAggregates(ids.map((id) => ({ ...type, id })))).entries()) {
-      const item = await snapshotOf(aggregate, ids[index] as string, stored);
       // The index is eventually consistent, so the item may have been deleted or moved to another list.
+      if (stored?.listedBy !== by) continue;
+      const id = ids[index] as string;
+      const item = await (access ? access.read(id, stored) : snapshotOf(aggregate, id, stored));
       if (!item) continue;
       const listedBy = isNewer(aggregate, stored) ? stored?.listedBy : listValueOf(aggregate, item.state);
-      if (listedBy !== by || !(await allows(item))) continue;
+      if (listedBy !== by) continue;
       if (items.length >= limit || bytes > PAGE_BYTES) return pageUntil(items.at(-1)?.id);
       items.push(item);
       bytes += Buffer.byteLength(stored?.state ?? '');

@@ -1,6 +1,7 @@
 // What the two kinds of list share: the limits on a page, and encrypted cursors.
 import { createCipheriv, createDecipheriv, createHmac } from 'node:crypto';
 import type { Snapshot } from '../../../model/aggregate.js';
+import type { StoredAggregate } from '../../support/records.js';
 import { Refusal } from '../../support/refusal.js';
 
 /** Limits the reads for one page, since `allow` may hide every item of a long list from the caller. */
@@ -8,7 +9,15 @@ export const MAX_EXAMINED = 500;
 /** A page ends with the item that takes it over this size. */
 export const PAGE_BYTES: number = 1024 * 1024;
 
-export type Allows = (item: Snapshot) => Promise<boolean>;
+/** What one caller may read of an aggregate's lists. */
+export interface ListAccess {
+  /** Throws if the caller may not read this list. `list` is undefined for that of `listBy`. */
+  checkList(list: string | undefined, by: string): Promise<void>;
+  /** Undefined if the item is deleted, or hidden from the caller. */
+  read(id: string, stored: StoredAggregate | undefined): Promise<Snapshot | undefined>;
+  /** Whether `read` may hide an item. */
+  readonly mayHide: boolean;
+}
 
 const [NONCE_BYTES, TAG_BYTES] = [12, 16];
 /** A cursor's length tells that of an id or a sort value only roughly. */

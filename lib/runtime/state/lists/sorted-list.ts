@@ -13,7 +13,7 @@ import { Refusal } from '../../support/refusal.js';
 import { isNewer, snapshotOf } from '../aggregates.js';
 import { requireFinished } from '../marks.js';
 import { entryOf, recordedEntry } from './entries.js';
-import { type Allows, CursorCipher, MAX_EXAMINED, PAGE_BYTES } from './pages.js';
+import { CursorCipher, type ListAccess, MAX_EXAMINED, PAGE_BYTES } from './pages.js';
 import { type Bounds, type KeyRange, rangesOf, WHOLE_LIST } from './ranges.js';
 import { compareKeys, entryKey, idIn, isTextWithin, TAGS } from './sort-keys.js';
 
@@ -38,7 +38,7 @@ export class SortedList {
     private readonly aggregate: Aggregate,
     private readonly list: DeclaredList,
     private readonly query: SortedQuery,
-    private readonly allows: Allows | undefined,
+    private readonly access: ListAccess | undefined,
   ) {
     const { by, from, to, order = 'asc' } = query;
     this.ref = { module: module.storedAs, aggregate: aggregate.storedAs, list: list.name, by };
@@ -51,14 +51,15 @@ export class SortedList {
   }
 
   async readPage(): Promise<ListPage> {
-    const { store, ref, list, descending, allows } = this;
+    const { store, ref, list, descending, access } = this;
     const { from, to, cursor, limit } = this.query;
+    await access?.checkList(list.name, ref.by);
     const { secret = '' } = await requireFinished(store, ref.module, indexPlan('list', this.aggregate, list));
     const bounds = [from, to].map((bound) => bound?.toString());
     const cipher = new CursorCipher(secret, [ref.aggregate, list.name, list.version, ref.by, descending, ...bounds]);
     let [after, size = limit] = cursor ? cipher.open<Position>(cursor) : [];
     // A cursor that led only to hidden items would show where they lie, so then the next item is judged too.
-    size = Math.min(size, limit) + (allows ? 1 : 0);
+    size = Math.min(size, limit) + (access?.mayHide ? 1 : 0);
 
     const items: Snapshot[] = [];
     const pageUntil = (...position: Position): ListPage => ({ items, cursor: cipher.seal(position) });
@@ -71,7 +72,7 @@ export class SortedList {
       let last = after ?? '';
       for (const { key, stored } of await this.entriesAt(keys, range, after, end)) {
         const item = await this.verified(idIn(key), stored);
-        if (!item || items.some(({ id }) => id === item.id) || (allows && !(await allows(item)))) continue;
+        if (!item || items.some(({ id }) => id === item.id)) continue;
         if (items.length >= limit) return pageUntil(last);
         if (bytes > PAGE_BYTES) return pageUntil(last, items.length + 1);
         items.push(item);
@@ -80,7 +81,7 @@ export class SortedList {
       }
       if (end === undefined) return { items };
       if (bytes > PAGE_BYTES) return pageUntil(end, items.length + 1);
-      if ((items.length >= limit && !allows) || examined + size >= MAX_EXAMINED) return pageUntil(end);
+      if ((items.length >= limit && !access?.mayHide) || examined + size >= MAX_EXAMINED) return pageUntil(end);
       after = end;
     }
   }
@@ -114,15 +115,15 @@ export class SortedList {
 
   /** Such a list must answer as an empty one does. */
   private async isAllHidden(): Promise<boolean> {
-    const { store, module, aggregate, list, ref, allows } = this;
-    if (!allows) return false;
+    const { store, module, aggregate, list, ref, access } = this;
+    if (!access?.mayHide) return false;
     const { items, cursor } = await new SortedList(
       store,
       module,
       aggregate,
       list,
       { by: ref.by, limit: 1 },
-      allows,
+      access,
     ).readPage();
     return items.length === 0 && cursor === undefined;
   }
@@ -151,9 +152,9 @@ export class SortedList {
     return entries.sort((a, b) => inOrder(a.key, b.key));
   }
 
-  /** Undefined if it is in no list. Throws if its entry does not follow from its state, since others may then be missing. */
+  /** Undefined if it is hidden or in no list. Throws if its entry does not follow from its state, since others may then be missing. */
   private async verified(id: string, stored: StoredAggregate): Promise<Snapshot | undefined> {
-    const item = await snapshotOf(this.aggregate, id, stored);
+    const item = await (this.access ? this.access.read(id, stored) : snapshotOf(this.aggregate, id, stored));
     if (!item) return undefined;
     const recorded = recordedEntry(stored.entries, this.list.name);
     if (isNewer(this.aggregate, stored)) return recorded && item;
