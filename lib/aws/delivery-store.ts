@@ -37,7 +37,7 @@ export function deliveryStore(table: Table): DeliveryStore & DispatchStore & Ord
     putDelivery: (ref, row, condition) => table.put(deliveryItem(ref, row), rowCondition(condition)),
     listDispatches: async (ref) => (await table.readPartition(dispatchPartition(ref))).map(toDispatch),
     async putDispatch(ref, record) {
-      await table.put(dispatchItem(ref, record), record.changed ? undefined : ABSENT);
+      await table.put(dispatchItem(ref, record), ABSENT);
     },
     async expireDispatch(ref, record, expiresAt) {
       await table.put(requestItem(ref.module, record.requestId, { ...record, expiresAt }));

@@ -73,7 +73,6 @@ export function traceCommand(): Command {
         ...branches(
           event.deliveries.map((delivery) => [
             deliveryLine(event, delivery),
-            ...(delivery.notes ?? []).map((note) => `Note: ${note}`),
             ...branches(delivery.caused.map(eventLines)),
           ]),
         ),

@@ -20,8 +20,8 @@ export interface HandlerTools<Dispatched extends Operation = Operation> extends 
   readonly signal: AbortSignal;
   readonly use: Use;
   /**
-   * Commits a command or use case of this module, once however often the handler repeats. In a loop, give the item's id
-   * as `key`. Without one, calls are told apart by their command, aggregate id and order.
+   * Commits a command or use case of this module, once however often the handler repeats. It needs a `key`, such as the
+   * item's id in a loop, unless it is the handler's only dispatch and no `list` came before it.
    */
   readonly dispatch: <O extends Dispatched>(
     operation: O,

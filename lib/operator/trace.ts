@@ -1,4 +1,4 @@
-import { describeChange, eventsOf } from '../runtime/delivery/handler/dispatch-matching.js';
+import { eventsOf } from '../runtime/delivery/handler/dispatch-log.js';
 import { type Envelope, readEnvelope } from '../runtime/events/envelope.js';
 import { timeOf } from '../runtime/events/event-ids.js';
 import { comesFrom } from '../runtime/events/own-events.js';
@@ -24,8 +24,6 @@ export interface TracedEvent extends EventRef {
 }
 
 export interface TracedDelivery extends DeliveryOutcome {
-  /** Dispatches that were taken for repeats although something had changed. */
-  readonly notes?: readonly string[];
   readonly caused: readonly TracedEvent[];
 }
 
@@ -67,7 +65,6 @@ export async function trace(app: RunningApp, givenId: string): Promise<Trace> {
       const records = dispatches
         ? await app.store.listDispatches(dispatchRefOf({ ...subscription, eventId: ref.id }, envelope))
         : [];
-      const notes = [...new Set(records.filter(({ changed }) => changed).map(describeChange))];
       const emitted = [...(isFinished(row) ? row.caused : []), ...eventsOf(records)];
       const next = [...new Map(emitted.map((event) => [event.id, event])).values()].filter(({ id }) => !seen.has(id));
       const texts = await app.store.getEnvelopes(next);
@@ -80,7 +77,6 @@ export async function trace(app: RunningApp, givenId: string): Promise<Trace> {
       }
       deliveries.push({
         ...markIfExpired(app, markIfBefore(outcomeOf(name, row), subscription, ref, cursors), ref),
-        ...(notes.length > 0 && { notes }),
         caused,
       });
     }

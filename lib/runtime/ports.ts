@@ -96,7 +96,7 @@ export interface DeliveryStore {
 export interface DispatchStore {
   /** All that one delivery has dispatched, read consistently and in no particular order. */
   listDispatches(ref: DeliveryRef): Promise<DispatchRecord[]>;
-  /** A record with no `changed` does not replace one that is there, whose mark would be lost. */
+  /** It does not replace a record that is there. */
   putDispatch(ref: DeliveryRef, record: DispatchRecord): Promise<void>;
   /** Sets the expiry of the request key and then of the record, so a record with none shows that work is left. */
   expireDispatch(ref: DeliveryRef, record: DispatchRecord, expiresAt: number): Promise<void>;
@@ -230,7 +230,6 @@ export interface LogFields {
 export type Metric =
   | 'FailedAttempts'
   | 'StorageFailures'
-  | 'ChangedDispatches'
   | 'LateDispatches'
   | 'PutOff'
   | 'Lateness'
@@ -269,4 +268,6 @@ export interface Runtime<Store = CommandStore> {
   readonly payloads?: PayloadStore | undefined;
   /** Only where the app has OpenTelemetry. */
   readonly tracing?: Tracing | undefined;
+  /** Is told that the time from `since` until now was lost to a conflict, a throttle or a missing reply. */
+  readonly onLostTry?: ((since: number) => void) | undefined;
 }

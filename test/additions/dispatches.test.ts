@@ -18,18 +18,18 @@ it.each(['failed', 'requeued'] as const)(
   async (id) => {
     const { receive, row, state } = await open(id);
     await receive(async (charge) => {
-      await charge(id, 1);
+      await charge(id, 1, { key: 'first' });
       await charge(id, 10, { key: 'k' });
-      await charge(id, 100);
+      await charge(id, 100, { key: 'last' });
     });
     expect([await row(), await state()]).toMatchObject([{ status: 'done', attempts: 3 }, '{"cents":111}']);
   },
 );
 
-it('a stored mark makes a run that leaves the dispatches out ambiguous', async () => {
+it('a run that leaves out the stored keyless dispatch is dead', async () => {
   const { receive, row } = await open('failed');
   await receive(() => undefined);
-  expect((await row()).error).toMatch(/^ambiguous_dispatch: /);
+  expect((await row()).error).toMatch(/^key_required: /);
 });
 
 it('a stored trail names its loop', async () => {

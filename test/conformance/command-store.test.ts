@@ -126,7 +126,7 @@ describe.each(STORES)('CommandStore $name', ({ open }) => {
   test('a commit writes the record of a dispatch, which later gives an expiry to its key', async () => {
     const key = request();
     const ref = { module: key.module, subscription: 'S', eventId: idAt(0) };
-    const stored = { ...record(Infinity), input: 'i', listed: 'l' };
+    const stored = { ...record(Infinity), input: 'i' };
     const dispatched = { ...stored, requestId: requestIdOf(key), operation: 'Do', target: '', place: 1 };
     await commit({ claim: { ...claim(key, Infinity), record: stored }, dispatch: { ref, record: dispatched } });
     expect([await store.getRequest(key), await store.listDispatches(ref)]).toEqual([stored, [dispatched]]);
@@ -137,18 +137,16 @@ describe.each(STORES)('CommandStore $name', ({ open }) => {
     expect(await commit({ claim: claim(key, T, T + 1) })).toBe('committed');
   });
 
-  test("a dispatch's mark is not lost to a record with none, and a list holds more than one page", async () => {
+  test("a dispatch's record is not replaced, and a list holds more than one page", async () => {
     const ref = { module: fresh(), subscription: 'S', eventId: idAt(0) };
-    const large = (requestId, changed?) => ({
+    const large = (requestId, operation = '') => ({
       ...record(Infinity, 'x'.repeat(300_000)),
       requestId,
-      operation: 'Do',
-      changed,
+      operation: `Do${operation}`,
     });
-    for (const one of [...[...'abcde'].map((id) => large(id)), large('a', 'input'), large('a')])
-      await store.putDispatch(ref, one);
+    for (const one of [...[...'abcde'].map((id) => large(id)), large('a', 'Again')]) await store.putDispatch(ref, one);
     const found = await store.listDispatches(ref);
-    expect(found.map(({ requestId, changed = '' }) => requestId + changed)).toEqual(['ainput', ...'bcde']);
+    expect(found.map(({ requestId, operation }) => requestId + operation)).toEqual([...'abcde'].map((id) => `${id}Do`));
   });
 
   test.each(['module', 'operation', 'caller', 'key'])('a request with another %s has its own key', async (field) => {

@@ -18,7 +18,6 @@ const GRAPHS: Readonly<Record<Metric, Graph>> = {
   StalledIndexAge: ['Time since indexing made progress, seconds', Stats.MAXIMUM],
   FailedAttempts: ['Failed attempts', Stats.SUM],
   StorageFailures: ['Deliveries put back after a storage failure', Stats.SUM],
-  ChangedDispatches: ['Changed dispatches taken for repeats', Stats.SUM],
   LateDispatches: ['Dispatches refused as late', Stats.SUM],
   Lateness: ['Lateness of timers, delays and ticks, seconds', Stats.MAXIMUM],
   PutOff: ['Deliveries put off by retryLater or a rate limit', Stats.SUM],

@@ -76,7 +76,7 @@ function EventLines(place: Place): VNode {
 
 function DeliveryLines({ delivery, ...place }: Place & { delivery: TracedDelivery }): VNode {
   const { event, scale, depth } = place;
-  const { status, isBefore, isExpired, time, notes = [], caused } = delivery;
+  const { status, isBefore, isExpired, time, caused } = delivery;
   const from = Date.parse(event.time);
   const end = WAITING.includes(status) || time === undefined ? undefined : Math.max(from, Date.parse(time));
   const due = time && (
@@ -97,11 +97,6 @@ function DeliveryLines({ delivery, ...place }: Place & { delivery: TracedDeliver
         {/* Without this, a fallback that is done would read as if the work that failed had been done after all. */}
         {isFallback(event) && <span class="faint">in place of </span>}
         <Outcome {...delivery} />
-        {notes.map((note) => (
-          <p key={note} class="detail">
-            {note}
-          </p>
-        ))}
       </Line>
       {caused.map((next) => (
         <EventLines key={next.id} {...place} depth={depth + 1} event={next} />

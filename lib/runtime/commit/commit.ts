@@ -30,8 +30,8 @@ export interface Work<Result> {
   readonly claim?: ((result: Result, events: readonly EventRef[], now: number) => Claim) | undefined;
   /** Like the claim, it ends the work as a duplicate if its condition fails. */
   readonly condition?: Write | undefined;
-  /** Added to the transaction if there is room, since the user's own items may fill it. */
-  readonly optional?: ((result: Result, events: readonly EventRef[]) => Write) | undefined;
+  /** Added to the transaction if there is room, since the user's own items may fill it. A request among them is a claim. */
+  readonly optional?: ((result: Result, events: readonly EventRef[], now: number) => readonly Write[]) | undefined;
   /** Gives aggregates that were read earlier, for the first try. If one is stale, the commit conflicts and reloads it. */
   readonly firstLoad?: Loader | undefined;
 }
@@ -126,16 +126,13 @@ export async function stageWork<Result>(
   const required = [...conditions, ...writes, ...stamped.map(({ item }) => item)];
   checkLimits(work.name, required);
   const payloads = stamped.flatMap(({ payload }) => payload ?? []);
-  const all = work.optional && [...required, work.optional(result, events)];
-  return {
-    result,
-    events,
-    writes: all && fitsLimits(all) ? all : required,
-    conditions,
-    metas,
-    payloads,
-    stampedAt: now,
-  };
+  const all = [...required];
+  for (const write of work.optional?.(result, events, now) ?? []) {
+    if (!fitsLimits([...all, write])) break;
+    all.push(write);
+    if (write.kind === 'request') conditions.push(write);
+  }
+  return { result, events, writes: all, conditions, metas, payloads, stampedAt: now };
 }
 
 /** Sends what `stage` gives, and asks it again after each conflict. Listeners then get as long again as the commit had. */
@@ -179,9 +176,11 @@ export async function commitStaged<S extends Staged>(
       }
     }
     const longestMs = conflictPauseMs(tries, clock.now() - triedAt, (deadline - clock.now()) / allowedMs);
-    if (!(await (isThrottled ? pauseBeforeRetry(clock, tries, deadline) : pauseUpTo(clock, longestMs, deadline)))) {
-      throw new Refusal('busy', `${name} did not commit in time, because of conflicts or throttling.`);
-    }
+    const mayRetry = await (isThrottled
+      ? pauseBeforeRetry(clock, tries, deadline)
+      : pauseUpTo(clock, longestMs, deadline));
+    runtime.onLostTry?.(triedAt);
+    if (!mayRetry) throw new Refusal('busy', `${name} did not commit in time, because of conflicts or throttling.`);
   }
 }
 
@@ -198,12 +197,15 @@ function conflictPauseMs(tries: number, tryMs: number, shareLeft: number): numbe
 }
 
 /** Once an outcome is unknown, only this same transaction may be sent, until the store says what became of it. */
-async function send({ store, clock }: Runtime, transaction: Transaction, until: number): Promise<CommitReply> {
-  if (clock.now() >= until) return { kind: 'busy' };
+async function send(runtime: Runtime, transaction: Transaction, until: number): Promise<CommitReply> {
+  const { store, clock } = runtime;
+  const sentAt = clock.now();
+  if (sentAt >= until) return { kind: 'busy' };
   const first = await store.commit(transaction);
   if (first.kind !== 'unknown') return first;
   for (let tries = 0; (await pauseBeforeRetry(clock, tries, until)) && clock.now() < until; tries++) {
     const reply = await store.commit(transaction).catch(() => first);
+    runtime.onLostTry?.(sentAt);
     // A failed condition settles it: had the first send landed, its token would have answered "committed".
     if (reply.kind !== 'unknown' && reply.kind !== 'busy') return reply;
   }

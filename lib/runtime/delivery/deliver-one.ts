@@ -84,7 +84,7 @@ async function runAttempt(
   const { runtime } = consumer;
   const { clock } = runtime;
   const watch = new StorageWatch(clock, limitMs);
-  const watched = { ...consumer, runtime: { ...runtime, store: watch.around(runtime.store) } };
+  const watched = { ...consumer, runtime: { ...runtime, store: watch.around(runtime.store), onLostTry: watch.lost } };
   let mustKeep = false;
   const setMustKeep = (value: boolean): void => {
     mustKeep = value;
@@ -102,6 +102,7 @@ async function runAttempt(
     // Conflicts stop a little early, so that they are not mistaken for a handler that hangs. Work that is given up on
     // is past this deadline, so it sends no commit.
     const deadline = clock.now() + 0.9 * limitMs;
+    watch.begin();
     const attempt = (): Promise<string> =>
       withinLimit(clock, limitMs, (signal) =>
         react(watched, whole, { number, suspect, deadline, signal, firstLoad, setMustKeep }),

@@ -3,9 +3,9 @@ import type { Subscriber } from '../../model/app.js';
 import { LIMITS } from '../../model/limits.js';
 import { resetsHops } from '../../model/loops.js';
 import { INBOUND_EVENT, TICK_EVENT } from '../../model/source.js';
-import { reject } from '../../model/verdicts.js';
 import type { Cause, Envelope } from '../events/envelope.js';
 import { dueTimeOf } from '../events/tasks.js';
+import { Halt } from '../support/refusal.js';
 
 /** Ordinary chains are shorter than this, so their envelopes carry no trail. */
 const TRAIL_FROM_HOPS = 8;
@@ -30,7 +30,7 @@ export function checkHops(subscriber: Subscriber, envelope: Envelope): void {
   const steps = stepsTo(subscriber, envelope);
   const loop = latestLoop(steps);
   const way = loop ? `by way of ${loop.join(' -> ')}` : `and its last steps were ${steps.flat().join(' -> ')}`;
-  throw reject('too_many_hops', `A chain of events passed ${LIMITS.hops} hops, ${way}.`);
+  throw new Halt('too_many_hops', `A chain of events passed ${LIMITS.hops} hops, ${way}.`);
 }
 
 type Step = readonly [event: string, subscription: string];

@@ -6,6 +6,7 @@ import { isFrameworkError, isVerdict, waitOfVerdict } from '../../model/verdicts
 import { isLarge } from '../events/payloads.js';
 import { dispatchRefOf, dueTimeOf, taskOf } from '../events/tasks.js';
 import { type DeliveryRow, isFinished, subjectOf, type UnfinishedRow } from '../support/records.js';
+import { Halt } from '../support/refusal.js';
 import { type Consumer, type Delivery, log } from './delivery.js';
 import { leaveFallback, policyOf } from './fallback/leave-fallback.js';
 import { expireDispatches } from './handler/dispatch-expiry.js';
@@ -65,7 +66,9 @@ export async function afterFailure(
   // No policy drops an event that its subscription has not been able to read.
   const isUnread = isLarge(delivery) && Object(thrown).code === 'payload_missing';
   const input =
-    isUnread || mustKeep ? { ...given, policy: { ...given.policy, onFailure: 'dead_letter' as const } } : given;
+    isUnread || mustKeep || thrown instanceof Halt
+      ? { ...given, policy: { ...given.policy, onFailure: 'dead_letter' as const } }
+      : given;
   if (isFrameworkError(thrown, 'index_building')) {
     // A pass may take seconds or hours, so the wait grows with the event's age.
     const ms = Math.min(Math.max(2 * SECOND, (input.now - Date.parse(delivery.meta.time)) / 4), 5 * MINUTE);

@@ -2,7 +2,7 @@ import { SECOND } from '../../model/duration.js';
 import { EventspineError } from '../../model/errors.js';
 import { isFrameworkError } from '../../model/verdicts.js';
 import type { Clock } from '../ports.js';
-import { isStorageFailure, OutOfTime } from '../support/refusal.js';
+import { isStorageFailure } from '../support/refusal.js';
 
 /** A healthy request takes a few milliseconds. */
 const SLOW_REQUEST_MS = SECOND;
@@ -10,17 +10,28 @@ const SLOW_REQUEST_MS = SECOND;
 /** Watches one attempt's requests to the store, to tell whether a failure is the store's or the user's. */
 export class StorageWatch {
   private readonly pending = new Set<{ readonly since: number }>();
+  /** The spans of time that were lost to slow requests and to tries that had to be repeated. They may overlap. */
+  private readonly delays: (readonly [from: number, to: number])[] = [];
   private readonly slowMs: number;
+  private beganAt = Infinity;
   private failure: unknown;
-  private wasDelayed = false;
 
   /** @param limitMs the attempt's time limit */
   constructor(
     private readonly clock: Clock,
-    limitMs: number,
+    private readonly limitMs: number,
   ) {
     this.slowMs = Math.min(SLOW_REQUEST_MS, limitMs / 2);
   }
+
+  /** The attempt's time starts to run. */
+  begin(): void {
+    this.beganAt = this.clock.now();
+  }
+
+  readonly lost = (since: number): void => {
+    this.delays.push([since, this.clock.now()]);
+  };
 
   /** Gives the store with each of its methods watched. */
   around<Store extends object>(store: Store): Store {
@@ -32,33 +43,45 @@ export class StorageWatch {
     });
   }
 
-  /** The storage failure that explains an attempt's error, if there is one. A handler may have put it in other words. */
+  /**
+   * The storage failure that explains an attempt's error, if there is one. A handler may have put it in other words. An
+   * attempt that ran out of time is excused only if the user's code had less than half of it.
+   */
   causeOf(error: unknown): unknown {
     if (this.failure) return this.failure;
-    const ranOutOfTime = error instanceof OutOfTime || isFrameworkError(error, 'timed_out');
-    if (!ranOutOfTime) return isStorageFailure(error) ? error : undefined;
-    const isDelayed = [...this.pending].some((request) => this.isSlow(request));
-    if (!this.wasDelayed && !isDelayed) return undefined;
+    if (!isFrameworkError(error, 'timed_out', 'busy')) return isStorageFailure(error) ? error : undefined;
+    if (this.ownMs() > this.limitMs / 2) return undefined;
+    if (isStorageFailure(error)) return error;
+    if (this.delays.length === 0) return undefined;
     return new EventspineError('storage_failed', 'The attempt ran out of time, because DynamoDB was slow or busy.');
+  }
+
+  /** The time since the attempt began in which the store was not holding it up. */
+  private ownMs(): number {
+    for (const request of this.pending) this.noteIfSlow(request);
+    let [ownMs, coveredTo] = [0, this.beganAt];
+    for (const [from, to] of this.delays.toSorted((a, b) => a[0] - b[0])) {
+      ownMs += Math.max(0, from - coveredTo);
+      coveredTo = Math.max(coveredTo, to);
+    }
+    return ownMs + Math.max(0, this.clock.now() - coveredTo);
   }
 
   private async watch(reply: Promise<unknown>): Promise<unknown> {
     const request = { since: this.clock.now() };
     this.pending.add(request);
     try {
-      const answer = await reply;
-      this.wasDelayed ||= ['refused', 'busy', 'unknown'].includes(Object(answer).kind);
-      return answer;
+      return await reply;
     } catch (error) {
       if (isStorageFailure(error)) this.failure ??= error;
       throw error;
     } finally {
-      this.wasDelayed ||= this.isSlow(request);
+      this.noteIfSlow(request);
       this.pending.delete(request);
     }
   }
 
-  private isSlow({ since }: { readonly since: number }): boolean {
-    return this.clock.now() - since >= this.slowMs;
+  private noteIfSlow({ since }: { readonly since: number }): void {
+    if (this.clock.now() - since >= this.slowMs) this.lost(since);
   }
 }

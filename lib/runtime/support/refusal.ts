@@ -38,6 +38,9 @@ export class AlreadyDeleted extends Refusal {}
 /** The deadline passed before the first commit was ready. Unlike a conflict, that may be the fault of the user's code. */
 export class OutOfTime extends Refusal {}
 
+/** The framework has stopped work that the user's code did not refuse. The delivery is dead, whatever `onFailure` says. */
+export class Halt extends Rejection {}
+
 /** A unique value is taken. It is a rejection, because trying again would not help. */
 export class NotUnique extends Rejection {
   /** @param owner the id of the aggregate that has the value, which a caller must not be told */

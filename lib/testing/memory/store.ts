@@ -35,7 +35,6 @@ const TOKEN_LIFETIME_MS = 10 * MINUTE;
 export interface StoreObserver {
   transaction?(transaction: Transaction): void;
   row?(ref: DeliveryRef, row: DeliveryRow): void;
-  dispatch?(ref: DeliveryRef, record: DispatchRecord): void;
 }
 
 /** The table. Each method does all of its work before it first yields, and so is atomic. */
@@ -98,13 +97,12 @@ export class MemoryStore extends MemoryAggregates implements Store {
   }
 
   async putDispatch(ref: DeliveryRef, record: DispatchRecord): Promise<void> {
-    if (record.changed || !this.dispatches.get(deliveryKey(ref))?.has(record.requestId))
-      this.writeDispatch(ref, record);
+    if (!this.dispatches.get(deliveryKey(ref))?.has(record.requestId)) this.writeDispatch(ref, record);
   }
 
   async expireDispatch(ref: DeliveryRef, record: DispatchRecord, expiresAt: number): Promise<void> {
-    const { fingerprint, answer, correlationId, events, input, listed } = record;
-    const key = { fingerprint, answer, correlationId, events, input, listed, expiresAt };
+    const { fingerprint, answer, correlationId, events, input } = record;
+    const key = { fingerprint, answer, correlationId, events, input, expiresAt };
     this.requests.set(`${ref.module}/${record.requestId}`, key);
     this.writeDispatch(ref, { ...record, expiresAt });
   }
@@ -257,7 +255,6 @@ export class MemoryStore extends MemoryAggregates implements Store {
   }
 
   private writeDispatch(ref: DeliveryRef, record: DispatchRecord): void {
-    for (const observer of this.observers) observer.dispatch?.(ref, record);
     const records = this.dispatches.get(deliveryKey(ref)) ?? new Map<string, DispatchRecord>();
     this.dispatches.set(deliveryKey(ref), records.set(record.requestId, record));
   }

@@ -11,7 +11,6 @@ import { workflowRefOf } from '../../runtime/state/journal.js';
 import {
   type DeliveryRef,
   type DeliveryRow,
-  type DispatchRecord,
   type EventRef,
   isFinished,
   type StoredAggregate,
@@ -38,8 +37,6 @@ export class Referee implements StoreObserver {
   readonly histories = new Map<string, DeliveryHistory>();
   /** The errors that each delivery died of. */
   readonly deaths = new Map<string, { readonly ref: DeliveryRef; readonly errors: readonly string[] }>();
-  /** The operations whose dispatches the runtime reported as changed, by delivery. */
-  readonly changed = new Map<string, Set<string>>();
   private readonly stored = new Map<string, StoredAggregate>();
   /** How many fallbacks were left for each delivery. */
   private readonly fallbacks = new Map<string, number>();
@@ -179,11 +176,6 @@ export class Referee implements StoreObserver {
       this.deaths.set(key, { ref, errors: [...(this.deaths.get(key)?.errors ?? []), after.error ?? ''] });
   }
 
-  dispatch(ref: DeliveryRef, { operation, changed }: DispatchRecord): void {
-    const key = deliveryKey(ref);
-    if (changed) this.changed.set(key, (this.changed.get(key) ?? new Set<string>()).add(operation));
-  }
-
   /** Once all is quiet. */
   conclude(): void {
     const { run } = this;
@@ -234,8 +226,7 @@ export class Referee implements StoreObserver {
       }
     } else if (status === 'done' && task?.kind !== 'timer') {
       if (handlerRuns === 0) lost('is done, and never ran for');
-      // A dispatch that changed between runs has two names here, and the report tells of it.
-      if (commits < answered.size && !this.changed.has(key)) lost('dropped a dispatch of');
+      if (commits < answered.size) lost('dropped a dispatch of');
     }
   }
 }

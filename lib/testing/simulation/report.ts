@@ -29,8 +29,6 @@ export interface SimulationReport {
   readonly faults: Readonly<Record<string, number>>;
   /** Plain handlers that ran more than once for one event. That is allowed, and why they must be idempotent. */
   readonly repeatedHandlers: readonly (OfDelivery & { readonly runs: number })[];
-  /** Dispatches with no key that were taken for repeats, although their input or the handler's list had changed. */
-  readonly changedDispatches: readonly (OfDelivery & { readonly operation: string })[];
   /** A hash of every step, which is the same whenever the seed replays. */
   readonly fingerprint: string;
 }
@@ -58,9 +56,6 @@ export function reportOf(seed: number | string, run: Run, referee: Referee): Sim
     repeatedHandlers: histories
       .filter(([, { handlerRuns }]) => handlerRuns > 1)
       .map(([, { subscription, eventId, handlerRuns }]) => ({ subscription, eventId, runs: handlerRuns })),
-    changedDispatches: histories.flatMap(([key, { subscription, eventId }]) =>
-      [...(referee.changed.get(key) ?? [])].map((operation) => ({ subscription, eventId, operation })),
-    ),
     fingerprint: createHash('sha256')
       .update(run.steps.map(({ at, actor, text }) => `${at}${actor}${text}`).join())
       .digest('hex'),

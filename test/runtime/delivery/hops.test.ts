@@ -40,14 +40,17 @@ it('one that waits less is stopped', async () => {
 });
 
 it.for([
-  ['discard', 'discard', ['discarded']],
-  ['a fallback', { command: SendC, input: () => ({}) }, ['discarded', 'dead']],
-] as const)('a delivery at the limit follows an onFailure of %s, and runs nothing', async ([, onFailure, statuses]) => {
-  const app = startVirtual(moduleWith(subscription('OnA', { on: A, command: SendB, retry: { onFailure } })));
-  await app.publish(A, {}, { hops: 32 });
-  await app.drain();
-  expect(app.world.log.map(({ id }) => app.row(id)?.status)).toEqual(statuses);
-});
+  ['discard', 'discard'],
+  ['a fallback', { command: SendC, input: () => ({}) }],
+] as const)(
+  'a delivery at the limit is dead in spite of an onFailure of %s, and runs nothing',
+  async ([, onFailure]) => {
+    const app = startVirtual(moduleWith(subscription('OnA', { on: A, command: SendB, retry: { onFailure } })));
+    await app.publish(A, {}, { hops: 32 });
+    await app.drain();
+    expect(app.world.log.map(({ id }) => app.row(id)?.status)).toEqual(['dead']);
+  },
+);
 
 it('a delayed delivery that is in flight at the limit runs', async () => {
   const app = startVirtual(moduleWith(subscription('Renew', { on: A, after: '1d', command: SendB })));

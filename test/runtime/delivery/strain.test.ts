@@ -101,11 +101,16 @@ describe('a storage failure', () => {
     expect(app.row(id)).toMatchObject({ status: 'done', attempts: 1 });
   });
 
+  const slowFor = (ms) => (app, forward) => (app.elapsed() < ms ? app.sleep(ms).then(forward) : forward());
+  const refusedFor = (ms) => (app, forward) => (app.elapsed() < ms ? { kind: 'refused', failed: [] } : forward());
+
   it.each([
-    ['a slow request', 'getAggregate', (app, forward) => app.sleep(2 * SECOND).then(forward)],
-    ['a conflict', 'commit', () => ({ kind: 'refused', failed: [] })],
-  ])('spends no attempt when %s has made the handler run out of time', async (_, method, fault) => {
-    let [runs, calls] = [0, 0];
+    ['no attempt if slow requests took most', 1, 'getAggregate', slowFor(8 * SECOND)],
+    ['no attempt if conflicts took most', 1, 'commit', refusedFor(8 * SECOND)],
+    ['an attempt if a slow request took little', 2, 'getAggregate', slowFor(2 * SECOND)],
+    ['an attempt if a conflict took little', 2, 'commit', refusedFor(100)],
+  ])('spends %s of the time of a handler that ran out of it', async (_, attempts, method, fault) => {
+    let runs = 0;
     const app = startCounter(
       async ({ dispatch }) => {
         await dispatch(app.world.app.modules[0].commands[0], { id: 'first' });
@@ -113,10 +118,10 @@ describe('a storage failure', () => {
       },
       { plain: true },
     );
-    app.faults[method] = (forward) => (calls++ === 0 ? fault(app, forward) : forward());
+    app.faults[method] = (forward) => fault(app, forward);
     const id = await app.ask();
     await app.drain();
-    expect([app.row(id).attempts, runs]).toEqual([1, 2]);
+    expect([app.row(id).attempts, runs]).toEqual([attempts, 2]);
   });
 
   it('spends no attempt when the reply to the counting write is lost', async () => {

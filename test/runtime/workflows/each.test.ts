@@ -15,7 +15,7 @@ const over =
     await note('end');
     return counts;
   };
-const noteItem = ({ item, dispatch }) => dispatch(Note, { line: 'x', log: item.id });
+const noteItem = ({ item, dispatch }) => dispatch(Note, { line: 'x', log: item.id }, { key: 'note' });
 
 async function withItems(count: number, fn) {
   const flow = onVirtual(over(fn));
@@ -31,7 +31,9 @@ it('ends at once for an empty list', async () => {
 });
 
 it('handles each item once while the items leave the list', async () => {
-  const flow = inKit(over(async (tools) => noteItem(tools).then(() => tools.dispatch(Drop, { id: tools.item.id }))));
+  const flow = inKit(
+    over(async (tools) => noteItem(tools).then(() => tools.dispatch(Drop, { id: tools.item.id }, { key: 'drop' }))),
+  );
   await flow.add(300);
   await flow.start();
   expect([await flow.dead(), (await flow.run()).result]).toEqual([[], { done: 300, discarded: 0 }]);

@@ -80,7 +80,7 @@ const Refuse = command('Refuse', {
 });
 
 // Each payment brings three fees. A handler charges them one by one, and takes each off the list.
-export const Levied = event('fees.v1.Levied', z.object({ bill: z.string(), keyed: z.boolean() }));
+export const Levied = event('fees.v1.Levied', z.object({ bill: z.string() }));
 export const Fee = aggregate('Fee', z.object({ bill: z.string(), cents: z.int(), settled: z.boolean() }), {
   listBy: ({ state }) => (state.settled ? undefined : state.bill),
 });
@@ -127,14 +127,14 @@ const fees = defineModule('fees', {
     subscription('Levy', {
       on: Paid,
       command: Levy,
-      input: ({ event, meta }) => ({ bill: meta.id, keyed: event.by !== 5 }),
+      input: ({ meta }) => ({ bill: meta.id }),
     }),
     subscription('Collect', {
       on: Levied,
       handle: async ({ event, list, dispatch }) => {
         for (const { id, state } of (await list(Fee, { by: event.bill })).items) {
-          await dispatch(Charge, { bill: event.bill, cents: state.cents }, event.keyed ? { key: id } : {});
-          await dispatch(Settle, { id });
+          await dispatch(Charge, { bill: event.bill, cents: state.cents }, { key: id });
+          await dispatch(Settle, { id }, { key: id });
         }
       },
     }),

@@ -72,9 +72,9 @@ export const holdsOn = (Trigger) =>
         at: ({ state }) => state.remind,
         // Its first dispatch cancels its own timer, and the second must still happen.
         handle: async ({ id, idempotencyKey, dispatch }) => {
-          await dispatch(AddMark, { id: `began ${idempotencyKey}` });
-          await dispatch(ForgetReminder, { id });
-          await dispatch(AddMark, { id: `ended ${idempotencyKey}` });
+          await dispatch(AddMark, { id: `began ${idempotencyKey}` }, { key: 'began' });
+          await dispatch(ForgetReminder, { id }, { key: id });
+          await dispatch(AddMark, { id: `ended ${idempotencyKey}` }, { key: 'ended' });
         },
       }),
     ],

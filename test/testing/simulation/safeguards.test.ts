@@ -65,15 +65,6 @@ it.each([
     /dropped a dispatch/,
   ],
   [
-    'the comparison with an earlier dispatch',
-    'delivery/handler/dispatch-matching.ts',
-    "if (call.place === undefined) return 'same';",
-    "return 'same';",
-    /dropped a dispatch/,
-    // About one seed in a hundred shows this, so the search starts near one that does.
-    250,
-  ],
-  [
     'a failure that leaves its row open',
     'delivery/outcomes.ts',
     "runtime.store.putDelivery(ref, row, { is: 'unchanged', rev: seen?.rev })",

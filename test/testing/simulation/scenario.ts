@@ -1,4 +1,4 @@
-import { deepEqual, equal, match, ok } from 'node:assert/strict';
+import { deepEqual, equal, ok } from 'node:assert/strict';
 import type { SimulationOptions, WorkloadContext } from 'eventspine/testing';
 import { Account, Bill, Book, Fee, Levied, Move, Moved, Notice, Run, Tally, Transfer } from './app.js';
 import { DropHold, Expired, Hold, Mark, SetHold } from './holds.js';
@@ -67,30 +67,15 @@ export const scenario: Omit<SimulationOptions<Awaited<ReturnType<typeof workload
     async 'no tick ran twice'({ all }) {
       for (const { state } of await all(Run)) equal(state.count, 1);
     },
-    async 'each fee is charged once, unless a dead letter says that this cannot be told'({
-      all,
-      state,
-      events,
-      deadLetters,
-    }) {
-      for (const { data, meta } of events(Levied)) {
+    async 'each fee is charged once'({ all, state, events }) {
+      for (const { data } of events(Levied)) {
         const fees = (await all(Fee)).map((fee) => fee.state).filter(({ bill }) => bill === data.bill);
-        const sumOf = (some: typeof fees) => some.reduce((sum, { cents }) => sum + cents, 0);
-        const { charged } = await state(Bill, data.bill);
-        const settled = sumOf(fees.filter((fee) => fee.settled));
-        if (data.keyed || !deadLetters('Collect').some(({ eventId }) => eventId === meta.id)) {
-          deepEqual({ charged, settled }, { charged: 111, settled: 111 });
-        } else {
-          // A run may have stopped between charging a fee and settling it.
-          ok([settled, settled * 10 + 1].includes(charged), `${charged} was charged, and ${settled} settled`);
-        }
+        const settled = fees.filter((fee) => fee.settled).reduce((sum, { cents }) => sum + cents, 0);
+        deepEqual({ charged: (await state(Bill, data.bill)).charged, settled }, { charged: 111, settled: 111 });
       }
     },
-    'only what is always refused, or is ambiguous, stays dead'({ deadLetters }) {
-      for (const { subscription, error = '' } of deadLetters()) {
-        if (subscription === 'Collect') match(error, /^ambiguous_dispatch: /);
-        else equal(error, 'unlucky: This one stays dead.');
-      }
+    'only what is always refused stays dead'({ deadLetters }) {
+      for (const { error } of deadLetters()) equal(error, 'unlucky: This one stays dead.');
     },
   },
 };

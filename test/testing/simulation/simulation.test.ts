@@ -28,7 +28,7 @@ it('has no dead letter but the one that is always refused, when only storage fai
   for (const seed of SEEDS.slice(0, 20)) {
     const faults = ['storage_outage', 'throttle', 'conflict', 'stall', 'lost_reply', 'late_commit'] as const;
     const report = await simulateOn({ faults }, app, { ...scenario, seed });
-    expect(report.curedDeadLetters.filter(({ error }) => !error.startsWith('ambiguous_dispatch'))).toEqual([]);
+    expect(report.curedDeadLetters).toEqual([]);
   }
 });
 
@@ -51,7 +51,7 @@ it('reports a dead letter that its redrive cured, and tells it from those of its
   expect(curedDeadLetters).toContainEqual(expect.objectContaining({ subscription: 'Count', injected: true }));
 });
 
-it('reports a dispatch that was taken for a repeat although its input had changed', async () => {
+it('counts a keyless dispatch whose input changes as a dead letter', async () => {
   let runs = 0;
   const handle = async ({ event, dispatch }) => {
     if (event.account !== 'a') return;
@@ -61,7 +61,7 @@ it('reports a dispatch that was taken for a repeat although its input had change
   const bank = defineModule('bank', { commands: [Move], subscriptions: [subscription('Echo', { on: Moved, handle })] });
   const options = { seed: 1, workload: ({ dispatch }) => dispatch(Move, { account: 'a', by: 1 }) };
   const report = await simulateOn({ faults: [] }, defineApp('echo', { modules: [bank] }), options);
-  expect(report.changedDispatches).toEqual([{ subscription: 'Echo', eventId: expect.any(String), operation: 'Move' }]);
+  expect(report.deadLetters).toBe(1);
 });
 
 it("fails a user's invariant by name, and points at the handler that is not idempotent", async () => {

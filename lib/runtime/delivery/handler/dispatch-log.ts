@@ -1,179 +1,191 @@
 // What one delivery has dispatched, over all of its runs.
-import { reject } from '../../../model/verdicts.js';
+import { DAY } from '../../../model/duration.js';
 import { commitWork, type Work } from '../../commit/commit.js';
+import { timeOf } from '../../events/event-ids.js';
 import { dispatchRefOf } from '../../events/tasks.js';
 import {
   type DeliveryRef,
   type DispatchRecord,
   type EventRef,
+  type RequestRecord,
   type RequestRef,
-  subjectOf,
+  requestIdOf,
+  type Write,
   writesOf,
 } from '../../support/records.js';
 import { Refusal } from '../../support/refusal.js';
-import { type Consumer, type Delivery, log } from '../delivery.js';
-import {
-  compare,
-  type DispatchCall,
-  describeChange,
-  doubtfulRepeats,
-  findMismatch,
-  hasMovedUp,
-  seriesOf,
-} from './dispatch-matching.js';
+import type { Consumer, Delivery } from '../delivery.js';
 
 /** The fingerprint of a request key that any input matches. */
 const ANY_INPUT = '-';
 
-export function ambiguousDispatch(operation: string, because: string): Error {
-  return reject(
-    'ambiguous_dispatch',
-    `${operation} was dispatched without a key, and ${because}, so a repeat cannot be told from new work. Give each dispatch a key. Before a redrive, look at what has committed: it will commit again under its key.`,
-  );
+/** A dispatch as the running handler makes it. */
+export interface DispatchCall {
+  readonly operation: string;
+  /** A hash of the input. */
+  readonly input: string;
+  readonly key: string | undefined;
+  /** The id of its aggregate, or empty if the input does not determine one. Only a call with no key is stored under it. */
+  readonly target: string;
+}
+
+/** The events that the dispatches emitted, earliest first. */
+export function eventsOf(records: readonly DispatchRecord[]): EventRef[] {
+  return records.flatMap(({ events }) => events).sort((a, b) => timeOf(a.id) - timeOf(b.id));
 }
 
 export class DispatchLog {
-  private loading: Promise<Map<string, DispatchRecord>> | undefined;
-  private readonly earlierSeries = new Map<string, DispatchRecord[]>();
-  /** The request ids of the calls that this run has committed. */
-  private readonly committed = new Set<string>();
-  private readonly reported = new Set<string>();
+  /** By request id. */
+  readonly records = new Map<string, DispatchRecord>();
+  /** Those that were made without a key. */
+  readonly keyless: DispatchRecord[] = [];
+  readonly operations = new Set<string>();
+  private loading: Promise<void> | undefined;
   private readonly ref: DeliveryRef;
 
   constructor(
     private readonly consumer: Consumer,
-    private readonly delivery: Delivery,
+    delivery: Delivery,
   ) {
     this.ref = dispatchRefOf(delivery.ref, delivery);
   }
 
-  /** @param name the user's key, or the aggregate's id and the call's place */
-  requestRef(operation: string, name: readonly unknown[]): RequestRef {
-    const { module, subscription, eventId } = this.ref;
-    return { module, operation, caller: `subscription:${subscription}`, key: JSON.stringify([eventId, ...name]) };
-  }
-
-  /** By request id. They are read once, so a repeat costs no request. */
-  records(): Promise<Map<string, DispatchRecord>> {
-    this.loading ??= this.load();
+  /** The records are read once, so a repeat costs no request. */
+  load(): Promise<void> {
+    const { runtime, subscriber } = this.consumer;
+    this.loading ??= (async () => {
+      if (subscriber.effects.dispatches)
+        for (const record of await runtime.store.listDispatches(this.ref)) this.add(record);
+    })();
     return this.loading;
   }
 
-  private async load(): Promise<Map<string, DispatchRecord>> {
-    const { runtime, subscriber } = this.consumer;
-    const records = subscriber.effects.dispatches ? await runtime.store.listDispatches(this.ref) : [];
-    for (const record of records) {
-      const series = this.earlierSeries.get(seriesOf(record)) ?? [];
-      series.push(record);
-      this.earlierSeries.set(seriesOf(record), series);
-    }
-    return new Map(records.map((record) => [record.requestId, record]));
+  recordOf(call: DispatchCall): DispatchRecord | undefined {
+    return this.records.get(requestIdOf(this.refOf(call)));
   }
 
-  /** Throws unless a call whose place is empty may be taken for new work. */
-  checkNew(call: DispatchCall): void {
-    if (!hasMovedUp(call, this.earlierSeries.get(seriesOf(call)) ?? [])) return;
-    throw ambiguousDispatch(
-      call.operation,
-      'an earlier run, with another list, committed the same input in a later place',
-    );
+  /** Whether a keyed call has taken this keyless record for its own. */
+  isAdopted({ operation }: DispatchRecord): boolean {
+    return this.records.has(requestIdOf(this.requestRef(operation, [])));
   }
 
-  /** Throws if the run, now that it has made all of its calls, may have lost or doubled work. */
-  async checkRun(calls: readonly DispatchCall[]): Promise<void> {
-    const records = await this.records();
-    const doubtful = doubtfulRepeats(records, calls, this.committed);
-    const mismatch =
-      findMismatch([...records.values()], calls, this.committed) ??
-      doubtful.find(({ isOneOfSeveral }) => isOneOfSeveral)?.record;
-    if (mismatch) {
-      throw ambiguousDispatch(
-        mismatch.operation,
-        'its calls changed in a run that left out a dispatch of an earlier one',
-      );
+  /** Finds the keyless dispatches of this call's command and aggregate that left a request key and no record. */
+  async findUnrecorded({ operation, target }: DispatchCall): Promise<void> {
+    for (const place of [1, 2]) {
+      const ref = this.requestRef(operation, [target, place]);
+      if (!this.records.has(requestIdOf(ref)) && !(await this.recover(ref, { target, place }))) return;
     }
-    for (const { record } of doubtful) await this.report(record, 'omission');
   }
 
   /** Commits the call under its request key. If the key is taken, it gives the dispatch that took it. */
-  async commit(
-    call: DispatchCall,
-    ref: RequestRef,
-    work: Work<string>,
-  ): Promise<{ record: DispatchRecord; isRepeat: boolean }> {
+  async commit(call: DispatchCall, work: Work<string>): Promise<DispatchRecord | 'another keyless dispatch'> {
     const { runtime, subscriber } = this.consumer;
-    const { targetIsListed: _, input, listed, ...identity } = call;
-    // The key is the one that format 1 wrote, so old and new code never both commit, in an upgrade or a rollback.
-    const fingerprint = call.target === '' ? input : ANY_INPUT;
-    const { correlationId } = work.cause;
-    const keyOf = (answer: string, events: readonly EventRef[]): Omit<DispatchRecord, keyof typeof identity> => ({
-      fingerprint,
+    const ref = this.refOf(call);
+    const position = call.key === undefined ? { target: call.target, place: 1 } : {};
+    const keyOf = (answer: string, events: readonly EventRef[]): RequestRecord => ({
+      // This is what format 1 wrote and compares, so old and new code never both commit, in an upgrade or a rollback.
+      fingerprint: position.target === '' ? call.input : ANY_INPUT,
       answer,
-      correlationId,
+      correlationId: work.cause.correlationId,
       events,
       expiresAt: Infinity,
-      input,
-      listed,
+      input: call.input,
     });
+    const recordOf = (key: RequestRecord): DispatchRecord => ({ ...key, ...identityOf(ref), ...position });
     let failure: unknown = new Refusal('busy', `${work.name} changed nothing, because its delivery has ended.`);
     const outcome = await commitWork(runtime, {
       ...work,
       // Once the fallback has been left, a run that is still going must commit nothing.
       condition: subscriber.fallback && { kind: 'unfinished', ref: this.ref },
       claim: (answer, events, now) => ({ kind: 'request', ref, record: keyOf(answer, events), now }),
-      optional: (answer, events) => ({
-        kind: 'dispatch',
-        ref: this.ref,
-        record: { ...identity, ...keyOf(answer, events) },
-      }),
+      optional: (answer, events, now) => [
+        { kind: 'dispatch', ref: this.ref, record: recordOf(keyOf(answer, events)) },
+        ...(call.key === undefined ? [this.keylessClaim(now)] : []),
+      ],
     }).catch((error: unknown) => {
       failure = error;
     });
     if (outcome?.kind === 'committed') {
-      const record = { ...identity, ...keyOf(outcome.result, outcome.events) };
-      this.committed.add(call.requestId);
-      await this.remember(record, { isStored: writesOf(outcome.transaction, 'dispatch').length > 0 });
-      return { record, isRepeat: false };
+      const record = recordOf(keyOf(outcome.result, outcome.events));
+      if (writesOf(outcome.transaction, 'dispatch').length === 0) await runtime.store.putDispatch(this.ref, record);
+      return this.add(record);
     }
     // A repeat may fail in any way before it reaches the commit, since the first call changed the state.
-    const key = await runtime.store.getRequest(ref);
-    if (!key) throw failure;
-    const record = {
-      ...identity,
-      ...key,
-      input: key.input ?? (key.fingerprint === ANY_INPUT ? undefined : key.fingerprint),
-    };
-    // The key has no record if format 1 wrote it, or if its transaction was full.
-    await this.remember(record, { isStored: false });
-    return { record, isRepeat: true };
+    const earlier = await this.recover(ref, position);
+    if (earlier) return earlier;
+    if (outcome?.kind === 'duplicate' && call.key === undefined && (await runtime.store.getRequest(this.keylessRef)))
+      return 'another keyless dispatch';
+    throw failure;
   }
 
-  /** Throws unless the call may be taken for a repeat of the earlier one. Reports it if something has changed. */
-  async checkRepeat(call: DispatchCall, earlier: DispatchRecord): Promise<'same' | 'input' | 'list'> {
-    const changed = compare(call, earlier);
-    if (changed === 'ambiguous') {
-      throw ambiguousDispatch(
-        call.operation,
-        'both its input and what the handler had listed differ from an earlier run',
-      );
-    }
-    if (changed !== 'same') await this.report(earlier, changed);
-    return changed;
+  /**
+   * Records a keyless dispatch under the key of the call that repeats it. One transaction also claims the adoption, so
+   * that two runs which overlap cannot give it to two keys.
+   */
+  async adopt(call: DispatchCall, keyless: DispatchRecord, work: Work<string>): Promise<DispatchRecord> {
+    const { runtime } = this.consumer;
+    const { correlationId } = keyless;
+    const [ownRef, adoptionRef] = [this.refOf(call), this.requestRef(call.operation, [])];
+    const key = { fingerprint: ANY_INPUT, answer: keyless.answer, correlationId, events: [], expiresAt: Infinity };
+    const own = { ...key, ...identityOf(ownRef) };
+    const adoption = { ...key, ...identityOf(adoptionRef) };
+    const now = runtime.clock.now();
+    const outcome = await commitWork(runtime, {
+      ...work,
+      decide: async (unit) => {
+        for (const record of [own, adoption]) unit.writes.push({ kind: 'dispatch', ref: this.ref, record });
+        return keyless.answer;
+      },
+      claim: () => ({ kind: 'request', ref: adoptionRef, record: key, now }),
+      condition: { kind: 'request', ref: ownRef, record: key, now },
+    });
+    if (outcome.kind === 'duplicate')
+      throw new Refusal('busy', `Another run of this delivery has dispatched ${work.name}.`);
+    this.add(adoption);
+    return this.add(own);
   }
 
-  private async report(earlier: DispatchRecord, changed: NonNullable<DispatchRecord['changed']>): Promise<void> {
-    const { operation } = earlier;
-    const record = { ...earlier, changed: earlier.changed === 'input' ? earlier.changed : changed };
-    this.consumer.runtime.telemetry.metric('ChangedDispatches', subjectOf(this.ref), 1);
-    // One stored mark for each operation is enough for a later run and a trace, and keeps a thousand repeats cheap.
-    const isReported = this.reported.has(`${operation} ${changed}`);
-    this.reported.add(`${operation} ${changed}`);
-    if (!isReported) log(this.consumer, this.delivery, 'warn', describeChange({ operation, changed }));
-    await this.remember(record, { isStored: isReported || earlier.changed === record.changed });
+  /** Runs that overlap do not see each other's records. This lets only one of them commit a dispatch without a key. */
+  private keylessClaim(now: number): Write {
+    const record = { fingerprint: ANY_INPUT, answer: '', correlationId: '', events: [], expiresAt: now + DAY };
+    return { kind: 'request', ref: this.keylessRef, record, now };
   }
 
-  private async remember(record: DispatchRecord, { isStored }: { isStored: boolean }): Promise<void> {
-    if (!isStored) await this.consumer.runtime.store.putDispatch(this.ref, record);
-    (await this.records()).set(record.requestId, record);
+  private get keylessRef(): RequestRef {
+    return this.requestRef('', []);
   }
+
+  /** Reads a request key, and gives it a record if it has none. */
+  private async recover(
+    ref: RequestRef,
+    position: Pick<DispatchRecord, 'target' | 'place'>,
+  ): Promise<DispatchRecord | undefined> {
+    const { store } = this.consumer.runtime;
+    const key = await store.getRequest(ref);
+    if (!key) return undefined;
+    const input = key.input ?? (key.fingerprint === ANY_INPUT ? undefined : key.fingerprint);
+    const record = { ...key, ...identityOf(ref), ...position, input };
+    await store.putDispatch(this.ref, record);
+    return this.add(record);
+  }
+
+  private add(record: DispatchRecord): DispatchRecord {
+    if (record.place !== undefined && !this.records.has(record.requestId)) this.keyless.push(record);
+    this.records.set(record.requestId, record);
+    this.operations.add(record.operation);
+    return record;
+  }
+
+  private refOf({ operation, key, target }: DispatchCall): RequestRef {
+    return this.requestRef(operation, key === undefined ? [target, 1] : [key]);
+  }
+
+  private requestRef(operation: string, name: readonly unknown[]): RequestRef {
+    const { module, subscription, eventId } = this.ref;
+    return { module, operation, caller: `subscription:${subscription}`, key: JSON.stringify([eventId, ...name]) };
+  }
+}
+
+function identityOf(ref: RequestRef): Pick<DispatchRecord, 'requestId' | 'operation'> {
+  return { requestId: requestIdOf(ref), operation: ref.operation };
 }

@@ -1,37 +1,34 @@
-// A plain handler's `dispatch`. Each call gets a name that a repeat of the handler arrives at again.
-import type { Aggregate } from '../../../model/aggregate.js';
+// A plain handler's `dispatch`. Each call has a name that a repeat of the handler arrives at again.
 import { EventspineError } from '../../../model/errors.js';
 import { checkOwn } from '../../../model/module.js';
 import type { Operation } from '../../../model/operation.js';
-import type { ListPage } from '../../../model/reading.js';
-import { reject } from '../../../model/verdicts.js';
+import { TICK_EVENT } from '../../../model/source.js';
 import { workOf } from '../../commands/request.js';
 import { targetOf } from '../../commands/run-operation.js';
+import type { Work } from '../../commit/commit.js';
 import { fingerprintOf } from '../../commit/idempotency.js';
 import { sleep } from '../../support/concurrency.js';
 import { ObservedPromise } from '../../support/observed-promise.js';
-import { type DispatchRecord, type RequestRef, requestIdOf, subjectOf } from '../../support/records.js';
-import { isTransient } from '../../support/refusal.js';
+import { type DispatchRecord, subjectOf } from '../../support/records.js';
+import { Halt, isTransient } from '../../support/refusal.js';
 import { type Attempt, type Consumer, callerOf, type Delivery, log } from '../delivery.js';
 import { causeOf } from '../hops.js';
-import { ambiguousDispatch, DispatchLog } from './dispatch-log.js';
-import { type DispatchCall, ListedIds, seriesOf } from './dispatch-matching.js';
+import { type DispatchCall, DispatchLog } from './dispatch-log.js';
+import { checkNotRenamed, keyRequired, notRepeated, repeats, unadoptedIn } from './dispatch-rules.js';
 
-interface NamedCall {
-  readonly call: DispatchCall;
-  readonly ref: RequestRef;
+/** The promise is wrapped, so that the next call can be admitted while this one commits. */
+interface Admitted {
+  readonly done: Promise<DispatchRecord>;
 }
 
 export class Dispatcher {
   private readonly log: DispatchLog;
-  private readonly listed = new ListedIds();
-  private readonly calls: DispatchCall[] = [];
-  /** How many calls with no key have been made, by series. */
-  private readonly counts = new Map<string, number>();
-  /** The latest call under each of the user's keys, by request id. */
+  private hasListed = false;
+  private first: Pick<DispatchCall, 'operation' | 'key'> | undefined;
+  /** The record of this run's dispatch without a key. */
+  private keyless: DispatchRecord | undefined;
+  /** The latest call under each of the user's keys, by command and key. */
   private readonly keyed = new Map<string, { readonly input: string; readonly took: Promise<boolean> }>();
-  /** Operations with no target whose first call had another input in an earlier run. */
-  private readonly changedInput = new Set<string>();
   private readonly running = new Set<Promise<unknown>>();
   private readonly failed = new Map<ObservedPromise<unknown>, unknown>();
   /** Fails the attempt even if the handler catches it. */
@@ -47,8 +44,8 @@ export class Dispatcher {
     this.log = new DispatchLog(consumer, delivery);
   }
 
-  noteListed(aggregate: Aggregate, { items }: ListPage): void {
-    for (const { id } of items) this.listed.add(aggregate.storedAs, id);
+  noteList(): void {
+    this.hasListed = true;
   }
 
   readonly dispatch = (operation: Operation, input: unknown, { key }: { key?: string } = {}): Promise<unknown> => {
@@ -57,9 +54,10 @@ export class Dispatcher {
     const ended = committing
       .catch((error: unknown) => {
         this.failed.set(watched, error);
-        // A handler that tried again after a transient failure would do so in the next place, and its next run would
-        // then commit the first too. A handler that has returned can no longer deal with any failure.
-        if (isTransient(error) || this.handler !== 'running') this.fatal ??= error;
+        if (error instanceof Halt) this.attempt.setMustKeep(true);
+        // A transient failure says nothing about the work, so a handler must not go on without it. A handler that has
+        // returned can no longer deal with any failure.
+        if (isTransient(error) || error instanceof Halt || this.handler !== 'running') this.fatal ??= error;
       })
       .finally(() => this.running.delete(ended));
     this.running.add(ended);
@@ -83,9 +81,11 @@ export class Dispatcher {
 
   /** Once the handler has succeeded, gives all that the delivery has dispatched. Throws if work may have been lost. */
   async conclude(): Promise<DispatchRecord[]> {
-    await this.log.checkRun(this.calls);
     for (const [{ isObserved }, error] of this.failed) if (!isObserved) throw error;
-    return [...(await this.log.records()).values()];
+    await this.log.load();
+    const unadopted = unadoptedIn(this.log);
+    if (unadopted && !this.keyless) throw notRepeated(unadopted);
+    return [...this.log.records.values()];
   }
 
   private async call(operation: Operation, input: unknown, key: string | undefined): Promise<unknown> {
@@ -100,68 +100,91 @@ export class Dispatcher {
       );
     }
     if (this.handler === 'closed') throw this.late(operation);
-    const seen = { operation: operation.name, input: fingerprintOf(input), listed: this.listed.hash };
-    // Calls are named and compared one at a time, in the order in which they were made. So nothing commits after one
-    // that is ambiguous, although the commits themselves run side by side.
+    this.checkHasKey(operation.name, key);
+    const call = { operation: operation.name, input: fingerprintOf(input), key, target: '' };
+    // Calls are admitted one at a time, in the order in which they were made. So nothing commits after one that is
+    // refused for its key, although the commits themselves run side by side.
     const admitted = this.admitting.then(async () => {
       if (this.fatal) throw this.fatal;
-      const named = await this.name(operation, input, key, seen);
-      this.calls.push(named.call);
-      if (key !== undefined) await this.checkKey(named.call, key);
-      const earlier = (await this.log.records()).get(named.call.requestId);
-      await this.orFail(async () => (earlier ? this.checkRepeat(named.call, earlier) : this.log.checkNew(named.call)));
-      const done = earlier ? Promise.resolve(earlier) : this.commit(operation, input, named);
-      const took = done.then(Boolean, () => false);
-      if (key !== undefined) this.keyed.set(named.call.requestId, { input: seen.input, took });
-      return { done };
+      await this.log.load();
+      return key === undefined ? this.admitKeyless(operation, input, call) : this.admitKeyed(operation, input, call);
     });
-    this.admitting = admitted.catch(() => undefined);
+    this.admitting = admitted.catch((error: unknown) => {
+      if (error instanceof Halt || isTransient(error)) this.fatal ??= error;
+    });
     return JSON.parse((await (await admitted).done).answer);
   }
 
-  /** A call with no key is named by its aggregate's id, if the input tells it, and its place among those that share it. */
-  private async name(
+  private checkHasKey(operation: string, key: string | undefined): void {
+    const { first } = this;
+    this.first ??= { operation, key };
+    if (first && (key === undefined || first.key === undefined))
+      this.fail(keyRequired(key === undefined ? operation : first.operation, "it is not the handler's only dispatch"));
+    if (key === undefined && this.hasListed) this.fail(keyRequired(operation, 'a list came before it'));
+  }
+
+  private async admitKeyless(operation: Operation, input: unknown, made: DispatchCall): Promise<Admitted> {
+    const call = { ...made, target: await this.targetOf(operation, input) };
+    unadoptedIn(this.log);
+    if (this.log.keyless.length === 0 && this.log.records.size > 0)
+      throw keyRequired(call.operation, 'an earlier run made another dispatch');
+    const record = this.log.keyless[0] ?? (await this.commit(operation, input, call));
+    if (!repeats(call, record)) throw notRepeated(record);
+    this.keyless = record;
+    return { done: Promise.resolve(record) };
+  }
+
+  private async admitKeyed(operation: Operation, input: unknown, call: DispatchCall): Promise<Admitted> {
+    const name = JSON.stringify([call.operation, call.key]);
+    // A key may be used again for the same input, or after a refusal, which committed nothing.
+    const before = this.keyed.get(name);
+    if ((await before?.took) && before?.input !== call.input) {
+      throw new Halt(
+        'key_reused',
+        `${call.operation} was dispatched twice in one run under the key ${JSON.stringify(call.key)}, with different inputs. Give each its own key.`,
+      );
+    }
+    const earlier = this.log.recordOf(call) ?? (await this.adoptKeyless(operation, input, call));
+    const done = earlier ? Promise.resolve(earlier) : this.commit(operation, input, call);
+    this.keyed.set(name, { input: call.input, took: done.then(Boolean, () => false) });
+    return { done };
+  }
+
+  /** Gives the record of the keyless dispatch that a call with a new key repeats. Throws if it may not commit. */
+  private async adoptKeyless(
     operation: Operation,
     input: unknown,
-    key: string | undefined,
-    seen: Pick<DispatchCall, 'operation' | 'input' | 'listed'>,
-  ): Promise<NamedCall> {
-    if (key !== undefined) {
-      const ref = this.log.requestRef(operation.name, [key]);
-      return { ref, call: { ...seen, requestId: requestIdOf(ref), targetIsListed: false } };
-    }
-    const { subscriber } = this.consumer;
-    const aggregate = await targetOf(subscriber.module, operation, input, callerOf(subscriber));
-    const target = aggregate?.id ?? '';
-    const series = seriesOf({ operation: operation.name, target });
-    const place = (this.counts.get(series) ?? 0) + 1;
-    this.counts.set(series, place);
-    if (this.changedInput.has(operation.name)) this.fail(severalByOrder(operation.name));
-    const ref = this.log.requestRef(operation.name, [target, place]);
-    const targetIsListed = aggregate !== undefined && this.listed.has(aggregate.aggregate, target);
-    return { ref, call: { ...seen, requestId: requestIdOf(ref), target, place, targetIsListed } };
+    call: DispatchCall,
+  ): Promise<DispatchRecord | undefined> {
+    const { commands, useCases } = this.consumer.subscriber.module;
+    checkNotRenamed(call, this.log, (name) => [...commands, ...useCases].some((one) => one.name === name));
+    const targeted = async (): Promise<DispatchCall> => ({ ...call, target: await this.targetOf(operation, input) });
+    if (this.mayHaveUnrecorded()) await this.log.findUnrecorded(await targeted());
+    const keyless = unadoptedIn(this.log);
+    if (!keyless) return undefined;
+    if (!repeats(await targeted(), keyless)) throw notRepeated(keyless);
+    return this.log.adopt(call, keyless, this.workOf(operation, input));
   }
 
-  /** A key may be used again for the same input, or after a refusal, which committed nothing. */
-  private async checkKey({ requestId, operation, input }: DispatchCall, key: string): Promise<void> {
-    const before = this.keyed.get(requestId);
-    if (!(await before?.took) || before?.input === input) return;
-    const message = `${operation} was dispatched twice in one run under the key ${JSON.stringify(key)}, with different inputs. Give each its own key.`;
-    this.fail(reject('key_reused', message));
+  /**
+   * Whether a keyless dispatch may have committed and left no record. One that fills its transaction gets its record
+   * afterwards, and format 1 wrote none. Its events are those with no expiry, though a tick never has one.
+   */
+  private mayHaveUnrecorded(): boolean {
+    const { expiresAt, meta } = this.delivery;
+    const isFirstCall = this.keyed.size + this.log.records.size === 0;
+    return isFirstCall || this.log.keyless.length > 0 || (expiresAt === undefined && meta.type !== TICK_EVENT);
   }
 
-  private async checkRepeat(call: DispatchCall, earlier: DispatchRecord): Promise<void> {
-    const changed = await this.log.checkRepeat(call, earlier);
-    if (changed !== 'input' || call.target !== '') return;
-    // With no target there is only the order to go by. Among several calls, another input may be another item.
-    this.changedInput.add(call.operation);
-    const hadSecond = await this.consumer.runtime.store.getRequest(this.log.requestRef(call.operation, ['', 2]));
-    if (hadSecond || this.counts.get(seriesOf(call)) !== 1) throw severalByOrder(call.operation);
+  private async commit(operation: Operation, input: unknown, call: DispatchCall): Promise<DispatchRecord> {
+    const record = await this.log.commit(call, this.workOf(operation, input));
+    if (typeof record !== 'string') return record;
+    throw keyRequired(call.operation, 'another run of this delivery has made a different dispatch');
   }
 
-  private async commit(operation: Operation, input: unknown, { call, ref }: NamedCall): Promise<DispatchRecord> {
+  private workOf(operation: Operation, input: unknown): Work<string> {
     const { runtime, subscriber } = this.consumer;
-    const work = workOf(runtime, {
+    return workOf(runtime, {
       module: subscriber.module,
       operation,
       input,
@@ -169,13 +192,11 @@ export class Dispatcher {
       cause: causeOf(subscriber, this.delivery),
       deadline: this.attempt.deadline,
     });
-    const { record, isRepeat } = await this.log.commit(call, ref, work);
-    if (isRepeat) await this.orFail(() => this.checkRepeat(call, record));
-    return record;
   }
 
-  private orFail(check: () => Promise<void>): Promise<void> {
-    return check().catch((error: unknown) => this.fail(error));
+  private async targetOf(operation: Operation, input: unknown): Promise<string> {
+    const { subscriber } = this.consumer;
+    return (await targetOf(subscriber.module, operation, input, callerOf(subscriber)))?.id ?? '';
   }
 
   private fail(error: unknown): never {
@@ -191,8 +212,4 @@ export class Dispatcher {
     this.consumer.runtime.telemetry.metric('LateDispatches', subjectOf(this.delivery.ref), 1);
     return error;
   }
-}
-
-function severalByOrder(operation: string): Error {
-  return ambiguousDispatch(operation, 'several times, with other inputs than in an earlier run');
 }

@@ -10,7 +10,7 @@ import { dispatchRefOf } from '../../events/tasks.js';
 import { readersOf } from '../../state/readers.js';
 import { subjectOf } from '../../support/records.js';
 import { type Attempt, type Consumer, type Delivery, finishRow } from '../delivery.js';
-import { eventsOf } from './dispatch-matching.js';
+import { eventsOf } from './dispatch-log.js';
 import { Dispatcher } from './dispatcher.js';
 
 /** Keeps a done row far below DynamoDB's limit. Only a trace reads the list. */
@@ -46,10 +46,9 @@ export async function runHandler(
   const tools = {
     ...common,
     dispatch: dispatcher.dispatch,
-    async list(aggregate: Aggregate, query: ListQuery) {
-      const page = await common.list(aggregate, query);
-      dispatcher.noteListed(aggregate, page);
-      return page;
+    list(aggregate: Aggregate, query: ListQuery) {
+      dispatcher.noteList();
+      return common.list(aggregate, query);
     },
   } as HandlerTools;
   const context = { ...received, ...tools };

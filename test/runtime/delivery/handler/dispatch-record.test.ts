@@ -12,7 +12,7 @@ it('a handler with 1,000 dispatches gets further in each attempt, since a repeat
   const app = await startFees(
     [],
     async ({ dispatch }) => {
-      for (let n = 0; n < 1000; n++) await dispatch(Charge, { cents: 1, at: app.elapsed() });
+      for (let n = 0; n < 1000; n++) await dispatch(Charge, { cents: 1, at: app.elapsed() }, { key: `${n}` });
     },
     { requestMs: 10 },
   );
@@ -69,8 +69,8 @@ describe('once the handler has returned', () => {
     [13, { status: 'dead', code: 'declined', charged: 1 }],
   ])('one that follows from a dispatch still running belongs to the attempt (%i)', async (cents, outcome) => {
     const app = await startFees([], ({ dispatch }) => {
-      void dispatch(Charge, { cents: 1 })
-        .then(() => dispatch(Charge, { cents }))
+      void dispatch(Charge, { cents: 1 }, { key: 'first' })
+        .then(() => dispatch(Charge, { cents }, { key: 'second' }))
         .catch(() => undefined);
     });
     expect(await app.outcome()).toMatchObject(outcome);
@@ -78,8 +78,8 @@ describe('once the handler has returned', () => {
 });
 
 const chargeThenReject = async ({ dispatch }) => {
-  await dispatch(Charge, { cents: 1 });
-  await dispatch(Bill, { cents: 1 });
+  await dispatch(Charge, { cents: 1 }, { key: 'k' });
+  await dispatch(Bill, { cents: 1 }, { key: 'k' });
   throw reject('no', 'Never.');
 };
 /** Of the request keys and the records, in days from the start. */
@@ -142,7 +142,8 @@ it.each(['retrying', 'dead', 'done'])(
   'a trace shows what the dispatches caused, in order, while the delivery is %s',
   async (status) => {
     const app = await startFees([], async ({ dispatch }) => {
-      for (const cents of [1, 2, 3, 4]) await dispatch(Charge, { cents }).then(() => app.sleep(SECOND));
+      for (const cents of [1, 2, 3, 4])
+        await dispatch(Charge, { cents }, { key: `${cents}` }).then(() => app.sleep(SECOND));
       if (status !== 'done') throw status === 'dead' ? reject('no', 'Never.') : new Error('a blip');
     });
     await app.run(app.invoke(app.receive()));
@@ -150,45 +151,6 @@ it.each(['retrying', 'dead', 'done'])(
     expect(app.requests).not.toContain('putDispatch');
   },
 );
-
-describe('a delivery that format 1 left open', () => {
-  /** Leaves only what format 1 stored: the request keys, with no record, input or list. */
-  function downgrade({ store }) {
-    store.dispatches.clear();
-    for (const [id, key] of store.requests) store.requests.set(id, { ...key, input: undefined, listed: undefined });
-  }
-  async function upgraded(amounts, handle) {
-    const app = await startFees(amounts, (context) => handle(context).then(() => context.run === 1 && blip()));
-    await app.run(app.invoke(app.receive()));
-    downgrade(app);
-    return { ...app, ...(await app.outcome()) };
-  }
-
-  it('repeats nothing, whatever the input, and its keys then expire', async () => {
-    const app = await upgraded([], async ({ dispatch, run }) => {
-      await dispatch(Charge, { cents: run });
-      await dispatch(Charge, { cents: 10 * run }, { key: 'k' });
-      await dispatch(Bill, { cents: 1 });
-    });
-    expect([app.status, app.charged, app.store.aggregates.size, app.metrics.ChangedDispatches]).toEqual([
-      'done',
-      11,
-      2,
-      undefined,
-    ]);
-    expect(await expiries(app)).toEqual(Array(6).fill(50));
-  });
-
-  it('says that a call after a list could not be compared', async () => {
-    const app = await upgraded([1], ({ due, dispatch }) => due().then(() => dispatch(Charge, { cents: 1 })));
-    expect([app.status, app.charged, app.metrics.ChangedDispatches]).toEqual(['done', 1, 1]);
-  });
-
-  it('compares the input where format 1 stored it', async () => {
-    const app = await upgraded([1], ({ due, dispatch, run }) => due().then(() => dispatch(Bill, { cents: run })));
-    expect(app.code).toBe('ambiguous_dispatch');
-  });
-});
 
 it('a dispatch that fills its transaction has a record as soon as it has committed', async () => {
   const Many = useCase('Many', {

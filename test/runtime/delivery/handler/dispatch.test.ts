@@ -44,13 +44,13 @@ it.each([
 
 it('lets a handler catch a refusal, even some time after it came', async () => {
   const outcome = await run(async ({ dispatch }) => {
-    const refused = dispatch(Credit, { cents: 0 });
+    const refused = dispatch(Credit, { cents: 0 }, { key: 'a' });
     await setImmediate();
     await refused.catch(() => undefined);
     try {
-      await dispatch(Credit, { cents: -1 });
+      await dispatch(Credit, { cents: -1 }, { key: 'b' });
     } catch {
-      await dispatch(Credit, { cents: 5 });
+      await dispatch(Credit, { cents: 5 }, { key: 'c' });
     }
   });
   expect(outcome).toMatchObject({ status: 'done', attempts: 1, cents: 5 });
@@ -67,7 +67,7 @@ it('does not double a dispatch that the handler tries again after a storage fail
   let runs = 0;
   const outcome = await run(async ({ dispatch }) => {
     runs++;
-    await dispatch(Credit, { cents: 5 }).catch(() => dispatch(Credit, { cents: 5 }));
+    await dispatch(Credit, { cents: 5 }, { key: 'a' }).catch(() => dispatch(Credit, { cents: 5 }, { key: 'b' }));
     if (runs === 1) throw new Error('the mail did not go');
   });
   expect(outcome).toMatchObject({ status: 'done', cents: 5 });

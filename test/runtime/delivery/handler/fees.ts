@@ -56,7 +56,7 @@ export async function startFees(amounts: number[], handle, { retry = {}, request
   const app = startVirtual(defineModule('fees', { commands, subscriptions: [Collect], ...more }), [Due], { requestMs });
   const levy = (id: string, cents: number) => call(app.runtime, Levy, { id, cents }, { correlationId: 'test' });
   for (const [at, cents] of amounts.entries()) await app.run(levy(`fee-${at}`, cents));
-  const id = await app.publish(Due);
+  const id = await app.publish(Due, {}, { expirytime: '2030-01-02T00:00:00Z' });
   return {
     ...app,
     id,

@@ -169,9 +169,9 @@ describe('a timer with a plain handler', () => {
     const seen = [];
     const handle = async ({ id, version, state, dispatch }) => {
       seen.push({ id, version, until: state.until });
-      await dispatch(...first);
+      await dispatch(...first, { key: 'first' });
       if (seen.length === 1) throw new Error('a blip');
-      await dispatch(Expire, { id });
+      await dispatch(Expire, { id }, { key: 'second' });
     };
     const app = createTestApp(holds([expiring({ handle })]));
     await app.dispatch(Put, { until: inSeconds(10), ...state });
