@@ -1,6 +1,8 @@
 import { Cron } from 'croner';
+import { HOUR } from './duration.js';
 import { definitionError, messageOf } from './errors.js';
 import type { Timetable } from './source.js';
+import { timeZoneOf } from './time-zone.js';
 
 export function checkTimetable(subject: string, timetable: Timetable): Timetable {
   const fail = (problem: string): never => {
@@ -30,8 +32,46 @@ export function checkTimetable(subject: string, timetable: Timetable): Timetable
   return first === Infinity ? fail(`"${cron}" never comes.`) : { ...timetable, cron };
 }
 
-/** Gives the first tick after a time, or Infinity. */
-export function ticker({ cron, timezone }: Timetable): (after: number) => number {
-  const pattern = timezone === 'UTC' ? new Cron(cron, { utcOffset: 0 }) : new Cron(cron, { timezone });
+/** Gives the first match or tick after a time, or Infinity. */
+type Next = (after: number) => number;
+
+/**
+ * An expression that names every hour is an interval, and ticks whenever the zone's clocks match it. Any other names times
+ * of day: those that the clocks skip tick at the jump, and those that the clocks repeat tick only the first time.
+ */
+export function ticker({ cron, timezone }: Timetable): Next {
+  const nextMatch = matcher(cron);
+  if (timezone === 'UTC') return nextMatch;
+  const zone = timeZoneOf(timezone);
+  const isInterval = namesEveryHour(cron);
+  return (after) => {
+    let from = after;
+    let offset = zone.offsetAt(from);
+    for (;;) {
+      const localTime = nextMatch(from + offset);
+      if (localTime === Infinity) return Infinity;
+      const time = localTime - offset;
+      const change = zone.nextChange(offset, from, time);
+      if (change === undefined) {
+        if (isInterval || !zone.isRepeated(time)) return time;
+        from = time;
+      } else {
+        offset = zone.offsetAt(change);
+        const isSkipped = localTime < change + offset;
+        if (isSkipped && !isInterval) return change;
+        from = change - 1;
+      }
+    }
+  };
+}
+
+/** Matches on a clock that never changes. Given a zone, croner drops some skipped times and doubles some repeated ones. */
+function matcher(cron: string): Next {
+  const pattern = new Cron(cron, { utcOffset: 0 });
   return (after) => pattern.nextRun(new Date(after))?.getTime() ?? Infinity;
+}
+
+function namesEveryHour(cron: string): boolean {
+  const nextHour = matcher(`0 ${cron.split(' ')[1]} * * *`);
+  return Array.from({ length: 24 }, (_, hour) => hour * HOUR).every((time) => nextHour(time) === time + HOUR);
 }

@@ -10,12 +10,19 @@ import type { Cursor } from './ports.js';
 
 /** Records the ticks from the cursor to the look-ahead, missed ones included. Returns the cursor as last written or read. */
 export async function recordTicks(step: SweepStep, timetable: Timetable, cursor: Cursor): Promise<Cursor> {
-  const { store, clock, retentionMs } = step.runtime;
+  const { store, clock, retentionMs, telemetry } = step.runtime;
   const { ref } = step.target;
   const now = clock.now();
   const next = ticker(timetable);
   // Rows for ticks older than the retention may have expired, and would be taken for missing.
   let time = next(Math.max(timeOf(cursor.position), now - retentionMs));
+  const firstMissed = next(timeOf(cursor.position));
+  if (firstMissed < time) {
+    const { name } = step.target;
+    const span = `from ${new Date(firstMissed).toISOString()} to ${new Date(now - retentionMs).toISOString()}`;
+    const message = `The ticks of ${name} ${span} are older than the retention, and will not run. Do their work by hand.`;
+    telemetry.log('error', message, { subscription: name });
+  }
   for (; time <= lookAheadUntil(step) && hasTime(step); time = next(time)) {
     const id = tickId(ref, time);
     const none = { subject: undefined, aggregateVersion: undefined, causationId: undefined };

@@ -248,9 +248,14 @@ describe('a schedule', () => {
     ]);
   });
 
-  it('goes back no further than the retention', async () => {
-    const hours = hoursOf(await start(hourly).sweepAt(31 * DAY));
+  it('goes back no further than the retention, and logs which ticks that leaves out', async () => {
+    const app = start(hourly);
+    const hours = hoursOf(await app.sweepAt(31 * DAY));
     expect([Math.min(...hours), hours.length]).toEqual([25, 720]);
+    await app.sweepAt(31 * DAY + HOUR);
+    expect(app.errors()).toEqual([
+      expect.stringContaining('Hourly from 2030-01-01T01:00:00.000Z to 2030-01-02T00:00:00.000Z'),
+    ]);
   });
 
   it('loses no tick when time runs out among them', async () => {

@@ -1,0 +1,85 @@
+// Divides a delivery's events into parts that each fit one transaction, and finds those parts again in a resend.
+import { LIMITS } from '../../model/limits.js';
+import { countBytes } from '../../runtime/commit/limits.js';
+import { stampEvents } from '../../runtime/commit/outbox.js';
+import type { StagedEvent } from '../../runtime/events/emitting.js';
+import type { Cause } from '../../runtime/events/envelope.js';
+import type { Runtime } from '../../runtime/ports.js';
+import { hashOf } from './identity.js';
+
+/** One item of each transaction is its idempotency key. */
+const PART_EVENTS = LIMITS.commitItems - 1;
+/** Leaves room for the key's item, which holds the plan. */
+const PART_BYTES = LIMITS.commitBytes - LIMITS.stateBytes;
+/** So many events fit one transaction even if each is as large as an event may be. */
+export const ALWAYS_FITTING_EVENTS = 50;
+/** 72 bits, so that two different events of one delivery do not share a hash. */
+const EVENT_HASH_LENGTH = 12;
+
+/** How the first try of a delivery divided its events. It is stored with the first part, and binds every later try. */
+export interface Plan {
+  /** Part of the keys of the later parts, so that a delivery whose key has expired does not find those of the last one. */
+  readonly id: string;
+  /** How many events each part has. */
+  readonly sizes: readonly number[];
+  /** Of each event, in order. */
+  readonly hashes: readonly string[];
+  /** A hash of the body and of the events' names in order. */
+  readonly outline: string;
+}
+
+/** Throws if an event is too large, so that this is known before any part commits. */
+export function sizesOfParts(runtime: Runtime, events: readonly StagedEvent[], cause: Cause): number[] {
+  if (events.length <= ALWAYS_FITTING_EVENTS) return [events.length];
+  const sizes: number[] = [];
+  let size = 0;
+  let partBytes = 0;
+  for (const event of events) {
+    const stamped = stampEvents(runtime, [event], [], cause, runtime.clock.now());
+    // The data of a large event is not in the transaction. It counts because it must be stored before the deadline too.
+    const bytes = countBytes(stamped.map(({ item }) => item)) + Buffer.byteLength(stamped[0]?.payload?.json ?? '');
+    if (size === PART_EVENTS || (size > 0 && partBytes + bytes > PART_BYTES)) {
+      sizes.push(size);
+      size = 0;
+      partBytes = 0;
+    }
+    size++;
+    partBytes += bytes;
+  }
+  return [...sizes, size];
+}
+
+export function planOf(id: string, sizes: readonly number[], events: readonly StagedEvent[], bodyHash: string): Plan {
+  return { id, sizes, hashes: events.map(hashOfEvent), outline: outlineOf(events, bodyHash) };
+}
+
+/** The events of each of the plan's parts, or undefined if there is no telling which of these events is which. */
+export function partsOf(plan: Plan, events: readonly StagedEvent[], bodyHash: string): StagedEvent[][] | undefined {
+  const ordered = matchByContent(plan, events) ?? matchByPosition(plan, events, bodyHash);
+  return ordered && plan.sizes.map((size) => ordered.splice(0, size));
+}
+
+/** For the same events in any order. */
+function matchByContent({ hashes }: Plan, events: readonly StagedEvent[]): StagedEvent[] | undefined {
+  if (events.length !== hashes.length) return undefined;
+  const byHash = new Map<string, StagedEvent[]>(hashes.map((hash) => [hash, []]));
+  for (const event of events) byHash.get(hashOfEvent(event))?.push(event);
+  const ordered = hashes.flatMap((hash) => byHash.get(hash)?.pop() ?? []);
+  return ordered.length === hashes.length ? ordered : undefined;
+}
+
+/** For the same body, where `toEvents` puts something that changes into its events, such as the time. */
+function matchByPosition(plan: Plan, events: readonly StagedEvent[], bodyHash: string): StagedEvent[] | undefined {
+  if (outlineOf(events, bodyHash) !== plan.outline) return undefined;
+  const planned = new Set(plan.hashes);
+  const hasMoved = events.map(hashOfEvent).some((hash, index) => hash !== plan.hashes[index] && planned.has(hash));
+  return hasMoved ? undefined : [...events];
+}
+
+export function hashOfEvent({ contract, data }: StagedEvent): string {
+  return hashOf(`${contract.name} ${data}`).slice(0, EVENT_HASH_LENGTH);
+}
+
+function outlineOf(events: readonly StagedEvent[], bodyHash: string): string {
+  return hashOf([bodyHash, ...events.map(({ contract }) => contract.name)].join(' '));
+}
