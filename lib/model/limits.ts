@@ -9,6 +9,8 @@ export const LIMITS = {
   commitBytes: 4096 * KB,
   idBytes: 512,
   bodyBytes: 1024 * KB,
+  /** Of one request to a webhook. */
+  webhookEvents: 5000,
   bodyDepth: 64,
   /** Leaves room for state to wrap a request body, and is what stops a walk round a cycle. */
   storedDepth: 128,

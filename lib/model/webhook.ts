@@ -23,8 +23,8 @@ type Verification = Awaitable<boolean | { readonly id: string }>;
 
 /**
  * Says whether a request was signed with this secret. Header names are in lower case. `{ id }` also gives what a repeat
- * is told by; with `true`, that is a hash of the body. A webhook always passes `url` and `query`, and code that calls a
- * verifier itself may leave them out.
+ * is told by; with `true`, that is the body, and the query too if the signature covers it. A webhook always passes `url`
+ * and `query`, and code that calls a verifier itself may leave them out.
  */
 export type Verifier = (context: VerifierContext & Partial<Address>) => Verification;
 

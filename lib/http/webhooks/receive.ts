@@ -1,21 +1,18 @@
-import { createHash } from 'node:crypto';
-import { DAY } from '../../model/duration.js';
-import { EventspineError } from '../../model/errors.js';
+import { LIMITS } from '../../model/limits.js';
 import type { Module } from '../../model/module.js';
-import type { Address, Webhook } from '../../model/webhook.js';
-import { commitOnce } from '../../runtime/commit/idempotency.js';
-import { collectEvents } from '../../runtime/events/emitting.js';
+import type { Webhook } from '../../model/webhook.js';
+import { collectEvents, type StagedEvent } from '../../runtime/events/emitting.js';
 import type { Runtime } from '../../runtime/ports.js';
+import { Refusal } from '../../runtime/support/refusal.js';
 import { checkBodySize } from '../body.js';
 import { type HttpRequest, type HttpResponse, jsonResponse } from '../messages.js';
 import { Problem } from '../problems.js';
 import { addressOf } from './address.js';
+import { commitDelivery } from './commit-delivery.js';
 import { answerHandshake } from './handshake.js';
+import { identify, verify } from './identity.js';
 import { readPayload } from './payload.js';
 import { secretsIn } from './signing.js';
-
-/** Stripe lets a person resend an event for 30 days. */
-const KEY_LIFETIME_MS = 35 * DAY;
 
 /** Answers a handshake, or verifies a delivery and commits its events with an idempotency key, which detects a repeat. */
 export async function receiveWebhook(
@@ -51,59 +48,53 @@ export async function receiveWebhook(
   }
 
   const payload = readPayload(bytes, headers['content-type'], headers['content-encoding']);
-  const signedAnswer = !isBodiless && (await handshake(payload.body, [verified.secret]));
+  const signedAnswer = !isBodiless && (await handshake(payload.body, [verified.request.secret]));
   if (signedAnswer) return signedAnswer;
 
-  const { events } = await collectEvents({ name, emits: webhook.emits }, (emit) =>
-    webhook.toEvents({ ...payload, ...address, bytes, headers, emit }),
-  );
+  const events = await eventsOf(name, webhook, { ...payload, ...address, bytes, headers });
   if (events.length === 0) {
     runtime.telemetry.log('info', `${name} ignored a delivery that gave no event`, { correlationId });
     return acknowledge(200, 'ignored', correlationId);
   }
 
-  const reply = await commitOnce(
-    runtime,
-    {
-      name,
-      cause: { correlationId, causationId: undefined, hops: 0, actor: { kind: 'system', id: name } },
-      deadline,
-      decide: async (unit) => {
-        unit.events.push(...events);
-        return '{}';
-      },
-    },
-    // The fingerprint is constant, because a sender may change the body between tries of one delivery.
-    {
-      ref: { module: module.storedAs, operation: name, caller: '', key: verified.key },
-      fingerprint: '-',
-      lifetimeMs: KEY_LIFETIME_MS,
-    },
-  );
-  if (reply.repeated) return acknowledge(200, 'repeated', reply.correlationId);
-  return acknowledge(202, 'accepted', correlationId);
+  const receipt = await commitDelivery(runtime, {
+    module: module.storedAs,
+    name,
+    identity: await identify(webhook, verified),
+    events,
+    correlationId,
+    deadline,
+  });
+  if (receipt.repeated) return acknowledge(200, 'repeated', receipt.correlationId);
+  return acknowledge(202, 'accepted', receipt.correlationId);
 }
 
-/** The secret that verifies the delivery and the delivery's idempotency key, or undefined if no secret does. */
-async function verify(
+async function eventsOf(
+  name: string,
   webhook: Webhook,
-  request: Address & Pick<HttpRequest, 'body' | 'headers'>,
-  secrets: readonly string[],
-  now: number,
-): Promise<{ secret: string; key: string } | undefined> {
-  for (const secret of secrets) {
-    const verdict = await webhook.verify({ ...request, secret, now: new Date(now) });
-    if (!verdict) continue;
-    if (verdict === true)
-      return { secret, key: `body ${createHash('sha256').update(request.body).digest('base64url')}` };
-    if (typeof verdict.id === 'string' && verdict.id !== '') return { secret, key: `id ${verdict.id}` };
-    // An empty or missing id would make every later delivery a repeat of the first.
-    throw new EventspineError(
-      'invalid_verdict',
-      `The "verify" of webhook ${webhook.name} must return true, false or { id } with a string that is not empty.`,
+  request: Omit<Parameters<Webhook['toEvents']>[0], 'emit'>,
+): Promise<StagedEvent[]> {
+  let count = 0;
+  const checkCount = (): void => {
+    if (count <= LIMITS.webhookEvents) return;
+    throw new Refusal(
+      'commit_too_large',
+      `This request gives ${name} more than ${LIMITS.webhookEvents} events, which is the limit. None was committed. Send smaller batches.`,
     );
-  }
-  return undefined;
+  };
+  const { events } = await collectEvents({ name, emits: webhook.emits }, (emit) =>
+    webhook.toEvents({
+      ...request,
+      emit: (contract, data) => {
+        count++;
+        checkCount();
+        emit(contract, data);
+      },
+    }),
+  );
+  // The user's code may have caught the refusal.
+  checkCount();
+  return events;
 }
 
 function acknowledge(statusCode: number, status: string, correlationId: string): HttpResponse {

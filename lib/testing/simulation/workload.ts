@@ -1,3 +1,4 @@
+import { isLaterPart } from '../../http/webhooks/commit-delivery.js';
 import { findNamed, moduleOf } from '../../model/app.js';
 import { identityOf } from '../../model/caller.js';
 import { DAY, type Duration, MINUTE, SECOND, toMillis } from '../../model/duration.js';
@@ -8,6 +9,7 @@ import type { Query } from '../../model/query.js';
 import { isFrameworkError } from '../../model/verdicts.js';
 import { ListenerFailed } from '../../runtime/events/listeners.js';
 import type { Runtime } from '../../runtime/ports.js';
+import { writesOf } from '../../runtime/support/records.js';
 import { isStorageFailure } from '../../runtime/support/refusal.js';
 import {
   type CallOptions,
@@ -73,11 +75,14 @@ export function clientOf(run: Run): WorkloadContext {
         latest = own;
         const process = new Process(run, 'api');
         const sentAt = scheduler.now();
-        await process.begin(() => {
-          if (sentAt < (committedAt.get(key) ?? -Infinity) + keyLifetimeMs) {
+        await process.begin((transaction) => {
+          // A webhook commits many events in parts, and each part after the first has a key of its own.
+          const part = writesOf(transaction, 'request').find(({ ref }) => isLaterPart(ref));
+          const committedKey = part ? `${key} ${part.ref.key}` : key;
+          if (sentAt < (committedAt.get(committedKey) ?? -Infinity) + keyLifetimeMs) {
             run.violate('twice', `${name} committed twice under one key.`);
           }
-          committedAt.set(key, sentAt);
+          committedAt.set(committedKey, sentAt);
           own.committed = true;
           judge(own);
         });
