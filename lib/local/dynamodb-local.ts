@@ -1,23 +1,25 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { EventspineError } from '../model/errors.js';
 import { dynamoDbLocalHome, JAR } from './dynamodb-fetch.js';
 import { freeUrl } from './listen.js';
+import { preparePrivateDatabase } from './private-database.js';
 import { answers } from './services/dynamodb.js';
 
 export interface DynamoDbLocal {
   readonly endpoint: string;
+  /** With a `path`, the only access key id that reaches its data. */
+  readonly accessKeyId: string | undefined;
   /** Resolves, with the error to show, if it ends without being stopped. */
   readonly crashed: Promise<Error>;
   stop(): Promise<void>;
 }
 
 export interface DynamoDbLocalOptions {
-  /** The folder for its database. Without one, it keeps everything in memory. */
+  /** The folder for its database. Without one, it keeps everything in memory and open to any key, which suits only tests. */
   readonly path?: string;
   readonly notify?: (message: string) => void;
   readonly signal?: AbortSignal;
@@ -39,14 +41,14 @@ export async function startDynamoDbLocal(options: DynamoDbLocalOptions = {}): Pr
   const { path, notify = console.error, signal } = options;
   await requireJava();
   const home = await dynamoDbLocalHome(notify, signal);
-  if (path) await mkdir(path, { recursive: true });
+  const accessKeyId = path ? preparePrivateDatabase(path) : undefined;
   const endpoint = await freeUrl();
   const args = [
     ...['-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', `-Djava.library.path=${join(home, 'DynamoDBLocal_lib')}`],
-    ...['-jar', join(home, JAR), '-port', new URL(endpoint).port, '-sharedDb', '-disableTelemetry'],
+    ...['-jar', join(home, JAR), '-port', new URL(endpoint).port, '-disableTelemetry'],
     // By default any web page may call it.
     ...['-cors', endpoint],
-    ...(path ? ['-dbPath', resolve(path)] : ['-inMemory']),
+    ...(path ? ['-dbPath', resolve(path)] : ['-inMemory', '-sharedDb']),
   ];
   // Detached, so that Ctrl-C does not take the database away before the functions have stopped.
   const child = spawn(process.execPath, ['-e', SUPERVISOR, '--', ...args], {
@@ -76,14 +78,14 @@ export async function startDynamoDbLocal(options: DynamoDbLocalOptions = {}): Pr
   };
 
   const deadline = Date.now() + START_TIMEOUT_MS;
-  while (!(await answers(endpoint))) {
+  while (!(await answers(endpoint, accessKeyId))) {
     if (ended || signal?.aborted || Date.now() > deadline) {
       await stop();
       throw failure('did not start');
     }
     await sleep(100);
   }
-  return { endpoint, crashed, stop };
+  return { endpoint, accessKeyId, crashed, stop };
 }
 
 export async function requireJava(): Promise<void> {

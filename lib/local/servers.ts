@@ -63,7 +63,7 @@ export async function startServers(options: ServerOptions, cleanup: Cleanup): Pr
     startDatabase(options, cleanup),
     startSqs(endpoint.url).then((server) => cleanup.own(server)),
   );
-  const dynamo = connectDynamoDb(database.endpoint);
+  const dynamo = connectDynamoDb(database.endpoint, database.accessKeyId);
   const secretsmanager = secretsService(() => wiring.secrets ?? []);
   const s3 = s3Service(send, join(options.dataDir, 'payloads'));
   services = {
@@ -88,7 +88,7 @@ export async function startServers(options: ServerOptions, cleanup: Cleanup): Pr
 async function startDatabase(
   { dynamodbEndpoint: endpoint, dataDir, notify }: ServerOptions,
   cleanup: Cleanup,
-): Promise<{ endpoint: string; crashed: Promise<Error> }> {
+): Promise<{ endpoint: string; accessKeyId?: string | undefined; crashed: Promise<Error> }> {
   if (!endpoint) {
     return cleanup.own(await startDynamoDbLocal({ path: join(dataDir, 'dynamodb'), notify, signal: cleanup.signal }));
   }

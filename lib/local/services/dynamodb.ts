@@ -13,18 +13,17 @@ export interface DynamoDbServices {
   readonly written: Notifier;
 }
 
-// DynamoDB Local checks no signature, but without -sharedDb it keeps one database for each key id and region.
-const AUTHORIZATION = `AWS4-HMAC-SHA256 Credential=local/20240101/${REGION}/dynamodb/aws4_request, SignedHeaders=host, Signature=0`;
-
 export const mayWrite = (action: string): boolean => /Write|Put|Update|Delete|Execute/.test(action);
 
-export function connectDynamoDb(endpoint: string): DynamoDbServices {
+/** DynamoDB Local checks no signature, but without -sharedDb it keeps one database for each key id and region. */
+export function connectDynamoDb(endpoint: string, accessKeyId = 'local'): DynamoDbServices {
+  const authorization = `AWS4-HMAC-SHA256 Credential=${accessKeyId}/20240101/${REGION}/dynamodb/aws4_request, SignedHeaders=host, Signature=0`;
   const { request } = endpoint.startsWith('https:') ? https : http;
   const forwardTo =
     (target: string): Service =>
     async (action, input, signal) => {
       const headers = {
-        authorization: AUTHORIZATION,
+        authorization,
         'content-type': 'application/x-amz-json-1.0',
         'x-amz-target': `${target}.${action}`,
       };
@@ -50,8 +49,12 @@ export function connectDynamoDb(endpoint: string): DynamoDbServices {
 }
 
 /** Whether a DynamoDB answers at this URL. */
-export async function answers(endpoint: string): Promise<boolean> {
-  const asked = connectDynamoDb(endpoint).dynamodb('ListTables', { Limit: 1 }, AbortSignal.timeout(10_000));
+export async function answers(endpoint: string, accessKeyId?: string): Promise<boolean> {
+  const asked = connectDynamoDb(endpoint, accessKeyId).dynamodb(
+    'ListTables',
+    { Limit: 1 },
+    AbortSignal.timeout(10_000),
+  );
   return asked.then(
     ({ body }) => Array.isArray(body?.TableNames),
     () => false,
