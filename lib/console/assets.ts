@@ -15,9 +15,9 @@ const PAGE = `<!doctype html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="color-scheme" content="light dark">
 <title>eventspine</title>
-<link rel="icon" href="/icon.svg">
-<link rel="stylesheet" href="/page.css">
-<script type="module" src="/page.js"></script>
+<link rel="icon" href="icon.svg">
+<link rel="stylesheet" href="page.css">
+<script type="module" src="page.js"></script>
 <body><main><p class="loading">Loading…</p></main><noscript>The eventspine console needs JavaScript.</noscript></body>
 </html>`;
 

@@ -4,11 +4,14 @@ import { EventspineError, messageOf } from '../model/errors.js';
 import { LIMITS } from '../model/limits.js';
 import { endpointsOf, type Source } from './api.js';
 import { type Asset, buildAssets } from './assets.js';
+import { newToken, pathAfter } from './token.js';
 
 const HEADERS = {
   'content-security-policy':
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
   'x-content-type-options': 'nosniff',
+  // The address holds the token.
+  'referrer-policy': 'no-referrer',
   'cache-control': 'no-store',
 };
 const STATUS: Readonly<Record<string, number>> = {
@@ -23,16 +26,16 @@ const STATUS: Readonly<Record<string, number>> = {
   read_only: 403,
 };
 
-type Reply = Asset & { readonly status: number };
+type Reply = Asset & { readonly status: number; readonly location?: string };
 
 function json(status: number, value: unknown): Reply {
   return { status, type: 'application/json', body: JSON.stringify(value) };
 }
 
 /** The console acts with the user's credentials, so it must refuse requests that another site makes in the browser. */
-function isOwn(request: IncomingMessage): boolean {
+function isOwn(request: IncomingMessage, path: string): boolean {
   const { host, origin = `http://${host}`, 'sec-fetch-site': site = 'none' } = request.headers;
-  const mayBeLinked = request.method === 'GET' && !request.url?.startsWith('/api/');
+  const mayBeLinked = request.method === 'GET' && !path.startsWith('/api/');
   return (
     hasLocalHost(request) &&
     origin === `http://${host}` &&
@@ -40,18 +43,25 @@ function isOwn(request: IncomingMessage): boolean {
   );
 }
 
-/** Serves the console on loopback. */
-export function startConsole(source: Source, port: number): Promise<HttpServer> {
+/** Serves the console on loopback. Its URL ends with a slash, and holds the token without which it answers nothing. */
+export async function startConsole(source: Source, port: number): Promise<HttpServer> {
+  const token = newToken();
   const endpoints = endpointsOf(source);
   let assets: Promise<Map<string, Asset>> | undefined;
 
   async function answer(request: IncomingMessage): Promise<Reply> {
-    if (!isOwn(request)) return json(403, { message: 'The console answers only its own page, on 127.0.0.1.' });
     const { pathname, searchParams } = new URL(request.url ?? '/', 'http://127.0.0.1');
-    const endpoint = endpoints.get(`${request.method} ${pathname}`);
+    const path = pathAfter(token, pathname);
+    if (path === undefined) {
+      return json(403, { message: 'Open the whole address that eventspine printed. Its token is new at each start.' });
+    }
+    if (!isOwn(request, path)) return json(403, { message: 'The console answers only its own page, on 127.0.0.1.' });
+    // The page's own addresses are relative, and would lose the token without the slash.
+    if (path === '') return { ...json(307, {}), location: `${pathname}/` };
+    const endpoint = endpoints.get(`${request.method} ${path}`);
     if (!endpoint) {
       assets ??= buildAssets();
-      const asset = request.method === 'GET' ? (await assets).get(pathname) : undefined;
+      const asset = request.method === 'GET' ? (await assets).get(path) : undefined;
       return asset ? { ...asset, status: 200 } : json(404, { message: 'There is nothing here.' });
     }
     const body = await readBody(request, LIMITS.bodyBytes);
@@ -59,10 +69,13 @@ export function startConsole(source: Source, port: number): Promise<HttpServer> 
     return json(200, await endpoint(searchParams, body));
   }
 
-  return serve(async (request, response) => {
-    const { status, type, body } = await answer(request).catch((error: unknown) =>
+  const server = await serve(async (request, response) => {
+    const { status, type, body, location } = await answer(request).catch((error: unknown) =>
       json((error instanceof EventspineError && STATUS[error.code]) || 502, { message: messageOf(error) }),
     );
-    response.writeHead(status, { ...HEADERS, 'content-type': `${type}; charset=utf-8` }).end(body);
+    response
+      .writeHead(status, { ...HEADERS, ...(location && { location }), 'content-type': `${type}; charset=utf-8` })
+      .end(body);
   }, port);
+  return { ...server, url: `${server.url}/${token}/` };
 }

@@ -64,6 +64,7 @@ it('sends a command, redrives its dead letter, outlasts a save, and runs from an
   await button('Redrive 1').press('Enter');
   await shows('1 done');
   await page.goto(trace);
+  await page.reload();
   await shows(/PassOn done.*second\.v1\.Passed.*EndOn done/);
 
   const source = fs.readFileSync(join(cwd, 'app.ts'), 'utf8');

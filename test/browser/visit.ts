@@ -31,7 +31,7 @@ export async function visit(browser: Browser, url: string, address = '') {
     await page.close();
     expect(faults).toEqual([]);
   });
-  await page.goto(`${url}/${address}`);
+  await page.goto(url + address);
 
   /** The page refreshes at once when its tab becomes visible, which saves waiting for its timer. */
   const refresh = () => page.evaluate(() => document.dispatchEvent(new Event('visibilitychange')));

@@ -65,7 +65,7 @@ test('a save swaps the code and keeps the data, a broken save changes nothing, a
   const page = spawn(process.execPath, [...CLI, 'console'], below);
   onTestFinished(() => void page.kill());
   const pageUrl = /http\S+/.exec(String(await once(page.stdout, 'data')))?.[0];
-  expect(await (await fetch(new URL('/api/commands', pageUrl))).text()).toContain('"name":"Write"');
+  expect(await (await fetch(new URL('api/commands', pageUrl))).text()).toContain('"name":"Write"');
 
   const good = read('app.ts');
   save('app.ts', `\nconst = 1;\n${good}`);

@@ -20,10 +20,11 @@ export interface HttpClient {
 
 /** Unlike fetch, it sends the path and headers exactly as given. Header names come back in lower case. */
 export function httpClient(url: string): HttpClient {
+  const base = new URL(url).pathname.replace(/\/$/, '');
   async function send(method: string, path: string, headers: Headers = {}, body?: string | Uint8Array) {
     // An answer may come while the body is still being sent, so no later request shares this connection.
     const agent = new Agent({ keepAlive: true });
-    const sent = request(url, { method, path, headers, agent }).end(body);
+    const sent = request(url, { method, path: base + path, headers, agent }).end(body);
     sent.on('error', () => {});
     const [response] = (await once(sent, 'response')) as [IncomingMessage];
     const raw = await text(response).finally(() => agent.destroy());

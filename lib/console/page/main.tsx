@@ -61,7 +61,7 @@ function Console({ about }: { about: About }): VNode {
     <AboutApp.Provider value={about}>
       <header class="top">
         <span class="brand">
-          <img src="/icon.svg" alt="" width={22} height={22} />
+          <img src="icon.svg" alt="" width={22} height={22} />
           eventspine
         </span>
         <nav aria-label="Views">

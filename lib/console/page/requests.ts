@@ -18,7 +18,8 @@ async function request<T>(path: string, query: Query, init?: RequestInit): Promi
   const lost = (): never => {
     throw new NoAnswer();
   };
-  const response = await fetch(`/api/${path}${queryText(query)}`, init).catch(lost);
+  // The address is relative, so that it has the token of the page's own.
+  const response = await fetch(`api/${path}${queryText(query)}`, init).catch(lost);
   const answer = await response.json().catch(lost);
   if (!response.ok) throw new Error(answer.message);
   return answer;

@@ -95,7 +95,7 @@ export function finding(scene: Scene) {
     await link('Older').click();
     await texts('td .quiet').toEqual(subjects(20, 21));
     await shows('There are no older events');
-    expect(await (await fetch(`${scene.server.url}/api/events`)).json()).toHaveLength(50);
+    expect(await (await fetch(`${scene.server.url}api/events`)).json()).toHaveLength(50);
   });
 
   it('keeps a scrolled list of events where it is when new ones come', async () => {

@@ -80,7 +80,7 @@ export function looks(scene: Scene) {
     }
     expect([...controls]).toEqual(['Show', 'Reload list', 'First', 'Previous', 'Next', 'Last']);
     for (const path of ['pause', 'resume', 'repairs', 'repairs/stop', 'run/cancel', 'redrive', 'discard', 'send']) {
-      expect((await fetch(`${server.url}/api/${path}`, { method: 'POST' })).status, path).toBe(403);
+      expect((await fetch(`${server.url}api/${path}`, { method: 'POST' })).status, path).toBe(403);
     }
   });
 }
