@@ -59,8 +59,7 @@ export interface SystemManifest {
   readonly name: string;
   readonly storedAs: string;
   readonly emits: readonly string[];
-  /** The first release's templates have none. */
-  readonly aggregates?: readonly { readonly name: string; readonly storedAs: string }[] | undefined;
+  readonly aggregates: readonly { readonly name: string; readonly storedAs: string }[];
   readonly subscriptions: readonly SubscriptionManifest[];
 }
 

@@ -58,7 +58,7 @@ async function findById(
   // An id may have spaces or capitals of its own, and pasting may have added some.
   const ids = [...new Set([text, text.trim(), ...(isEventId(cleanId(text)) ? [cleanId(text)] : [])])].filter(isKeyText);
   const aggregates = modules.flatMap((module) =>
-    (module.aggregates ?? []).flatMap(({ name, storedAs }) =>
+    module.aggregates.flatMap(({ name, storedAs }) =>
       // An event's subject, or a whole path, is as good as an id.
       [...ids, ...ids.flatMap((id) => withoutPrefix(id, [`${name}/`, `${module.name}/${name}/`]))].map((id) => ({
         path: `${module.name}/${name}/${id}`,

@@ -19,7 +19,7 @@ await new DynamoDBClient(clientConfig(inject('dynamodbEndpoint'))).send(
 vi.stubEnv('AWS_ENDPOINT_URL_DYNAMODB', inject('dynamodbEndpoint'));
 vi.stubEnv('EVENTSPINE_TABLE', TableName);
 vi.stubEnv('EVENTSPINE_RETENTION_MS', '1000000');
-vi.stubEnv('EVENTSPINE_MODULE', 'notes');
+vi.stubEnv('EVENTSPINE_STORED_AS', 'notes');
 
 const Note = aggregate('Note', z.object({ owner: z.string() }));
 const Write = command('Write', { creates: Note, input: z.object({}), handle: ({ caller }) => ({ owner: caller.id }) });

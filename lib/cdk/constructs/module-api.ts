@@ -45,9 +45,7 @@ export class ModuleApi extends Construct {
       service: shared.service,
       logRetention: shared.logRetention,
       timeoutSeconds: timeoutSeconds(label, options.timeout ?? '15s', MAX_TIMEOUT_SECONDS),
-      // The first release's code reads EVENTSPINE_MODULE, and runs with this environment during an upgrade or a
-      // rollback.
-      settings: { ...tableSettings(shared), EVENTSPINE_STORED_AS: module.storedAs, EVENTSPINE_MODULE: module.name },
+      settings: { ...tableSettings(shared), EVENTSPINE_STORED_AS: module.storedAs },
       statements: statementsFor(this, shared, module, routes),
       options,
     });

@@ -3,8 +3,7 @@ import { type EventPattern, Match, Rule, RuleTargetInput } from 'aws-cdk-lib/aws
 import { EventSourceMapping, type Function as LambdaFunction, RecursiveLoop } from 'aws-cdk-lib/aws-lambda';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import type { Settings } from '../../aws/settings.js';
-import type { App, Subscriber } from '../../model/app.js';
+import type { Subscriber } from '../../model/app.js';
 import { SECOND } from '../../model/duration.js';
 import { ownerOf } from '../../model/event.js';
 import { maxReceiveCount } from '../../model/retry.js';
@@ -24,7 +23,6 @@ const VISIBILITY_FACTOR = 6;
 
 export interface SubscriberProps {
   readonly shared: SharedResources;
-  readonly app: App;
   readonly subscriber: Subscriber;
   readonly entry: string;
   readonly options: SubscriberOptions;
@@ -41,7 +39,7 @@ export class SubscriberResources extends Construct {
   readonly inboundRule: InboundRule | undefined;
   readonly visibilitySeconds: number;
 
-  constructor(scope: Construct, id: string, { shared, app, subscriber, entry, options }: SubscriberProps) {
+  constructor(scope: Construct, id: string, { shared, subscriber, entry, options }: SubscriberProps) {
     super(scope, id);
     this.subscriber = subscriber;
     this.plan = planOf(subscriber);
@@ -80,7 +78,6 @@ export class SubscriberResources extends Construct {
       settings: {
         ...tableSettings(shared),
         EVENTSPINE_STORED_AS: subjectOf(this.plan.ref),
-        ...nameForFirstRelease(app, subscriber),
         EVENTSPINE_QUEUE_URL: this.queue.queueUrl,
         EVENTSPINE_VISIBILITY_MS: String(visibility * SECOND),
       },
@@ -112,16 +109,6 @@ export class SubscriberResources extends Construct {
     admitRule(this.queue, rule.ruleArn);
     return rule;
   }
-}
-
-/**
- * The first release's code finds its subscription by name, and runs with this environment during an upgrade or a
- * rollback. If the name is another subscription's `storedAs`, that code would run the wrong subscription, so the name
- * is left out. The old code then fails to start, which spends no attempt.
- */
-function nameForFirstRelease(app: App, subscriber: Subscriber): Settings {
-  const wasTaken = app.subscribers.some((other) => other !== subscriber && other.storedAs === subscriber.name);
-  return wasTaken ? {} : { EVENTSPINE_SUBSCRIPTION: subscriber.name };
 }
 
 /** Ticks and inbound events come by other ways, so for them this rule carries only the probes of `eventspine doctor`. */

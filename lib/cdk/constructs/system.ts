@@ -108,7 +108,7 @@ export class System extends Construct {
       const own = props.subscribers?.[name];
       const given = storedAs === INDEXER ? { ...INDEXER_OPTIONS, ...own } : own;
       const options = mergeOptions(name, functionDefaults, given, ['maxConcurrency', 'batchSize', 'batchWindow']);
-      return new SubscriberResources(group, storedAs, { shared, app, subscriber, entry, options });
+      return new SubscriberResources(group, storedAs, { shared, subscriber, entry, options });
     });
     this.deployed = resources.map(({ plan, function: fn, queue, deadLetterQueue }) => ({
       name: plan.name,

@@ -45,8 +45,7 @@ function workAtImport(handler) {
     ...offlineVariables(),
     EVENTSPINE_TABLE: 'table',
     EVENTSPINE_RETENTION_MS: '1000',
-    EVENTSPINE_MODULE: 'left',
-    EVENTSPINE_SUBSCRIPTION: 'Nightly',
+    EVENTSPINE_STORED_AS: handler === 'api' ? 'left' : 'left/Nightly',
     EVENTSPINE_QUEUE_URL: 'http://127.0.0.1:1/000000000000/queue',
     EVENTSPINE_VISIBILITY_MS: '1000',
   });

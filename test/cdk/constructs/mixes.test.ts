@@ -66,12 +66,6 @@ async function run(create, environment, input) {
   }
 }
 
-/** An environment as the first release wrote it, from one of today and the variables that differed. */
-function ofFirstRelease(environment, own) {
-  const shared = /^EVENTSPINE_(TABLE|RETENTION_MS|GRACE_MS|QUEUE_BASE|QUEUE_URL|VISIBILITY_MS)$/;
-  return { ...Object.fromEntries(Object.entries(environment).filter(([name]) => shared.test(name))), ...own };
-}
-
 describe('a sweeper', () => {
   const schedulesOf = (names) => names.map((name) => schedule(name, { cron: '* * * * *', handle() {} }));
   const clock = (...names) => defineModule('clock', { schedules: schedulesOf(names) });
@@ -132,18 +126,6 @@ describe('a sweeper', () => {
     expect((await sweepTicks(after, after.environment('clock sweeper'), after)).owners.Added).toEqual(['Added']);
   });
 
-  test("trusts no queue that the first release's environment gives by position", async () => {
-    const after = await newStage()(clock('Added', 'Old'));
-    const own = { EVENTSPINE_MODULE: 'clock', QUEUE_0: after.queueUrl('Old').replace(/.*\//, '') };
-    const { owners } = await sweepTicks(after, ofFirstRelease(after.environment('clock sweeper'), own), after);
-    expect(owners).toEqual({ Added: [], Old: [] });
-  });
-
-  test("gives the first release's code no position to misread", async () => {
-    const after = await newStage()(clock('Added', 'Old'));
-    expect(Object.keys(after.environment('clock sweeper')).filter((name) => /^QUEUE_\d/.test(name))).toEqual([]);
-  });
-
   test('has room for 35 queues when every name is as long as it may be', () => {
     const names = Array.from({ length: 35 }, (_, index) => `${index}`.padStart(64, 'S'));
     const module = defineModule('m'.repeat(64), { schedules: schedulesOf(names) });
@@ -192,25 +174,10 @@ describe('a subscriber', () => {
     expect(await deliver(after, before.environment('A'))).toEqual(['A']);
   });
 
-  test.each(['Old', 'New'])(
-    "finds a renamed subscription that the first release's environment calls %s",
-    async (name) => {
-      const after = await newStage()(bell(['New', 'Old'], ['Other', 'Other']));
-      const environment = ofFirstRelease(after.environment('New'), { EVENTSPINE_SUBSCRIPTION: name });
-      expect(await deliver(after, environment)).toEqual(['Old']);
-    },
-  );
-
-  test("does not start when the first release's environment could mean either of two", async () => {
-    const after = await newStage()(bell(['B', 'A'], ['A', 'B']));
-    const environment = ofFirstRelease(after.environment('B'), { EVENTSPINE_SUBSCRIPTION: 'A' });
-    await expect(deliver(after, environment)).rejects.toThrow('"A" fits 2 subscriptions');
-  });
-
-  test("gives the first release's code its name, unless that code could take the name for another", async () => {
-    const after = await newStage()(bell(['B', 'A'], ['A', 'B'], ['New', 'Old']));
-    const names = ['A', 'B', 'New'].map((label) => after.environment(label).EVENTSPINE_SUBSCRIPTION);
-    expect(names).toEqual([undefined, undefined, 'New']);
+  test('does not start with the environment of a subscription that its code lacks', async () => {
+    const deploy = newStage();
+    const [before, after] = [await deploy(bell(['A', 'A'])), await deploy(bell(['A', 'B']))];
+    await expect(deliver(before, after.environment('A'))).rejects.toThrow('no subscription that is stored as "bell/B"');
   });
 });
 
@@ -222,15 +189,10 @@ describe('an api', () => {
     return (await run(() => api.createHandler(app), environment, request)).result.statusCode;
   }
 
-  test("serves in both mixes of a module's rename, and with the first release's environment", async () => {
+  test("serves in both mixes of a module's rename", async () => {
     const deploy = newStage();
     const [before, after] = [await deploy(bell('bell')), await deploy(bell('gong'))];
     const [old, renamed] = [before.environment('bell api'), after.environment('gong api')];
     expect([await statusOf(before, renamed), await statusOf(after, old)]).toEqual([200, 200]);
-    for (const EVENTSPINE_MODULE of ['bell', 'gong']) {
-      expect(await statusOf(after, ofFirstRelease(old, { EVENTSPINE_MODULE }))).toBe(200);
-    }
-    // The first release's code finds its module by this name.
-    expect(renamed.EVENTSPINE_MODULE).toBe('gong');
   });
 });

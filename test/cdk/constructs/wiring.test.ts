@@ -52,7 +52,6 @@ describe('the path of an event', () => {
   test('a subscriber is told its subscription, table, queue and visibility', () => {
     expect(fn('OnAsked').Environment.Variables).toMatchObject({
       EVENTSPINE_STORED_AS: 'right/OnAsked',
-      EVENTSPINE_SUBSCRIPTION: 'OnAsked',
       EVENTSPINE_TABLE: { Ref: table.id },
       EVENTSPINE_QUEUE_URL: { Ref: queue('OnAsked').id },
       EVENTSPINE_VISIBILITY_MS: String(queue('OnAsked').VisibilityTimeout * 1000),
