@@ -36,10 +36,11 @@ export function backfillCommand(): Command {
 
 export function retireCommand(): Command {
   const description = 'drop what is left of a subscription that is no longer declared';
-  return operatorCommand<{ yes?: boolean }>('retire', description, async (app, [name = ''], { yes }) => {
-    const plan = await planRetirement(app, name, () =>
-      tell('Its module is not in this app. Watching for up to three minutes whether another app still sweeps it.'),
-    );
+  type Options = { yes?: boolean; abandonRuns?: boolean };
+  return operatorCommand<Options>('retire', description, async (app, [name = ''], { yes, abandonRuns }) => {
+    const onWatch = (): void =>
+      tell('Its module is not in this app. Watching for up to three minutes whether another app still sweeps it.');
+    const plan = await planRetirement(app, name, { abandonRuns, onWatch });
     const subject = subjectOf(plan);
     const rows = `${subject} has ${plan.open} open and ${plan.dead} dead deliveries`;
     const { unfinishedRuns } = plan;
@@ -60,9 +61,10 @@ export function retireCommand(): Command {
     const discarded = await retire(app, plan, progressOf('Discarded'));
     const lines = [`Retired ${subject}, and discarded ${counted(discarded, 'delivery', 'deliveries')}.`];
     if (unfinishedRuns === 0) return { json: { subscription: subject, discarded }, lines };
-    lines.push(`It leaves ${counted(unfinishedRuns, 'unfinished run')}.`);
+    lines.push(`It leaves ${counted(unfinishedRuns, 'unfinished run')}. See: eventspine runs list ${subject}`);
     return { json: { subscription: subject, discarded, unfinishedRuns }, lines };
   })
     .argument('<subscription>', 'its name, or module/name')
+    .option('--abandon-runs', 'retire a workflow even if it has unfinished runs, which then neither end nor are undone')
     .option('-y, --yes', 'do not ask');
 }

@@ -31,11 +31,19 @@ export interface RetirePlan extends SubscriptionRef, Dependents {
   readonly recordedUntil: string;
 }
 
-/**
- * @param name the subscription's name, or `module/name`, which works even if the module has been removed
- * @param onWatch called before a wait of up to three minutes, which tells a removed module from another app's
- */
-export async function planRetirement(app: RunningApp, name: string, onWatch?: () => void): Promise<RetirePlan> {
+export interface RetireOptions {
+  /** Whether to retire a workflow although some of its runs have not ended. */
+  readonly abandonRuns?: boolean | undefined;
+  /** Called before a wait of up to three minutes, which tells a removed module from another app's. */
+  readonly onWatch?: () => void;
+}
+
+/** @param name the subscription's name, or `module/name`, which works even if the module has been removed */
+export async function planRetirement(
+  app: RunningApp,
+  name: string,
+  { abandonRuns, onWatch }: RetireOptions = {},
+): Promise<RetirePlan> {
   const matchesName = (ref: SubscriptionRef): boolean => [ref.subscription, subjectOf(ref)].includes(name);
   const module = /^([\w-]+)\//.exec(name)?.[1];
   const ofModule = module === undefined ? [] : await app.store.listCursors(module);
@@ -58,13 +66,26 @@ export async function planRetirement(app: RunningApp, name: string, onWatch?: ()
     );
   }
   const ref = { module: first.module, subscription: first.subscription };
+  const dependents = await dependentsOf(app, ref, cursors);
+  if (dependents.unfinishedRuns > 0 && !abandonRuns) throw unfinishedRunsError(ref, dependents.unfinishedRuns);
   return {
     ...ref,
     open: await countRows(app, ref, 'open'),
     dead: await countRows(app, ref, 'dead'),
     recordedUntil: isoTime(Math.min(...cursors.map(({ position }) => timeOf(position)))),
-    ...(await dependentsOf(app, ref, cursors)),
+    ...dependents,
   };
+}
+
+/** Without its cursors a workflow is no orphan, so neither the alarm nor `status` would tell of its runs. */
+function unfinishedRunsError(ref: SubscriptionRef, count: number): EventspineError {
+  const subject = subjectOf(ref);
+  return new EventspineError(
+    'unfinished_runs',
+    `${subject} has ${count} unfinished ${count === 1 ? 'run' : 'runs'}, which would neither end nor be undone, so it was not retired. ` +
+      `See those that have started with: eventspine runs list ${subject}. ` +
+      'Declare the workflow again, and let them end or cancel them. To leave them as they are, pass --abandon-runs.',
+  );
 }
 
 /** Whether one of a module's cursors moves. One that has already stood still for three sweeps is not watched. */

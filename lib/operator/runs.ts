@@ -70,6 +70,20 @@ export function findWorkflow({ subscriptions }: RunningApp, name: string): Opera
   return workflows.find(({ ref }) => subjectOf(ref) === name) ?? findNamed('workflow', workflows, name);
 }
 
+type StoredWorkflow = Pick<OperatedSubscription, 'name' | 'ref'>;
+
+/** Runs outlive their workflow's declaration, so `module/name` also finds one that was removed and left runs behind. */
+async function findStoredWorkflow(app: RunningApp, name: string): Promise<StoredWorkflow> {
+  const [, module, subscription] = /^([\w-]+)\/([\w-]+)$/.exec(name) ?? [];
+  if (module && subscription && !app.subscriptions.some(({ ref }) => subjectOf(ref) === name)) {
+    const ref = { module, subscription };
+    for await (const ids of idsWith(app, ref, ['unstarted', ...RUN_STATUSES])) {
+      if (ids.length > 0) return { name, ref };
+    }
+  }
+  return findWorkflow(app, name);
+}
+
 export function standsAt(journal: Journal): string {
   const last = journal.tools.findLast(({ order }) => order !== undefined);
   if (journal.status === journal.ending?.status) return '';
@@ -86,11 +100,7 @@ export function standsAt(journal: Journal): string {
 type DeadRow = Death & Pick<DeadTask, 'error'>;
 
 /** By the id of their run, oldest first. */
-async function deadTasks(
-  app: RunningApp,
-  { ref }: OperatedSubscription,
-  most = Infinity,
-): Promise<Map<string, DeadRow[]>> {
+async function deadTasks(app: RunningApp, { ref }: StoredWorkflow, most = Infinity): Promise<Map<string, DeadRow[]>> {
   let read = 0;
   const byRun = new Map<string, DeadRow[]>();
   for await (const batch of rowsIn(app, ref, { state: 'dead' })) {
@@ -112,7 +122,7 @@ function shownTask({ eventId, task, error }: DeadRow): DeadTask {
   return { eventId, tool: 'name' in task ? task.name : undefined, item: 'item' in task ? task.item : undefined, error };
 }
 
-function listed({ name }: OperatedSubscription, id: string, journal: Journal, stuck: boolean): ListedRun | undefined {
+function listed({ name }: StoredWorkflow, id: string, journal: Journal, stuck: boolean): ListedRun | undefined {
   const run = runIn(id, journal);
   return (
     run && { workflow: name, ...run, startedAt: journal.start?.meta.time ?? '', stuck, standsAt: standsAt(journal) }
@@ -136,7 +146,7 @@ export async function listRuns(
   let more = false;
   for (const workflow of name === undefined
     ? app.subscriptions.filter(({ startsOn }) => startsOn)
-    : [findWorkflow(app, name)]) {
+    : [await findStoredWorkflow(app, name)]) {
     const dead = await deadTasks(app, workflow);
     const own = new Map<string, ListedRun>();
     const statuses = filter.status ? [filter.status] : RUN_STATUSES;
@@ -184,7 +194,7 @@ async function* idsWith(
 
 /** @param mostDead how many of the workflow's dead deliveries to read, oldest first, in search of this run's */
 export async function showRun(app: RunningApp, name: string, id: string, mostDead = Infinity): Promise<ShownRun> {
-  const workflow = findWorkflow(app, name);
+  const workflow = await findStoredWorkflow(app, name);
   const journal = await readJournal(app.store, workflow.ref, id);
   const dead = (await deadTasks(app, workflow, mostDead)).get(id) ?? [];
   const mailbox = journal.mailbox.flatMap((letter) =>

@@ -211,7 +211,9 @@ it('says that it keeps the rows of a retired timer, and of a retired workflow wi
   const journal = { status: 'waiting', start: {}, hops: 0, tools: [], mailbox: [] };
   await store.commit(transaction({ aggregates: [journalWrite(runRef(workflow, 'r1'), undefined, journal)] }));
 
-  const [ofTimer, ofWorkflow] = await Promise.all([cli('retire OldTimer --yes'), cli('retire OldFlow --yes --json')]);
+  const [ofTimer, refused] = await Promise.all([cli('retire OldTimer --yes'), cli('retire OldFlow --yes')]);
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('pass --abandon-runs') });
+  const ofWorkflow = await cli('retire OldFlow --yes --abandon-runs --json');
   expect(ofTimer.stderr).toMatch('It was a timer, so they are kept');
   expect(ofWorkflow.stderr).toMatch(/has 1 unfinished run\.\nNo run goes on or is undone, and no alarm says so/);
   expect(JSON.parse(ofWorkflow.stdout)).toEqual({ subscription: 'third/OldFlow', discarded: 0, unfinishedRuns: 1 });

@@ -3,13 +3,15 @@ import { DAY, HOUR, MINUTE } from '../../lib/model/duration.js';
 import { backfill, planBackfill } from '../../lib/operator/backfill.js';
 import { setPaused } from '../../lib/operator/pause.js';
 import { planRetirement, retire } from '../../lib/operator/retire.js';
+import { listRuns, showRun } from '../../lib/operator/runs.js';
+import { status } from '../../lib/operator/status.js';
 import { subjectOf } from '../../lib/runtime/support/records.js';
 import { onVirtual, Replied } from '../runtime/workflows/flows.js';
 
 /** Retires it as if it were no longer declared. The next sweep finds it declared again. */
 async function retired(app, ref = app.ref) {
   const without = { ...app.runningApp(), subscriptions: [] };
-  const plan = await app.run(planRetirement(without, subjectOf(ref)));
+  const plan = await app.run(planRetirement(without, subjectOf(ref), { abandonRuns: true }));
   return { ...plan, discarded: await app.run(retire(without, plan)) };
 }
 
@@ -33,6 +35,30 @@ async function started(run) {
 }
 
 const waiting = ({ waitFor }) => waitFor('reply', Replied).then(() => undefined);
+
+it('refuses a workflow with an unfinished run, so that it stays an orphan, and takes it once the run has ended', async () => {
+  const flow = await started(waiting);
+  const [without, name] = [{ ...flow.runningApp(), subscriptions: [] }, subjectOf(flow.ref)];
+  expect(await flow.run(planRetirement(without, name).catch((error) => error))).toMatchObject({
+    code: 'unfinished_runs',
+    message: expect.stringContaining(`eventspine runs list ${name}`),
+  });
+  expect((await flow.run(status(without))).orphans).toEqual([name]);
+  await flow.reply();
+  await flow.drain();
+  expect(await flow.run(planRetirement(without, name))).toMatchObject({ unfinishedRuns: 0 });
+});
+
+it('lists and shows the abandoned runs of a retired workflow, even when its module is gone', async () => {
+  const flow = await started(waiting);
+  await retired(flow);
+  const [without, name] = [{ ...flow.runningApp(), modules: [], subscriptions: [] }, subjectOf(flow.ref)];
+  const { runs } = await flow.run(listRuns(without, name, { limit: 10 }));
+  expect(runs).toMatchObject([{ workflow: name, status: 'waiting' }]);
+  expect((await flow.run(showRun(without, name, runs[0].id))).tools).toMatchObject([{ name: 'reply' }]);
+  const misspelt = listRuns(without, `${name}x`, { limit: 10 }).catch((error) => error);
+  expect(await flow.run(misspelt)).toMatchObject({ code: 'unknown_name' });
+});
 
 it('keeps the task of a sleeping run, which goes on if its workflow is declared again', async () => {
   const flow = await started(({ sleep }) => sleep('nap', '1h'));
@@ -86,7 +112,7 @@ async function plannedFromOutside(sweepsOn: boolean) {
   const flow = await started(waiting);
   await flow.sweepAt(HOUR);
   const outside = { ...flow.runningApp(), modules: [], subscriptions: [] };
-  const planning = planRetirement(outside, subjectOf(flow.ref)).catch((error) => error);
+  const planning = planRetirement(outside, subjectOf(flow.ref), { abandonRuns: true }).catch((error) => error);
   if (sweepsOn) await flow.sweepAt(HOUR + MINUTE);
   return flow.run(planning);
 }
