@@ -25,11 +25,24 @@ export function checkStored(before: AppSnapshot, after: AppSnapshot): Finding[] 
     }
     const now = module ?? { ...old, aggregates: [], subscriptions: [] };
     return [
+      ...(module || old.subscriptions.length === 0 ? [] : [moduleGone(old)]),
       ...old.aggregates.flatMap((aggregate) => checkAggregate(aggregate, old, now, after)),
       ...old.subscriptions.flatMap((subscription) => checkSubscription(subscription, old, now, after)),
       ...checkIndexes(old, now, after),
     ];
   });
+}
+
+/** A module's own sweeper raises its Orphans alarm, so nothing in the deployed app would report what this leaves behind. */
+function moduleGone({ name, storedAs, subscriptions }: ModuleRecord): Finding {
+  const commands = subscriptions.map((one) => `eventspine retire ${storedAs}/${one.storedAs}`);
+  return {
+    level: 'break',
+    code: 'module_removed',
+    message: `The module ${name} is gone with its subscriptions. Its Orphans alarm goes too, so nothing would report their unfinished work.`,
+    affects: subscriptions.map((one) => `the unfinished deliveries of ${kindOf(one)} ${one.name}`),
+    fix: `First deploy it without its subscriptions, and run: ${commands.join('; ')}. Remove the module after that.`,
+  };
 }
 
 function checkAggregate(old: AggregateRecord, from: ModuleRecord, module: ModuleRecord, after: AppSnapshot): Finding[] {

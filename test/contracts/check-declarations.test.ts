@@ -105,6 +105,16 @@ it.for([
   });
 });
 
+it('fails when a module goes together with a subscription, and passes when it goes after it', () => {
+  const withOther = (parts) => ({ modules: [defineModule('other', parts)] });
+  const { status, findings } = change(withOther(mails('Other').mail), {});
+  expect([status, findings[0]]).toMatchObject([
+    'breaking',
+    { code: 'module_removed', fix: expect.stringContaining('eventspine retire other/Other') },
+  ]);
+  expect(change(withOther({}), {})).toEqual({ status: 'behind', findings: [] });
+});
+
 it('sees no change in the order of modules or in a doc', () => {
   const modules = appWith(mails('Mail', { doc: 'Mails.' })).modules.toReversed();
 
