@@ -6,6 +6,7 @@ import {
 } from '@aws-sdk/client-cloudformation';
 import { type ClientConfig, TIMEOUTS } from './client-config.js';
 import type { StackReader } from './running-app.js';
+import { alarmsIn } from './stack-alarms.js';
 
 export function cloudFormationStacks(config: ClientConfig): StackReader {
   const client = new CloudFormationClient({ ...TIMEOUTS, ...config });
@@ -28,6 +29,7 @@ export function cloudFormationStacks(config: ClientConfig): StackReader {
       const { Stacks: [stack] = [] } = await client.send(new DescribeStacksCommand({ StackName }));
       return Object.fromEntries((stack?.Parameters ?? []).map((one) => [one.ParameterKey, one.ResolvedValue]));
     };
-    return { template: body.trimStart().startsWith('{') ? JSON.parse(body) : {}, physicalIds, parameters };
+    const stack = { template: body.trimStart().startsWith('{') ? JSON.parse(body) : {}, physicalIds, parameters };
+    return { ...stack, alarms: () => alarmsIn(client, StackName, stack) };
   };
 }

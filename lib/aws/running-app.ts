@@ -1,5 +1,6 @@
 import { EventspineError } from '../model/errors.js';
 import { sourcesOf } from '../model/source.js';
+import type { Alarms, DeployedAlarm } from '../operator/alarms.js';
 import { type BackboneManifest, MANIFEST_KEY, type Manifest } from '../operator/manifest.js';
 import type { RunningApp } from '../operator/ports.js';
 import { eventBridgeBus } from './bus.js';
@@ -15,12 +16,20 @@ import { sweepStore } from './sweep-store.js';
 import { systemClock } from './system-clock.js';
 import { Table } from './table.js';
 
+interface Resource {
+  readonly Type?: string;
+  readonly Properties?: Record<string, unknown>;
+  readonly Metadata?: Record<string, unknown>;
+}
+
 export interface DeployedStack {
-  readonly template: { readonly Resources?: Record<string, { readonly Metadata?: Record<string, unknown> }> };
+  readonly template: { readonly Resources?: Record<string, Resource> };
   /** By logical id. The physical id of a table is its name, and that of a queue is its URL. */
   readonly physicalIds: Readonly<Record<string, string>>;
   /** The values that its parameters had at its last deploy, by logical id. */
   readonly parameters?: () => Promise<Readonly<Record<string, string | undefined>>>;
+  /** Absent under `eventspine dev`, where no alarm fires. */
+  readonly alarms?: () => Promise<DeployedAlarm[]>;
 }
 
 /** Undefined if there is no such stack. */
@@ -93,6 +102,17 @@ export async function openRunningApp(
     bus: eventBridgeBus(backbone.service, config),
     clock: systemClock,
     retentionMs: backbone.retentionMs,
+    alarms: alarmsOf(await Promise.all(read.values()), config),
+  };
+}
+
+function alarmsOf(stacks: readonly (DeployedStack | undefined)[], config: ClientConfig): Alarms | undefined {
+  const readers = stacks.flatMap((stack) => stack?.alarms ?? []);
+  if (readers.length === 0) return undefined;
+  return {
+    list: async () => (await Promise.all(readers.map((read) => read()))).flat(),
+    // Loaded late, because only `doctor` needs SNS.
+    subscriptionsOf: async (topicArn) => (await import('./topics.js')).countSubscriptions(topicArn, config),
   };
 }
 

@@ -2,14 +2,15 @@
 import type { Command } from 'commander';
 import { SECOND } from '../model/duration.js';
 import { isTaskType } from '../model/source.js';
-import { doctor } from '../operator/doctor.js';
+import { type AlarmReport, checkAlarms } from '../operator/alarms.js';
+import { type Diagnosis, doctor } from '../operator/doctor.js';
 import type { IndexStatus } from '../operator/indexes.js';
 import { status } from '../operator/status.js';
 import { type TracedEvent, trace } from '../operator/trace.js';
 import type { DeliveryOutcome } from '../runtime/history/outcome.js';
 import { parseDuration } from './arguments.js';
 import { operatorCommand } from './operator-command.js';
-import { counted, progressOf, table } from './terminal.js';
+import { counted, progressOf, table, tell } from './terminal.js';
 
 export function statusCommand(): Command {
   return operatorCommand(
@@ -110,18 +111,33 @@ export function branches(children: readonly (readonly string[])[]): string[] {
 }
 
 export function doctorCommand(): Command {
-  const description = 'prove that the stream, relay, rule and queue of every subscription work';
-  return operatorCommand<{ timeout?: number }>('doctor', description, async (app, _, { timeout = 20 * SECOND }) => {
-    const json = await doctor(app, timeout, progressOf('Probes arrived'));
-    if (json.length === 0) return { json, lines: ['The app has no subscription, so there is nothing to check.'] };
-    const lines = table(
-      ['SUBSCRIPTION', 'STREAM AND RELAY', 'RULE', 'QUEUE AND FUNCTION'],
-      json.map(({ subscription, hops }) => [subscription, hops.relay, hops.rule, hops.queue]),
-    );
-    const advice = [
-      ...new Set(json.flatMap((one) => (one.broken ? [`Broken at the ${one.broken}. ${one.advice}`] : []))),
-    ];
-    const failed = advice.length > 0;
-    return { json, failed, lines: [...lines, '', ...(failed ? advice : ['Every hop works.'])] };
+  const description =
+    'prove that the stream, relay, rule and queue of every subscription work, and that alarms reach someone';
+  type Options = { timeout?: number; json?: boolean };
+  return operatorCommand<Options>('doctor', description, async (app, _, options) => {
+    const alarms = app.alarms && (await checkAlarms(app.alarms));
+    const json = await doctor(app, options.timeout ?? 20 * SECOND, progressOf('Probes arrived'));
+    const problems = alarms?.problems ?? [];
+    // The JSON is a list of subscriptions, and has no place for these.
+    if (options.json) problems.forEach(tell);
+    const failed = problems.length > 0 || json.some(({ broken }) => broken);
+    return { json, failed, lines: [...hopLines(json), ...(alarms ? alarmLines(alarms) : [])] };
   }).option('--timeout <duration>', 'how long to wait for the probes (default: 20s)', parseDuration);
+}
+
+function hopLines(diagnoses: readonly Diagnosis[]): string[] {
+  if (diagnoses.length === 0) return ['The app has no subscription, so there is no hop to check.'];
+  const lines = table(
+    ['SUBSCRIPTION', 'STREAM AND RELAY', 'RULE', 'QUEUE AND FUNCTION'],
+    diagnoses.map(({ subscription, hops }) => [subscription, hops.relay, hops.rule, hops.queue]),
+  );
+  const advice = new Set(
+    diagnoses.flatMap((one) => (one.broken ? [`Broken at the ${one.broken}. ${one.advice}`] : [])),
+  );
+  return [...lines, '', ...(advice.size > 0 ? advice : ['Every hop works.'])];
+}
+
+function alarmLines({ count, problems }: AlarmReport): readonly string[] {
+  if (count === 0) return ["The app has no alarms, as with monitoring: 'off'. Nothing tells you of a dead delivery."];
+  return problems.length > 0 ? problems : ['Every alarm has a recipient.'];
 }

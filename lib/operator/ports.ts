@@ -11,6 +11,7 @@ import type {
 } from '../runtime/ports.js';
 import type { SubscriptionRef } from '../runtime/support/records.js';
 import type { Cursor, Queue, SweepStore } from '../runtime/sweep/ports.js';
+import type { Alarms } from './alarms.js';
 import type { SubscriptionManifest, SystemManifest } from './manifest.js';
 
 export interface OperatorStore {
@@ -54,6 +55,8 @@ export interface RunningApp {
   readonly bus: Bus;
   readonly clock: Clock;
   readonly retentionMs: number;
+  /** Only for a deployed stack, for `doctor`. */
+  readonly alarms?: Alarms | undefined;
   /** Only under `eventspine dev`, for `emit`. */
   readonly payloads?: PayloadStore | undefined;
 }

@@ -17,14 +17,15 @@ let cloudFormation: HttpServer;
 /** The error with which every request is refused, or every one but CloudFormation's. */
 let refusal: { code: string; message: string; spares?: 'CloudFormation' } | undefined;
 let refusing: HttpServer;
+const TOPIC = 'arn:aws:sns:us-east-1:000000000000:alarms';
+let subscriptionArn = `${TOPIC}:1`;
 const element = (name: string, ...content: string[]) => `<${name}>${content.join('')}</${name}>`;
 
 beforeAll(async () => {
   stack = await startStack('test/fixtures/chain/cdk.ts');
-  const split = JSON.stringify(stack.template).replace(
-    '"systemStacks":["Chain"]',
-    '"systemStacks":["Chain","Third","Later"]',
-  );
+  const split = JSON.stringify(stack.template)
+    .replace('"systemStacks":["Chain"]', '"systemStacks":["Chain","Third","Later"]')
+    .replace(/"AlarmActions":\[.*?\]/g, `"AlarmActions":["${TOPIC}"]`);
   const resources = Object.entries(JSON.parse(split).Resources);
   const stacks = {
     Chain: resources.filter(([id]) => !id.includes('third')),
@@ -33,6 +34,10 @@ beforeAll(async () => {
   };
   cloudFormation = await serve(async (request, response) => {
     const { Action, StackName, NextToken } = Object.fromEntries(new URLSearchParams(await text(request)));
+    if (Action === 'ListSubscriptionsByTopic') {
+      const list = element('Subscriptions', element('member', element('SubscriptionArn', subscriptionArn)));
+      return void response.end(element(`${Action}Response`, element(`${Action}Result`, list)));
+    }
     const own = stacks[StackName];
     const refused = refusal?.spares ? undefined : refusal;
     if (!own || refused) {
@@ -74,6 +79,7 @@ afterAll(() => Promise.all([stack?.stop(), cloudFormation?.stop(), refusing?.sto
 const endpoints = () => ({
   AWS_ENDPOINT_URL: stack.awsEndpoint,
   AWS_ENDPOINT_URL_CLOUDFORMATION: cloudFormation.url,
+  AWS_ENDPOINT_URL_SNS: cloudFormation.url,
   AWS_ENDPOINT_URL_DYNAMODB: refusing.url,
 });
 const cli = (...args: string[]) => runCli(args, { env: endpoints() });
@@ -82,6 +88,19 @@ it.each(['Chain', 'Third'])('reaches every subscription from the stack %s', asyn
   const { code, stdout } = await cli('doctor', '--stack', name, '--json', '--timeout', '60s');
   const found = JSON.parse(stdout).map(({ subscription, broken }) => [subscription, broken]);
   expect([code, Object.fromEntries(found)]).toEqual([0, { PassOn: null, EndOn: null }]);
+});
+
+it('fails the doctor while nobody has confirmed a subscription to the alarms', async () => {
+  subscriptionArn = 'PendingConfirmation';
+  onTestFinished(() => {
+    subscriptionArn = `${TOPIC}:1`;
+  });
+  expect(await cli('doctor', '--stack', 'Third', '--timeout', '60s')).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(
+      /Every hop works\.\nNobody is known to hear of \d+ alarms.*is confirmed\. Open the link/,
+    ),
+  });
 });
 
 it.each([
@@ -161,8 +180,8 @@ async function startConsole(...args: string[]) {
     env: { ...process.env, ...endpoints() },
   });
   onTestFinished(() => void child.kill());
-  const [url] = /http:\/\/127\.0\.0\.1:\d+/.exec(String(await once(child.stdout, 'data')));
-  return { url, page: httpClient(url) };
+  const [address] = /http:\/\/127\.0\.0\.1:\S+/.exec(String(await once(child.stdout, 'data')));
+  return { url: new URL(address).origin, page: httpClient(address) };
 }
 
 it('a read-only console changes nothing, names a refusal, and works again once that ends', async () => {
@@ -183,6 +202,7 @@ it('serves the console for a stack to its own page alone, and with no way to sen
   expect((await page.get('/api/about')).body).toMatchObject({ app: 'chain', stack: 'Third', readOnly: false });
   expect((await page.get('/')).headers['content-security-policy']).toMatch("default-src 'none'");
   expect(await page.post(redrive, '', { origin: url })).toMatchObject({ status: 200, body: { count: 0 } });
+  expect((await httpClient(url).post(redrive, '', { origin: url })).status).toBe(403);
   const foreign = [
     { host: 'other.example' },
     { origin: 'http://other.example' },

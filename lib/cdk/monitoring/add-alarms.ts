@@ -3,6 +3,7 @@ import { Alarm, ComparisonOperator, type MathExpression, Metric, TreatMissingDat
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import type { Construct } from 'constructs';
 import { METRICS_NAMESPACE } from '../../aws/settings.js';
+import { RUNBOOK_PAGE } from '../../operator/alarms.js';
 import type { Metric as MetricName } from '../../runtime/ports.js';
 import type { ModuleAlarm } from '../../runtime/sweep/findings.js';
 import type { SharedResources } from '../constructs/shared-resources.js';
@@ -40,7 +41,7 @@ export function addAlarms(scope: Construct, { alarmTopic }: SharedResources, spe
   for (const [id, { metric, periods = [1, 1], missing, advice, command, ...limit }] of Object.entries(specs)) {
     const run = `eventspine ${command} --stack ${Stack.of(scope).stackName}`;
     new Alarm(scope, `${id}Alarm`, {
-      alarmDescription: `${advice} Start with \`${run}\`. Runbook: ${id} in eventspine's docs/operations.md.`,
+      alarmDescription: `${advice} Start with \`${run}\`. Runbook: ${id} in ${RUNBOOK_PAGE}.`,
       metric,
       ...('above' in limit
         ? { threshold: limit.above, comparisonOperator: ComparisonOperator.GREATER_THAN_THRESHOLD }

@@ -1,0 +1,18 @@
+import { paginateListSubscriptionsByTopic, SNSClient } from '@aws-sdk/client-sns';
+import { type ClientConfig, TIMEOUTS } from './client-config.js';
+
+export async function countSubscriptions(
+  TopicArn: string,
+  config: ClientConfig,
+): Promise<{ confirmed: number; pending: number }> {
+  const client = new SNSClient({ ...TIMEOUTS, ...config });
+  const counts = { confirmed: 0, pending: 0 };
+  for await (const { Subscriptions = [] } of paginateListSubscriptionsByTopic({ client }, { TopicArn })) {
+    // In place of an ARN, SNS gives "PendingConfirmation" or "Deleted" for a subscription that gets nothing.
+    for (const { SubscriptionArn = '' } of Subscriptions) {
+      if (SubscriptionArn.startsWith('arn:')) counts.confirmed++;
+      if (SubscriptionArn === 'PendingConfirmation') counts.pending++;
+    }
+  }
+  return counts;
+}
