@@ -64,7 +64,6 @@ it('sends a command, redrives its dead letter, outlasts a save, and runs from an
   await button('Redrive 1').press('Enter');
   await shows('1 done');
   await page.goto(trace);
-  await page.reload();
   await shows(/PassOn done.*second\.v1\.Passed.*EndOn done/);
 
   const source = fs.readFileSync(join(cwd, 'app.ts'), 'utf8');
@@ -85,6 +84,8 @@ it('sends a command, redrives its dead letter, outlasts a save, and runs from an
     'typed',
     needs,
   ]);
+  await other.shows('It has no route');
+  await other.page.reload();
   await other.shows('It has no route');
   await other.page.locator('[name=id]').fill('one');
   await other.button('Send').click();
