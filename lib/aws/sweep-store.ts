@@ -58,13 +58,15 @@ export function sweepStore(table: Table): SweepStore {
 }
 
 export function cursorItem(cursor: Cursor): Item {
-  return toItem(cursorKey(cursor), { cursor: cursor.position, late: cursor.late, began: cursor.began });
+  const { position, late, began, gapUntil } = cursor;
+  return toItem(cursorKey(cursor), { cursor: position, late, began, gap: gapUntil });
 }
 
 function toCursor(module: string, item: Item): Cursor {
   checkFormat(item);
   const positions = { position: text(item, 'cursor'), late: text(item, 'late') };
-  return { module, ...readCursorKey(text(item, 'sk')), ...positions, began: number(item, 'began') };
+  const times = { began: number(item, 'began'), ...(item.gap && { gapUntil: number(item, 'gap') }) };
+  return { module, ...readCursorKey(text(item, 'sk')), ...positions, ...times };
 }
 
 export function unmoved({ position, late }: Cursor): Condition {

@@ -20,6 +20,7 @@ const ENVELOPE = objectOf(
     aggregateversion: { type: 'integer', description: 'The version of that aggregate after the commit.' },
     sequence: { type: 'integer', minimum: 1, description: "Its place among that aggregate's events." },
     previous: { type: 'string', description: "That aggregate's latest event of each type just before it." },
+    audience: { type: 'string', description: 'Hashes of the subscriptions that its publisher expects to take it.' },
     expirytime: { type: 'string', format: 'date-time', description: 'Until when the outbox keeps it.' },
     causationid: { type: 'string', description: 'The event whose delivery emitted this one.' },
     traceparent: { type: 'string', description: 'The W3C trace context of its commit.' },

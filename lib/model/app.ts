@@ -127,7 +127,7 @@ function subscriberOf(declared: Subscription, module: Module, emitted: ReadonlyM
   const subject = `subscription "${declared.name}"`;
   const selection = select(subject, declared.on, emitted);
   const effects = effectsOf(declared, module);
-  const sources = [...eventSources(selection.events.keys(), declared), ...declared.ownSources];
+  const sources = [...eventSources(selection.events.keys(), declared, selection.prefixes), ...declared.ownSources];
   if (effects.hasTasks) {
     const type = taskTypeOf(module, declared);
     if (!isEventName(type)) {

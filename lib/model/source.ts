@@ -24,17 +24,34 @@ export interface Timetable {
 
 export type Source =
   /** Events of one type, each delayed by the subscription's `after`. */
-  | { readonly kind: 'events'; readonly type: string; readonly afterMs: number; readonly fromBeginning?: true }
+  | {
+      readonly kind: 'events';
+      readonly type: string;
+      readonly afterMs: number;
+      readonly fromBeginning?: true;
+      readonly ordered?: true;
+      /** Those of the subscription's prefixes that match the type, each with its final dot. */
+      readonly prefixes?: readonly string[];
+    }
   | { readonly kind: 'ticks'; readonly type: string; readonly timetable: Timetable }
   | { readonly kind: 'tasks' | 'inbound'; readonly type: string };
 
 export const INBOUND_SOURCE: Source = { kind: 'inbound', type: INBOUND_EVENT };
 
+interface EventOptions extends Pick<SourceSummary, 'afterMs' | 'fromBeginning'> {
+  readonly ordered?: boolean | undefined;
+}
+
 export function eventSources(
   types: Iterable<string>,
-  { afterMs = 0, fromBeginning }: Pick<SourceSummary, 'afterMs' | 'fromBeginning'> = {},
+  { afterMs = 0, fromBeginning, ordered }: EventOptions = {},
+  allPrefixes: readonly string[] = [],
 ): Source[] {
-  return [...types].sort().map((type) => ({ kind: 'events', type, afterMs, ...(fromBeginning && { fromBeginning }) }));
+  const options = { afterMs, ...(fromBeginning && { fromBeginning }), ...(ordered && { ordered }) };
+  return [...types].sort().map((type) => {
+    const prefixes = allPrefixes.filter((prefix) => type.startsWith(prefix));
+    return { kind: 'events', type, ...options, ...(prefixes.length > 0 && { prefixes }) };
+  });
 }
 
 export function tickSource(timetable: Timetable): Source {

@@ -5,8 +5,9 @@ import { positionAt, SHARDS, timeOf } from '../runtime/events/event-ids.js';
 import { chunked } from '../runtime/support/batching.js';
 import { inParallel } from '../runtime/support/concurrency.js';
 import type { EventRef } from '../runtime/support/records.js';
+import { cursorFor } from '../runtime/sweep/cursors.js';
+import type { Cursor } from '../runtime/sweep/ports.js';
 import { withoutRow } from '../runtime/sweep/record-events.js';
-import { cursorFor } from '../runtime/sweep/sweep.js';
 import { findSubscription, isoTime } from './names.js';
 import type { OperatedSubscription, Progress, RunningApp } from './ports.js';
 
@@ -91,15 +92,20 @@ async function moveBack(
 ): Promise<void> {
   const { ref, name } = operated;
   const earlier = (position: string): string => (position < to ? position : to);
+  const movedBack = (seen: Cursor): Cursor => ({
+    ...seen,
+    position: earlier(seen.position),
+    // The late position goes back too: a commit from before the subscription began may still be about to land.
+    late: earlier(seen.late),
+    // The operator has asked for these events, also for those that later ones have overtaken.
+    ...(seen.gapUntil !== undefined && { gapUntil: Math.min(seen.gapUntil, timeOf(to)) }),
+  });
   for (let tries = 0; tries < MAX_TRIES; tries++) {
     const own = (await app.store.listCursors(ref.module)).filter(
       ({ subscription }) => subscription === ref.subscription,
     );
     const cursors = await Promise.all(types.map((type) => cursorFor(app, operated, type, own)));
-    // The late position goes back too: a commit from before the subscription began may still be about to land.
-    const moves = cursors.flatMap((seen) =>
-      seen ? { seen, next: { ...seen, position: earlier(seen.position), late: earlier(seen.late) } } : [],
-    );
+    const moves = cursors.flatMap((seen) => (seen ? { seen, next: movedBack(seen) } : []));
     if (moves.length === types.length && (await app.store.moveCursors(moves))) return;
   }
   throw new EventspineError('busy', `A sweep keeps moving the cursor of ${name}. Run the backfill again.`);

@@ -95,7 +95,7 @@ describe.each(STORES)('SweepStore and OperatorStore $name', ({ open }) => {
 
   test('a cursor is made once, and moves only from where it was seen', async () => {
     const first = cursorOf(fresh());
-    const next = { ...first, position: '3' };
+    const next = { ...first, position: '3', gapUntil: Number.MAX_SAFE_INTEGER };
     expect(await store.putCursor(next, first)).toBe(false);
     expect(await store.putCursor(first, undefined)).toBe(true);
     for (const seen of [undefined, next, { ...first, late: '0' }])

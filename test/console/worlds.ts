@@ -1,7 +1,7 @@
 // Apps that run in memory, on the real runtime, for a console to show.
 import type { App } from '../../lib/model/app.js';
 import { DAY, HOUR, MINUTE, SECOND } from '../../lib/model/duration.js';
-import { cursorFor } from '../../lib/runtime/sweep/sweep.js';
+import { cursorFor } from '../../lib/runtime/sweep/cursors.js';
 import { call, secretsFrom } from '../../lib/testing/calls.js';
 import { Engine } from '../../lib/testing/engine.js';
 import { servicesFrom } from '../../lib/testing/services.js';

@@ -13,11 +13,17 @@ const [batch, member, group] = [
 const EDITS = [
   ['A predecessor must be finished', gate, "known.get(predecessor.id) === 'finished'", 'true'],
   ['A type that is not taken is no predecessor', gate, 'events.has(type) || prefixes', 'true || prefixes'],
+  ['A type that a deploy is adding is waited for', gate, '|| isExpected(', '|| false && isExpected('],
+  ['A type that was dropped is not', gate, 'if (!isTaken && (await', 'if (false && (await'],
+  ['A type that never comes is looked at again', gate, ' || !isTaken }', ' }'],
+  ['An overtaken event does not run', 'runtime/sweep/overtaken', 'if (!isOrdered ||', 'if (true ||'],
+  ['A dropped type begins a gap', 'runtime/sweep/cursors', 'cursor.gapUntil !== STILL_DROPPED', 'false'],
+  ['A backfill brings what was overtaken', 'operator/backfill', 'seen.gapUntil !== undefined &&', 'false &&'],
   [
     'The order is that of commits',
     gate,
-    'readPrevious(ordered ? previous : undefined)',
-    'readPrevious(ordered ? previous : undefined).sort((a, b) => (a.id < b.id ? 1 : -1))',
+    'readPrevious(subscriber.ordered ? previous : undefined)',
+    'readPrevious(subscriber.ordered ? previous : undefined).sort((a, b) => (a.id < b.id ? 1 : -1))',
   ],
   [
     'Rows are read before aggregates',
@@ -145,4 +151,8 @@ const EDITS = [
   ['A member must be next', member, ' || !isNext(subscriber, delivery, assumed)', ''],
 ];
 
-removeRules('lib', ['test/runtime/delivery/{order,command}/*.test.ts'], EDITS);
+removeRules(
+  'lib',
+  ['test/runtime/delivery/{order,command}/*.test.ts', 'test/runtime/sweep/changed-types.test.ts'],
+  EDITS,
+);

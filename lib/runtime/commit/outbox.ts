@@ -3,6 +3,7 @@ import { SECOND } from '../../model/duration.js';
 import type { EventMeta } from '../../model/event.js';
 import { LIMITS } from '../../model/limits.js';
 import { resetsHops } from '../../model/loops.js';
+import { audienceOf } from '../events/audience.js';
 import type { StagedEvent } from '../events/emitting.js';
 import { type Cause, type Envelope, writeEnvelope } from '../events/envelope.js';
 import { datarefOf, type Payload } from '../events/payloads.js';
@@ -54,7 +55,13 @@ export function stampEvents(
     }
     const { item: write } = stamped(
       runtime,
-      { meta, previous, dataref: payload?.dataref, trail: cause.trail },
+      {
+        meta,
+        previous,
+        audience: audienceOf(runtime.app, type, previous),
+        dataref: payload?.dataref,
+        trail: cause.trail,
+      },
       data,
       now,
     );
@@ -108,12 +115,12 @@ function metaOf(
 
 function stamped(
   { retentionMs, tracing }: Pick<Runtime, 'retentionMs' | 'tracing'>,
-  { meta, previous, dataref, trail, notBefore }: Omit<Envelope, 'data'>,
+  { meta, previous, audience, dataref, trail, notBefore }: Omit<Envelope, 'data'>,
   data: string,
   now: number,
 ): Stamped {
   const expiresAt = now + retentionMs;
   const traceparent = tracing?.traceparent();
-  const envelope = writeEnvelope(meta, data, { previous, dataref, traceparent, trail, notBefore, expiresAt });
+  const envelope = writeEnvelope(meta, data, { previous, audience, dataref, traceparent, trail, notBefore, expiresAt });
   return { meta, item: { kind: 'event', id: meta.id, type: meta.type, envelope, expiresAt } };
 }

@@ -21,6 +21,8 @@ export interface Envelope {
   readonly data: unknown;
   /** Its aggregate's latest event of each type just before it, in the form that `readPrevious` reads. */
   readonly previous?: string | undefined;
+  /** The subscriptions that its publisher expects to take it, in the form that `isExpected` reads. */
+  readonly audience?: string | undefined;
   /** For a large event, the URI of its data. `data` is then undefined until it has been fetched. */
   readonly dataref?: string | undefined;
   /** The W3C trace context of its commit. */
@@ -46,7 +48,7 @@ export function isCorrelationId(text: unknown): text is string {
 export function writeEnvelope(
   meta: EventMeta,
   data: string,
-  { previous, dataref, traceparent, trail, notBefore, expiresAt }: Omit<Envelope, 'meta' | 'data'> = {},
+  { previous, audience, dataref, traceparent, trail, notBefore, expiresAt }: Omit<Envelope, 'meta' | 'data'> = {},
 ): string {
   const head = JSON.stringify({
     specversion: '1.0',
@@ -61,6 +63,7 @@ export function writeEnvelope(
     aggregateversion: meta.aggregateVersion,
     sequence: meta.sequence,
     previous,
+    audience,
     actor: meta.actor && JSON.stringify(meta.actor),
     traceparent,
     dataref,
@@ -104,7 +107,8 @@ export function readEnvelope(text: string): Envelope {
   };
   const notBefore = isTaskType(meta.type) ? timeIn(raw.notbefore) : undefined;
   const [previous, dataref, traceparent, trail] = [raw.previous, raw.dataref, raw.traceparent, raw.trail].map(textOf);
-  return { meta, data: raw.data, previous, dataref, traceparent, trail, notBefore, expiresAt: timeIn(raw.expirytime) };
+  const [audience, expiresAt] = [textOf(raw.audience), timeIn(raw.expirytime)];
+  return { meta, data: raw.data, previous, audience, dataref, traceparent, trail, notBefore, expiresAt };
 }
 
 /** An attribute of a CloudEvent cannot be an object, so this one is JSON text. */

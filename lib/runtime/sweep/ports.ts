@@ -9,6 +9,8 @@ export interface Cursor extends SubscriptionRef {
   readonly late: string;
   /** When the cursor was made. Older events are history, and delivering them is not a recovery. */
   readonly began: number;
+  /** Until this time the subscription took other types and not this one, so later events may have overtaken its own. */
+  readonly gapUntil?: number | undefined;
 }
 
 /** Both ends are included. */

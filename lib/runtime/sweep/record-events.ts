@@ -1,11 +1,13 @@
 // The sweep's first half: every event and task in the outbox gets a delivery row.
 import { summaryOf } from '../../model/source.js';
-import { logFieldsIn, tryReadEnvelope } from '../events/envelope.js';
+import { isExpected } from '../events/audience.js';
+import { type Envelope, logFieldsIn, tryReadEnvelope } from '../events/envelope.js';
 import { latest, positionAt, SHARDS, timeOf } from '../events/event-ids.js';
 import { dueTimeOf } from '../events/tasks.js';
 import { chunked } from '../support/batching.js';
 import { inParallel } from '../support/concurrency.js';
 import { type SubscriptionRef, subjectOf, type UnfinishedRow } from '../support/records.js';
+import { Overtaken } from './overtaken.js';
 import { hasTime, type SweepStep } from './plan.js';
 import type { Cursor, Range, SweepStore } from './ports.js';
 
@@ -15,6 +17,8 @@ const ENVELOPES_AT_ONCE = 50;
 const WRITES_AT_ONCE = 4;
 /** One hour, at the usual grace. */
 const LATE_GRACES = 12;
+const OUT_OF_ORDER =
+  'out_of_order: A later event of its aggregate was handled while the subscription did not take this type. To run it regardless, redrive it. Otherwise discard it.';
 
 /** Moves a cursor's two positions as far as time allows. Returns it as it was last written or read. */
 export async function recordEvents(step: SweepStep, cursor: Cursor): Promise<Cursor> {
@@ -35,6 +39,7 @@ async function advance(
 ): Promise<{ cursor: Cursor; arrived: boolean }> {
   const { store, clock, retentionMs } = step.runtime;
   const to = positionAt(until);
+  const overtaken = new Overtaken(step, start, start[which]);
   let cursor = start;
   while (cursor[which] < to) {
     // Rows for events older than the retention may have expired, and would be taken for missing.
@@ -42,7 +47,7 @@ async function advance(
     const from = latest([cursor[which], horizon]) ?? horizon;
     let reached = to;
     await inParallel(SHARDS, SHARDS_AT_ONCE, async (shard) => {
-      const ofShard = await recordPage(step, cursor, { shard, from, to, limit: PAGE });
+      const ofShard = await recordPage(step, cursor, { shard, from, to, limit: PAGE }, overtaken);
       if (ofShard < reached) reached = ofShard;
     });
     const moved = { ...cursor, [which]: reached };
@@ -53,14 +58,13 @@ async function advance(
   return { cursor, arrived: true };
 }
 
-/** Returns the position up to which every event of this shard now has a row. */
-async function recordPage(step: SweepStep, cursor: Cursor, range: Range): Promise<string> {
+/** Returns the position up to which every event of this shard that is owed now has a row. */
+async function recordPage(step: SweepStep, cursor: Cursor, range: Range, overtaken: Overtaken): Promise<string> {
   if (!hasTime(step)) return range.from;
   const { items: ids, more } = await step.runtime.store.listEventIds(cursor.eventName, range);
   let reached = range.from;
   for (const missing of chunked(await withoutRow(step.runtime.store, step.target.ref, range, ids), ENVELOPES_AT_ONCE)) {
-    if (!hasTime(step)) return reached;
-    await putPending(step, cursor, missing);
+    if (!hasTime(step) || !(await putRows(step, cursor, missing, overtaken))) return reached;
     reached = missing.at(-1) ?? reached;
   }
   return more ? (ids.at(-1) ?? reached) : range.to;
@@ -88,9 +92,17 @@ export async function withoutRow(
   return missing;
 }
 
-async function putPending({ runtime, target }: SweepStep, cursor: Cursor, ids: readonly string[]): Promise<void> {
+/** False if some are left without a row, because there was no time to tell whether they were overtaken. */
+async function putRows(
+  step: SweepStep,
+  cursor: Cursor,
+  ids: readonly string[],
+  overtaken: Overtaken,
+): Promise<boolean> {
+  const { runtime, target } = step;
   const { store, clock, telemetry } = runtime;
   const envelopes = await store.getEnvelopes(ids.map((id) => ({ id, type: cursor.eventName })));
+  let isWhole = true;
   await inParallel(ids, WRITES_AT_ONCE, async (eventId, index) => {
     const envelope = envelopes[index];
     // It expired between the two reads.
@@ -98,6 +110,10 @@ async function putPending({ runtime, target }: SweepStep, cursor: Cursor, ids: r
     const isHistory = timeOf(eventId) < cursor.began;
     // An envelope that cannot be read still gets its row, which stays open and so raises an alarm.
     const readable = tryReadEnvelope(envelope);
+    const isOvertaken = readable ? await overtaken.has(readable) : false;
+    if (isOvertaken === undefined) isWhole = false;
+    if (readable && isOvertaken) await putOvertaken(step, cursor, readable, envelope);
+    if (isOvertaken !== false) return;
     const time = readable && dueTimeOf(readable, summaryOf(target.sources).afterMs ?? 0);
     // A backfill must not flood the queue, so a delivery from history whose time has passed counts as overdue.
     const notBefore = isHistory && (time ?? 0) <= clock.now() ? undefined : time;
@@ -109,4 +125,30 @@ async function putPending({ runtime, target }: SweepStep, cursor: Cursor, ids: r
     telemetry.log('warn', `never reached ${target.name}; recorded`, fields);
     telemetry.metric('Recovered', subjectOf(target.ref), 1);
   });
+  return isWhole;
+}
+
+/** An event from before the deploy that added its type is not owed. Any other is kept for an operator to decide on. */
+async function putOvertaken(
+  { runtime: { store, clock, telemetry }, target }: SweepStep,
+  { began, eventName }: Cursor,
+  event: Envelope,
+  envelope: string,
+): Promise<void> {
+  const eventId = event.meta.id;
+  const isOwed =
+    timeOf(eventId) >= began || summaryOf(target.sources).fromBeginning || isExpected(event, target.ref, eventName);
+  if (!isOwed) return;
+  const row: UnfinishedRow = {
+    status: 'dead',
+    envelope,
+    attempts: 0,
+    sends: 0,
+    due: clock.now(),
+    error: OUT_OF_ORDER,
+    rev: 1,
+  };
+  if (!(await store.putDelivery({ ...target.ref, eventId }, row, { is: 'unchanged', rev: undefined }))) return;
+  telemetry.log('error', OUT_OF_ORDER, { ...logFieldsIn(envelope), subscription: target.name });
+  telemetry.metric('Died', subjectOf(target.ref), 1);
 }

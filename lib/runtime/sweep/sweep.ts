@@ -1,9 +1,10 @@
 import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
-import { isTaskType, type Source, summaryOf } from '../../model/source.js';
-import { latest, positionAt, timeOf } from '../events/event-ids.js';
+import type { Source } from '../../model/source.js';
+import { positionAt, timeOf } from '../events/event-ids.js';
 import { inParallel } from '../support/concurrency.js';
 import { subjectOf } from '../support/records.js';
+import { prepareCursors } from './cursors.js';
 import { measure } from './measure.js';
 import type { SweepStep, SweepTarget } from './plan.js';
 import type { Cursor, SweepRuntime } from './ports.js';
@@ -51,13 +52,9 @@ async function sweepOne(step: SweepStep, cursors: readonly Cursor[]): Promise<vo
   const recordUntil = clock.now() + (step.deadline - clock.now()) * RECORDING_SHARE;
   const positions: number[] = [];
   const { sources } = target;
-  const own: Cursor[] = [];
-  for (const { type } of sources) {
-    const cursor = await cursorFor(runtime, target, type, cursors).catch(failed);
-    if (cursor) own.push(cursor);
-  }
+  const own = await prepareCursors({ ...step, deadline: recordUntil }, cursors).catch(failed);
   // A new cursor starts where the others stand. If they moved while one was missing, it would pass over events.
-  for (const [index, cursor] of own.length === sources.length ? own.entries() : []) {
+  for (const [index, cursor] of own?.entries() ?? []) {
     const source = sources[index] as Source;
     const deadline = clock.now() + (recordUntil - clock.now()) / (sources.length - index);
     const moved = await record({ ...step, deadline }, source, cursor).catch(failed);
@@ -88,31 +85,4 @@ function record(step: SweepStep, source: Source, cursor: Cursor): Promise<Cursor
 async function keepCurrent({ runtime: { store, clock } }: SweepStep, cursor: Cursor): Promise<Cursor> {
   const moved = { ...cursor, position: positionAt(clock.now()) };
   return (await store.putCursor(moved, cursor)) ? moved : cursor;
-}
-
-/** Undefined if someone else made it first. @param cursors the subscription's own */
-export async function cursorFor(
-  { store, clock }: Pick<SweepRuntime, 'store' | 'clock'>,
-  target: SweepTarget,
-  eventName: string,
-  cursors: readonly Cursor[],
-): Promise<Cursor | undefined> {
-  const existing = cursors.find((cursor) => cursor.eventName === eventName);
-  if (existing) return existing;
-  const position = await firstPosition(target, eventName, cursors);
-  const cursor = { ...target.ref, eventName, position, late: position, began: clock.now() };
-  return (await store.putCursor(cursor, undefined)) ? cursor : undefined;
-}
-
-async function firstPosition(
-  { queue, sources }: SweepTarget,
-  type: string,
-  cursors: readonly Cursor[],
-): Promise<string> {
-  // During a deploy, new code can leave a task before the queue exists.
-  if (isTaskType(type) || summaryOf(sources).fromBeginning) return positionAt(0);
-  // An event added to a subscription starts about now. A new subscription starts when its queue was made, which is
-  // before its rule took effect.
-  const newest = latest(cursors.filter(({ eventName }) => !isTaskType(eventName)).map(({ position }) => position));
-  return newest ?? positionAt((await queue.describe()).createdAt);
 }

@@ -29,6 +29,9 @@ export class FaultPhase {
     this.pollers = new Pollers(run, referee);
     this.newcomer = faults.has('backfill') ? chance.pick(declaredSubscribers(app)) : undefined;
     for (const subscriber of app.subscribers) if (subscriber !== this.newcomer) this.pollers.deploy(subscriber);
+    // Until the newcomer is deployed, publishers do not expect it to take their events.
+    const subscribers = app.subscribers.map((one) => (one === this.newcomer ? { ...one, events: new Map() } : one));
+    if (this.newcomer && !run.hasDeploys) run.code = { ...app, subscribers };
     cancelAtRandom(run);
     this.lastsUntil = Math.max(startRelay(run), faults.has('late_ttl_delete') ? scheduler.now() + EXPIRY_MS : 0);
   }
@@ -52,6 +55,7 @@ export class FaultPhase {
         scheduler.now() - (world.log.findLast(({ envelope }) => !isLook(envelope))?.committedAt ?? started);
       await scheduler.sleep(Math.min(Math.max(MINUTE, quietFor / 2), 4 * DAY) + chance.between(0, 5000));
       if (round === 1 && this.newcomer) {
+        if (!run.hasDeploys) run.code = run.app;
         this.pollers.deploy(this.newcomer);
         owed = world.deployed.at(-1);
       }

@@ -23,7 +23,8 @@ function start(subscriptions) {
     async emit(contract, id: string, retentionMs = 30 * DAY) {
       const decide = async (unit) => unit.events.push({ contract, data: JSON.stringify({ id }) });
       const work = { name: 'test', cause: { correlationId: 'c', hops: 0 }, deadline: Infinity, decide };
-      return (await app.run(commitWork({ ...app.runtime, retentionMs }, work))).events[0].id;
+      const before = { ...app.runtime.app, subscribers: [] };
+      return (await app.run(commitWork({ ...app.runtime, app: before, retentionMs }, work))).events[0].id;
     },
     async loseMessages() {
       await app.relay();

@@ -1,11 +1,12 @@
 // Holds an event of an ordered subscription back until its predecessor is finished. docs/order.md gives the reasons.
 import type { Subscriber } from '../../../model/app.js';
 import { DAY, HOUR } from '../../../model/duration.js';
+import { isExpected } from '../../events/audience.js';
 import type { Envelope } from '../../events/envelope.js';
 import { positionAt } from '../../events/event-ids.js';
 import { readPrevious } from '../../events/previous.js';
 import { type DeliveryRow, type EventRef, isFinished, type UnfinishedRow } from '../../support/records.js';
-import { type Consumer, type Delivery, log } from '../delivery.js';
+import { type Consumer, type Delivery, log, subscriptionRef } from '../delivery.js';
 import { protocolInputOf, replaceRow } from '../outcomes.js';
 import { parkedRow } from '../protocol.js';
 import { ACKNOWLEDGE, type Settlement } from '../settle.js';
@@ -18,11 +19,20 @@ const FIRST_SWEEP_SECONDS = 60;
 /** What a batch has learnt of the rows of its events and their predecessors, by event id. */
 export type KnownRows = Map<string, 'finished' | 'unfinished'>;
 
-/** The earlier events of its aggregate whose types the subscription takes, newest first. The first is its predecessor. */
-export function predecessorsOf({ ordered, events, prefixes }: Subscriber, { meta, previous }: Envelope): EventRef[] {
-  return readPrevious(ordered ? previous : undefined).filter(
-    ({ id, type }) => id !== meta.id && (events.has(type) || prefixes.some((prefix) => type.startsWith(prefix))),
+/**
+ * The earlier events of its aggregate whose types the subscription takes, newest first. The first is its predecessor.
+ * During a deploy, the publisher may know of such a type before this code does.
+ */
+export function predecessorsOf(subscriber: Subscriber, envelope: Envelope): EventRef[] {
+  const { meta, previous } = envelope;
+  return readPrevious(subscriber.ordered ? previous : undefined).filter(
+    ({ id, type }) =>
+      id !== meta.id && (takes(subscriber, type) || isExpected(envelope, subscriptionRef(subscriber), type)),
   );
+}
+
+function takes({ events, prefixes }: Subscriber, type: string): boolean {
+  return events.has(type) || prefixes.some((prefix) => type.startsWith(prefix));
 }
 
 /** Whether it may run, as far as can be told without a request. */
@@ -62,7 +72,10 @@ async function findBlocker(
   const { runtime, subscriber } = consumer;
   for (const { id, type } of predecessorsOf(subscriber, delivery)) {
     if (known.get(id) === 'unfinished') return { behind: id };
-    // A type that only a prefix matches is not swept, and so has no cursor.
+    const isTaken = takes(subscriber, type);
+    // With a cursor, a type that only the publisher expects has been dropped. Without one, a deploy is adding it.
+    if (!isTaken && (await runtime.store.getLatePosition(delivery.ref, type)) !== undefined) continue;
+    // A type that this code does not know is not swept, and so has no cursor.
     const late = subscriber.events.has(type)
       ? await runtime.store.getLatePosition(delivery.ref, type)
       : positionAt(runtime.clock.now() - HOUR);
@@ -70,7 +83,7 @@ async function findBlocker(
     const row = await readRow(consumer, delivery, id);
     if (isFinished(row)) return undefined;
     if (row) return { behind: id };
-    if (late === undefined || id >= late) return { behind: id, awaitsSweep: late === undefined };
+    if (late === undefined || id >= late) return { behind: id, awaitsSweep: late === undefined || !isTaken };
     // This event is from before the subscription, or its row has expired. The next one may still be owed.
   }
   return undefined;
