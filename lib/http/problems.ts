@@ -72,7 +72,8 @@ export function toProblem(error: unknown, now: number): Problem {
   if (isVerdict(error)) {
     if (error.verdict === 'reject') return new Problem(422, error.code, error.message);
     const waitMs = waitOfVerdict(error, now) ?? SECOND;
-    return new Problem(409, 'retry_later', error.message, {}, Math.ceil(waitMs / SECOND));
+    // The reason is for operators. It often quotes what an outside service said.
+    return new Problem(409, 'retry_later', 'This cannot be done yet. Try again later.', {}, Math.ceil(waitMs / SECOND));
   }
   if (isFrameworkError(error, 'storage_failed')) {
     return new Problem(503, 'storage_failed', 'The database failed, and this request changed nothing. Try again.');

@@ -18,6 +18,7 @@ import type { Bounds } from '../runtime/state/lists/ranges.js';
 import { LIST_OPTIONS, listAggregates } from '../runtime/state/readers.js';
 import { Refusal } from '../runtime/support/refusal.js';
 import { toOutput } from '../runtime/support/validation.js';
+import { withoutCallFailures } from '../runtime/workflows/call-failures.js';
 import type { HttpRequest } from './messages.js';
 import { checkKnown, checkSingle, inputFrom } from './parameters.js';
 
@@ -62,7 +63,8 @@ export async function answerRun(
   const id = idIn(request);
   const subscriber = findNamed('workflow', app.subscribers, workflow.name);
   const journal = await readJournal(store, subscriptionRef(subscriber), id);
-  const run = runIn(id, journal);
+  const stored = runIn(id, journal);
+  const run = stored && withoutCallFailures(stored, journal);
   if (
     !run ||
     !journal.start ||

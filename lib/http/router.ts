@@ -63,6 +63,8 @@ export function router(runtime: Runtime, module: Module): (request: HttpRequest)
         telemetry.log('error', `${request.routeKey} failed: ${messageOf(error)}`, { correlationId, error });
         telemetry.metric('ServerErrors', module.storedAs, 1);
       }
+      if (isVerdict(error) && error.verdict === 'retry_later')
+        telemetry.log('info', `${request.routeKey} asked for a later try: ${error.message}`, { correlationId });
       if (route && isUndeclaredRejection(route, error, problem)) {
         const message = `${route.name} refused with "${problem.code}", which its OpenAPI document lacks. Add it to "rejects".`;
         telemetry.log('warn', message, { correlationId });

@@ -34,7 +34,7 @@ export function reject(code: string, message: string): Rejection {
 
 /**
  * Says that it is too early. HTTP answers 409. A subscription spends an attempt and backs off or, with `after`, waits
- * that long and spends none.
+ * that long and spends none. The reason goes to logs and operators, and not to an HTTP caller.
  */
 export function retryLater(reason: string, options: { readonly after?: Duration | Date } = {}): RetryLater {
   checkOptions('retryLater', options, ['after']);

@@ -13,6 +13,7 @@ import { type RunTask, runTaskOf, taskOf } from '../events/tasks.js';
 import { hasEnded, type Journal, readJournal, runRef, type ToolEntry } from '../state/journal.js';
 import { readersOf } from '../state/readers.js';
 import { toJson } from '../support/validation.js';
+import { callFailure } from './call-failures.js';
 import type { CommitStage } from './commit-stage.js';
 import { type Brought, codeFor, commitTurn, labelOf, type RunDelivery } from './commit-turn.js';
 import { look } from './each.js';
@@ -65,9 +66,7 @@ async function deliver(
       return commitTurn(run, ({ journal }) => (journal.start ? { next: 'turn' } : { next: 'skip', reason: MOVED_ON }));
     case 'call':
       if (outer.kind !== 'fallback') return runCall(run, task);
-      return answerCall(run, task, {
-        refusal: { code: 'call_failed', message: `"${task.name}" failed: ${outer.error.message}` },
-      });
+      return answerCall(run, task, { refusal: callFailure(task.name, outer.error.message) });
     case 'wake':
       return withEntry(run, task, (stage, entry) => {
         if (entry.kind === 'sleep') finish(stage.journal, entry, {}, stage.now);

@@ -4,6 +4,7 @@ import type { Received } from '../../model/selector.js';
 import { isRefusal, Rejection } from '../../model/verdicts.js';
 import type { Journal, KeptEvent, ToolEntry } from '../state/journal.js';
 import { ObservedPromise } from '../support/observed-promise.js';
+import { refusalMessage } from './call-failures.js';
 import { REQUESTS, type Request, withOwnData } from './requests.js';
 
 /** All that a replay needs beside the journal. None of it does I/O. */
@@ -136,7 +137,7 @@ export class Replay {
     const { resolve, reject } = this.pending.get(name) as Pending;
     this.pending.delete(name);
     this.time = Math.max(this.time, ended);
-    if (refusal) return reject(new Rejection(refusal.code, refusal.message));
+    if (refusal) return reject(new Rejection(refusal.code, refusalMessage({ name, refusal })));
     if (value === undefined) return resolve(undefined);
     // The code gets a copy, which it may change.
     resolve(kind === 'waitFor' ? await this.code.receive(value as KeptEvent) : JSON.parse(JSON.stringify(value)));
