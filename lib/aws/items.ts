@@ -139,7 +139,7 @@ function requestValues(record: RequestRecord): Record<string, string | number | 
 }
 
 export function requestItem(module: string, requestId: string, record: RequestRecord): Item {
-  return toItem(requestKey(module, requestId), requestValues(record));
+  return toItem(requestKey(module, requestId), { ...requestValues(record), access: record.access });
 }
 
 export function toRequest(item: Item): RequestRecord {
@@ -150,6 +150,7 @@ export function toRequest(item: Item): RequestRecord {
     correlationId: text(item, 'correlation'),
     events: JSON.parse(item.caused?.S ?? '[]'),
     expiresAt: item.ttl ? number(item, 'ttl') * SECOND : Infinity,
+    access: item.access?.S,
     input: item.input?.S,
     listed: item.listed?.S,
   };

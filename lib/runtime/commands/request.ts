@@ -9,6 +9,7 @@ import { commitOnce, fingerprintOf, type Reply } from '../commit/idempotency.js'
 import type { Cause } from '../events/envelope.js';
 import type { Runtime } from '../ports.js';
 import { Refusal } from '../support/refusal.js';
+import { RepeatAccess } from './repeat-access.js';
 import { runOperation } from './run-operation.js';
 
 const KEY_LIFETIME_MS = DAY;
@@ -42,16 +43,25 @@ export function workOf(runtime: Runtime, request: Request): Work<string> {
 
 export async function execute(runtime: Runtime, request: Request): Promise<Reply> {
   const { module, operation, input, caller, idempotencyKey: key } = request;
-  const work = workOf(runtime, request);
-  if (key === undefined) return commitOnce(runtime, work, undefined);
+  if (key === undefined) return commitOnce(runtime, workOf(runtime, request), undefined);
   const minLength = caller.kind === 'public' ? LIMITS.publicKeyLength : 1;
   if (typeof key !== 'string' || key.length < minLength || key.length > LIMITS.idempotencyKeyLength) {
     const lengths = `${minLength} to ${LIMITS.idempotencyKeyLength} characters`;
     throw new Refusal('invalid_idempotency_key', `An idempotency key here must be ${lengths}. A UUID is a good one.`);
   }
-  return commitOnce(runtime, work, {
+  const once = {
     ref: { module: module.storedAs, operation: operation.name, caller: identityOf(caller), key },
     fingerprint: fingerprintOf(input),
     lifetimeMs: KEY_LIFETIME_MS,
+  };
+  const commit = (watchesClaims: boolean): Promise<Reply> => {
+    const repeats = new RepeatAccess(runtime, request, key, watchesClaims);
+    const work = workOf(runtime, { ...request, ...repeats.watched });
+    return commitOnce(runtime, repeats.watch(work), { ...once, repeats });
+  };
+  return commit(true).catch((error: unknown) => {
+    // Watched claims are a Proxy, which structuredClone refuses. Code that clones them has read them all.
+    if (error instanceof Error && error.name === 'DataCloneError') return commit(false);
+    throw error;
   });
 }

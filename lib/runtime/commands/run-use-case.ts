@@ -2,15 +2,32 @@ import type { Aggregate, Snapshot } from '../../model/aggregate.js';
 import type { Command } from '../../model/command.js';
 import { EventspineError } from '../../model/errors.js';
 import type { Exposure } from '../../model/expose.js';
-import { checkOwn } from '../../model/module.js';
+import { checkOwn, type Module } from '../../model/module.js';
 import type { UseCase, UseCaseContext } from '../../model/use-case.js';
 import { isVerdict } from '../../model/verdicts.js';
 import { aggregateRef } from '../state/aggregates.js';
 import { readersOf } from '../state/readers.js';
+import type { UnitOfWork } from '../state/unit-of-work.js';
 import { isTransient } from '../support/refusal.js';
 import { toOutput } from '../support/validation.js';
 import { forbidden, isAllowed } from './access.js';
 import { parseInput, runCommand, type Scope } from './run-command.js';
+
+interface StagedReaders {
+  read(aggregate: Aggregate, id: string): Promise<Snapshot | undefined>;
+  find(aggregate: Aggregate, value: unknown): Promise<Snapshot | undefined>;
+}
+
+/** They show the changes that are staged so far. */
+export function stagedReaders(module: Module, unit: UnitOfWork): StagedReaders {
+  return {
+    async read(aggregate, id) {
+      const tracked = await unit.track(checkOwn(module, aggregate, 'aggregate'), aggregateRef(module, aggregate, id));
+      return tracked.exists ? tracked.snapshot() : undefined;
+    },
+    find: async (aggregate, value) => unit.find(module, checkOwn(module, aggregate, 'aggregate'), value),
+  };
+}
 
 /** Stages every step in the one unit of work, and returns the JSON of what `run` returned. */
 export async function runUseCase(
@@ -36,13 +53,9 @@ export async function runUseCase(
   };
   const step = (command: Command, given: unknown): Promise<Snapshot> =>
     enqueue(async () => runCommand(scope, checkOwn(module, command, 'command'), given));
-  const read = (aggregate: Aggregate, id: string): Promise<Snapshot | undefined> =>
-    enqueue(async () => {
-      const tracked = await unit.track(checkOwn(module, aggregate, 'aggregate'), aggregateRef(module, aggregate, id));
-      return tracked.exists ? tracked.snapshot() : undefined;
-    });
-  const find = (aggregate: Aggregate, value: unknown): Promise<Snapshot | undefined> =>
-    enqueue(async () => unit.find(module, checkOwn(module, aggregate, 'aggregate'), value));
+  const staged = stagedReaders(module, unit);
+  const read: StagedReaders['read'] = (aggregate, id) => enqueue(() => staged.read(aggregate, id));
+  const find: StagedReaders['find'] = (aggregate, value) => enqueue(() => staged.find(aggregate, value));
 
   try {
     if (!(await isAllowed(exposure, { caller, input, read, find }))) throw forbidden(useCase.name);

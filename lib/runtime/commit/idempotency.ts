@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { ListenerFailed } from '../events/listeners.js';
 import type { Runtime } from '../ports.js';
 import { canonicalJson } from '../support/json.js';
-import type { EventRef, RequestRef } from '../support/records.js';
+import type { EventRef, RequestRecord, RequestRef } from '../support/records.js';
 import { Refusal } from '../support/refusal.js';
 import { commitWork, type Work } from './commit.js';
 
@@ -20,10 +20,21 @@ export function fingerprintOf(input: unknown): string {
   return createHash('sha256').update(canonicalJson(input)).digest('base64url');
 }
 
+/** Decides who gets a stored answer. Each check throws to refuse it. */
+export interface RepeatCheck {
+  /** What the record keeps for the checks. It is asked once the work is decided. */
+  toStore(): string;
+  /** Comes before the inputs are compared. */
+  checkCaller(record: RequestRecord): void;
+  /** For a repeat with the same input. @param failure what this call would otherwise end with */
+  checkAllowed(record: RequestRecord, failure: unknown): Promise<void>;
+}
+
 export interface IdempotencyKey {
   readonly ref: RequestRef;
   readonly fingerprint: string;
   readonly lifetimeMs: number;
+  readonly repeats?: RepeatCheck;
 }
 
 /** Commits work whose result is a JSON answer. With a key, it takes effect once and repeats get the first answer. */
@@ -38,7 +49,14 @@ export async function commitOnce(
     ((answer, events, now) => ({
       kind: 'request',
       ref: once.ref,
-      record: { fingerprint: once.fingerprint, answer, correlationId, events, expiresAt: now + once.lifetimeMs },
+      record: {
+        fingerprint: once.fingerprint,
+        answer,
+        correlationId,
+        events,
+        expiresAt: now + once.lifetimeMs,
+        access: once.repeats?.toStore(),
+      },
       now,
     }));
   try {
@@ -61,11 +79,13 @@ async function firstReply(runtime: Runtime, once: IdempotencyKey, failure: unkno
     throw failure instanceof Refusal && failure.code === 'outcome_unknown' ? failure : error;
   });
   if (!record || record.expiresAt < runtime.clock.now()) return undefined;
+  once.repeats?.checkCaller(record);
   if (record.fingerprint !== once.fingerprint) {
     throw new Refusal(
       'key_reused',
       'This idempotency key was used with another input. Use a new key for a new request.',
     );
   }
+  await once.repeats?.checkAllowed(record, failure);
   return { answer: record.answer, correlationId: record.correlationId, repeated: true, events: record.events };
 }

@@ -230,6 +230,8 @@ export interface RequestRecord {
   readonly events: readonly EventRef[];
   /** Infinity if it never expires. */
   readonly expiresAt: number;
+  /** For a caller's key, JSON of what decides who may get the answer again. Format 1 did not store it. */
+  readonly access?: string | undefined;
   /** For a plain handler's dispatch, a hash of its input. Format 1 did not store it. */
   readonly input?: string | undefined;
   /** For a plain handler's dispatch, a hash of the ids that the handler had listed. Format 1 did not store it. */

@@ -1,0 +1,153 @@
+// A stored answer goes only to a caller who would be allowed today, and would be treated as the first caller was.
+
+import type { Caller } from '../../model/caller.js';
+import type { Exposure } from '../../model/expose.js';
+import type { Module } from '../../model/module.js';
+import type { Operation } from '../../model/operation.js';
+import { isRefusal } from '../../model/verdicts.js';
+import type { Work } from '../commit/commit.js';
+import { fingerprintOf, type RepeatCheck } from '../commit/idempotency.js';
+import type { Runtime } from '../ports.js';
+import { aggregateRef, readAggregate } from '../state/aggregates.js';
+import type { UnitOfWork } from '../state/unit-of-work.js';
+import type { RequestRecord } from '../support/records.js';
+import { isStorageFailure, Refusal } from '../support/refusal.js';
+import { isAllowed, viewOf } from './access.js';
+import { type ClaimNames, ClaimReads, hashOfClaims } from './claim-reads.js';
+import { targetOf } from './run-operation.js';
+import { stagedReaders } from './run-use-case.js';
+
+interface Call {
+  readonly module: Module;
+  readonly operation: Operation;
+  readonly exposure?: Exposure | undefined;
+  readonly input: unknown;
+  readonly caller: Caller;
+}
+
+/** What a request key records of its first call, as JSON. */
+interface Access extends ClaimNames {
+  readonly hash: string;
+  /** The call's own change took away its caller's access, as when an owner hands something on. */
+  readonly revoked?: true | undefined;
+}
+
+/** One question to the route's `allow`. With no `isAllowed`, it failed. */
+interface Question {
+  readonly context: { readonly id?: string };
+  isAllowed?: boolean;
+}
+
+/** Watches one call with a key. A repeat runs like a first call until it finds the key, so it has asked `allow` by then. */
+export class RepeatAccess implements RepeatCheck {
+  private readonly claims: ClaimReads;
+  private question: Question | undefined;
+  private isDecided = false;
+  private isRevoked = false;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly call: Call,
+    private readonly key: string,
+    watchesClaims: boolean,
+  ) {
+    this.claims = new ClaimReads(call.caller, watchesClaims);
+  }
+
+  /** To run the call with, in place of its own. */
+  get watched(): Pick<Call, 'caller' | 'exposure'> {
+    const { exposure } = this.call;
+    const asking = exposure?.allow && { ...exposure, allow: (context: object) => this.ask(exposure, context) };
+    return { caller: this.claims.caller, exposure: asking ?? exposure };
+  }
+
+  watch(work: Work<string>): Work<string> {
+    return {
+      ...work,
+      decide: async (unit) => {
+        const answer = await work.decide(unit);
+        this.isDecided = true;
+        this.isRevoked = !(await this.staysAllowed(unit).catch(() => false));
+        return answer;
+      },
+    };
+  }
+
+  toStore(): string {
+    const { read } = this.claims;
+    const hash = hashOfClaims(this.call.caller, read, this.key);
+    return JSON.stringify({ ...read, hash, revoked: this.isRevoked || undefined } satisfies Access);
+  }
+
+  checkCaller(record: RequestRecord): void {
+    const access = accessIn(record);
+    if (access && access.hash !== hashOfClaims(this.call.caller, access, this.key)) throw refusedRepeat();
+  }
+
+  async checkAllowed(record: RequestRecord, failure: unknown): Promise<void> {
+    const access = accessIn(record);
+    if (!access) {
+      if (await this.fitsWithoutRecord(record)) return;
+      throw refusedRepeat();
+    }
+    if (access.revoked || !this.call.exposure?.allow) return;
+    // With no question, the call ended before it: the aggregate has been deleted since, say, or the table has failed.
+    if (this.question ? this.question.isAllowed : !isStorageFailure(failure)) return;
+    throw this.question?.isAllowed === false ? refusedRepeat() : failure;
+  }
+
+  private async ask(exposure: Exposure, context: object): Promise<boolean> {
+    const question: Question = { context };
+    this.question = question;
+    question.isAllowed = await isAllowed(exposure, context).catch((error: unknown) => {
+      if (isRefusal(error)) question.isAllowed = false;
+      throw error;
+    });
+    return question.isAllowed;
+  }
+
+  /** Asks `allow` what it would say to a repeat, once the staged changes are committed. */
+  private async staysAllowed(unit: UnitOfWork): Promise<boolean> {
+    const { module, operation, exposure } = this.call;
+    if (!this.question) return true;
+    const { context } = this.question;
+    if (operation.kind === 'useCase') {
+      // What is read only for this question must not become part of the commit.
+      const restore = unit.savepoint();
+      return isAllowed(exposure, { ...context, ...stagedReaders(module, unit) }).finally(() => restore('forgotten'));
+    }
+    // A create's `allow` sees no state. The repeat of a delete finds nothing to ask about, unless the id is used again.
+    if (operation.mode === 'creates' || operation.mode === 'deletes') return operation.mode === 'creates';
+    const tracked = await unit.track(operation.aggregate, aggregateRef(module, operation.aggregate, context.id));
+    return isAllowed(exposure, { ...context, state: tracked.snapshot().state });
+  }
+
+  /** Format 1 did not record claims. Its answer is given if no claim can matter, or if this caller would get the same. */
+  private async fitsWithoutRecord({ answer }: RequestRecord): Promise<boolean> {
+    const { module, operation, exposure, input, caller } = this.call;
+    if (Object.keys(caller.claims ?? {}).length === 0) return true;
+    const { id, result = null } = JSON.parse(answer);
+    const hasReadNone = this.claims.isEmpty;
+    // A call that stopped early did not reach all the code that made the result.
+    if (hasReadNone && (this.isDecided || result === null)) return true;
+    if (operation.kind === 'useCase' || (this.question && !this.question.isAllowed)) return false;
+    if (!hasReadNone && (await targetOf(module, operation, input, caller))?.id !== id) return false;
+    if (!exposure?.view) return result === null;
+    const item = await readAggregate(this.runtime.store, module, operation.aggregate, id);
+    if (!item) return false;
+    const shown = await viewOf(exposure, item, this.claims.caller);
+    return this.claims.isEmpty || fingerprintOf(shown) === fingerprintOf(result);
+  }
+}
+
+function accessIn({ access }: RequestRecord): Access | undefined {
+  return access === undefined ? undefined : JSON.parse(access);
+}
+
+/** It is not `key_reused`, whose advice to take a new key could have the caller pay twice. */
+function refusedRepeat(): Refusal {
+  return new Refusal(
+    'forbidden',
+    'A call with this idempotency key has taken effect. Its answer is not shown, because this caller may have other claims or rights than the first had. This call changed nothing.',
+  );
+}
