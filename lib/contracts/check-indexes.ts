@@ -2,16 +2,27 @@
 import type { Finding } from './findings.js';
 import type { AggregateRecord, AppSnapshot, IndexRecord, ModuleRecord } from './snapshot.js';
 
-const KINDS = { list: 'list', unique: 'unique value', timer: 'timer' };
+const KINDS = { list: 'list', listBy: 'list', unique: 'unique value', timer: 'timer' };
 
 const WHILE_BUILDING = {
   list: 'Until then, reading it is refused with index_building.',
+  listBy: 'Until then, it lacks them, and once the pass has met one, reading it is refused with index_building.',
   unique: 'Until then, find and every commit that takes a new value are refused with index_building.',
   timer: 'One whose time has passed then fires at once.',
 };
 
+const WHILE_CHECKING = {
+  list: 'Reads go on unless the pass finds a difference.',
+  listBy: 'Reads go on unless the pass finds a difference.',
+  unique: 'Until the pass ends, every commit that takes a new value is refused with index_building.',
+  timer: 'One whose new time has passed then fires at once.',
+};
+
+const DECLARE_FIRST = 'If it must answer from the start, declare it in one deploy and read it in the next.';
+
 const BEFORE_DEPLOY = {
-  list: 'If it must answer from the start, declare it in one deploy and read it in the next.',
+  list: DECLARE_FIRST,
+  listBy: DECLARE_FIRST,
   unique:
     'Make sure that no two stored items have one value, since they would hold up the pass. Deploy at a quiet time.',
   timer: 'Make sure that "at" gives no time for old items that must be left alone.',
@@ -38,13 +49,27 @@ export function checkIndexes(from: ModuleRecord, module: ModuleRecord, after: Ap
     return [
       ...kept.map(
         ({ kind, name }): Finding => ({
-          level: 'warning',
-          code: 'index_not_rebuilt',
-          message: `${now.name} has a new version, and its ${KINDS[kind]} ${name} has not. Each stored item keeps the old value until its next commit.`,
+          level: kind === 'unique' ? 'warning' : 'note',
+          code: 'index_checking',
+          message: `${now.name} has a new version, so its ${KINDS[kind]} ${name} is checked and repaired after the deploy. ${WHILE_CHECKING[kind]}`,
           affects,
-          fix: `If "upgrade" or the ${KINDS[kind]}'s own function gives any stored item another value, raise the version of ${name} too.`,
+          fix: BEFORE_DEPLOY[kind],
         }),
       ),
+      ...(now.indexes ?? []).flatMap((index): Finding[] => {
+        const change = changeOf(sameIn(old, index), index);
+        if (!change) return [];
+        const callers = route ? [`callers of ${route.name}`] : [];
+        return [
+          {
+            level: route && change.breaksCallers ? 'break' : 'warning',
+            code: 'list_changed',
+            message: `The list ${now.name}.${index.name} ${change.text}.`,
+            affects: [...affects, ...callers],
+            fix: 'Keep it as it was for as long as anything reads it, and add a list under a new name.',
+          },
+        ];
+      }),
       ...built.map(
         ({ kind, name }): Finding => ({
           level: kind === 'unique' ? 'warning' : 'note',
@@ -57,7 +82,7 @@ export function checkIndexes(from: ModuleRecord, module: ModuleRecord, after: Ap
       ...removed
         .filter(({ kind }) => kind !== 'timer')
         .map(({ kind, name }): Finding => {
-          const callers = kind === 'list' && route ? [`callers of ${route.name}`] : [];
+          const callers = kind !== 'unique' && route ? [`callers of ${route.name}`] : [];
           return {
             level: callers.length > 0 ? 'break' : 'warning',
             code: 'index_removed',
@@ -68,6 +93,23 @@ export function checkIndexes(from: ModuleRecord, module: ModuleRecord, after: Ap
         }),
     ];
   });
+}
+
+/** How a list answers the same request differently, as far as its record shows. */
+function changeOf(
+  old: IndexRecord | undefined,
+  now: IndexRecord,
+): { text: string; breaksCallers: boolean } | undefined {
+  if (!old) return undefined;
+  if (old.field !== now.field) {
+    const [was, is] = [old, now].map(({ field }) => (field === undefined ? 'a function' : `"${field}"`));
+    // A function may well give the field's value.
+    return { text: `was by ${was} and is by ${is}`, breaksCallers: old.field !== undefined && now.field !== undefined };
+  }
+  if (old.sorted === undefined || old.sorted === now.sorted) return undefined;
+  return now.sorted
+    ? { text: 'has gained a "sort", so its order changes', breaksCallers: false }
+    : { text: 'has lost its "sort", so its order changes and a range is refused', breaksCallers: true };
 }
 
 function sameIn({ indexes = [] }: AggregateRecord, { kind, name }: IndexRecord): IndexRecord | undefined {

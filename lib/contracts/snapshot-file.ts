@@ -37,7 +37,14 @@ const isSnapshot = record({
       storedAs: text,
       version: Number.isInteger,
       schema,
-      indexes: optional(named({ kind: text, version: Number.isInteger })),
+      indexes: optional(
+        named({
+          kind: text,
+          version: Number.isInteger,
+          field: optional(text),
+          sorted: optional((value) => typeof value === 'boolean'),
+        }),
+      ),
     }),
     subscriptions: named({
       storedAs: text,

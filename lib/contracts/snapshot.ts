@@ -27,6 +27,10 @@ export interface EventRecord {
 
 export interface IndexRecord extends Pick<IndexPlan, 'kind' | 'version'> {
   readonly name: string;
+  /** For a `listBy`, the field that it names. */
+  readonly field?: string | undefined;
+  /** For a list, whether it has a `sort`. A snapshot of an earlier release does not say. */
+  readonly sorted?: boolean | undefined;
 }
 
 export interface AggregateRecord extends Stored {
@@ -110,13 +114,13 @@ export function aggregateNameOf({ aggregates }: ModuleRecord, { timerOf }: Subsc
 }
 
 function moduleRecord(app: App, module: Module, published: readonly EventRecord[]): ModuleRecord {
-  const aggregates = module.aggregates.map(({ name, storedAs, version, schema }) => {
+  const aggregates = module.aggregates.map(({ name, storedAs, version, schema, lists, listByField }) => {
     const plans = indexesOf(module).filter(({ aggregate }) => aggregate === storedAs);
-    const indexes = sortedBy(plans, ({ id }) => id).map(({ id, kind, version }) => ({
-      kind,
-      name: id.slice(id.lastIndexOf('#') + 1),
-      version,
-    }));
+    const indexes = sortedBy(plans, ({ id }) => id).map(({ id, kind, version }) => {
+      const name = id.slice(id.lastIndexOf('#') + 1);
+      const sorted = kind === 'list' ? lists.some((list) => list.name === name && list.sort) : undefined;
+      return { kind, name, version, field: kind === 'listBy' ? listByField : undefined, sorted };
+    });
     return { name, storedAs, version, schema: accepted(schema), indexes: indexes.length > 0 ? indexes : undefined };
   });
   const isCopy = (event: EventRecord): boolean =>

@@ -1,16 +1,20 @@
-// An index is a list, a unique value or a timer: something that follows from state, and is stored beside it.
+// An index is a list, a `listBy`, a unique value or a timer: something that follows from state, and is stored beside it.
 import type { Aggregate } from './aggregate.js';
 
 /** It is plain data, so that the sweeper and the command line need none of the user's code. */
 export interface IndexPlan {
   /** The key of its mark, made of stored names. */
   readonly id: string;
-  readonly kind: 'list' | 'unique' | 'timer';
+  readonly kind: 'list' | 'listBy' | 'unique' | 'timer';
   /** For people, such as `Ticket.byShow`. */
   readonly label: string;
   /** The stored name of its aggregate. */
   readonly aggregate: string;
   readonly version: number;
+  /** The `version` of its aggregate. */
+  readonly stateVersion: number;
+  /** Only the plans that the sweeper and the command line get have one. */
+  readonly fingerprint?: string;
 }
 
 export function indexPlan(
@@ -19,5 +23,16 @@ export function indexPlan(
   { name, storedAs = name, version }: { readonly name: string; readonly storedAs?: string; readonly version: number },
 ): IndexPlan {
   const id = `${kind}#${aggregate.storedAs}#${storedAs}`;
-  return { id, kind, label: `${aggregate.name}.${name}`, aggregate: aggregate.storedAs, version };
+  return {
+    id,
+    kind,
+    label: `${aggregate.name}.${name}`,
+    aggregate: aggregate.storedAs,
+    version,
+    stateVersion: aggregate.version,
+  };
+}
+
+export function listByPlan(aggregate: Aggregate): IndexPlan {
+  return indexPlan('listBy', aggregate, { name: 'listBy', version: 1 });
 }

@@ -1,5 +1,6 @@
 // A module's indexes, and the subscriber that builds them.
-import { type IndexPlan, indexPlan } from './index-plan.js';
+import type { Aggregate } from './aggregate.js';
+import { type IndexPlan, indexPlan, listByPlan } from './index-plan.js';
 import type { Module } from './module.js';
 import { retryPolicy } from './retry.js';
 import type { Subscription } from './subscription.js';
@@ -7,16 +8,34 @@ import type { Subscription } from './subscription.js';
 /** The stored name of every module's indexer. It has a dot, which no user's name can have. */
 export const INDEXER = 'eventspine.indexer';
 
-export function indexesOf({ aggregates, subscriptions }: Module): IndexPlan[] {
+export interface DeclaredIndex {
+  readonly plan: IndexPlan;
+  readonly aggregate: Aggregate;
+  /** The functions that give its values, or the name of the field that holds them. */
+  readonly derivedBy: readonly unknown[];
+}
+
+export function declaredIndexes({ aggregates, subscriptions }: Module): DeclaredIndex[] {
+  const timers = subscriptions.flatMap(({ name, storedAs, reaction }) => {
+    if (reaction.kind !== 'timer') return [];
+    const { of: aggregate, version, at } = reaction;
+    return [{ plan: indexPlan('timer', aggregate, { name, storedAs, version }), aggregate, derivedBy: [at] }];
+  });
+  return [...aggregates.flatMap(indexesIn), ...timers];
+}
+
+function indexesIn(aggregate: Aggregate): DeclaredIndex[] {
+  const { lists, unique, listBy, listByField } = aggregate;
+  const declared = (plan: IndexPlan, ...derivedBy: unknown[]): DeclaredIndex => ({ plan, aggregate, derivedBy });
   return [
-    ...aggregates.flatMap((aggregate) => [
-      ...aggregate.lists.map((list) => indexPlan('list', aggregate, list)),
-      ...aggregate.unique.map((unique) => indexPlan('unique', aggregate, unique)),
-    ]),
-    ...subscriptions.flatMap(({ name, storedAs, reaction }) =>
-      reaction.kind === 'timer' ? [indexPlan('timer', reaction.of, { name, storedAs, version: reaction.version })] : [],
-    ),
+    ...lists.map((list) => declared(indexPlan('list', aggregate, list), list.by, list.sort)),
+    ...unique.map((one) => declared(indexPlan('unique', aggregate, one), one.value)),
+    ...(listBy ? [declared(listByPlan(aggregate), listByField ?? listBy)] : []),
   ];
+}
+
+export function indexesOf(module: Module): IndexPlan[] {
+  return declaredIndexes(module).map(({ plan }) => plan);
 }
 
 /** The subscriber that indexes a module's stored aggregates. Only a module that has an index has one. */

@@ -7,7 +7,7 @@ import { LIMITS } from './limits.js';
 type From<State, Value> = (context: { readonly id: string; readonly state: State }) => Value;
 
 interface Versioned {
-  /** Raise it whenever the functions give other values than before, so that stored items are indexed again. @default 1 */
+  /** Raise it if the functions give other values although their text is the same, as when a helper changes. @default 1 */
   readonly version?: number;
 }
 

@@ -35,7 +35,7 @@ export function timer<
     readonly of: A;
     /** A `Date` or ISO 8601 text, or nothing for no time. It must depend on its argument alone. */
     readonly at: NoInfer<(snapshot: Snapshot<StateOf<A>>) => string | Date | null | undefined>;
-    /** Raise it whenever `at` gives other times than before, so that stored items get the new ones. @default 1 */
+    /** Raise it if `at` gives other times although its text is the same, as when a helper changes. @default 1 */
     readonly version?: number;
     readonly command?: O;
     /** All that `handle` may dispatch. It makes the function's permissions exact. */

@@ -161,7 +161,8 @@ describe.each(STORES)('$name', ({ name, open }) => {
   it('writes a mark only over the one that was seen, and keeps the first secret', async () => {
     const module = fresh();
     const first = {
-      ...newMark(systemClock, module, { id: 'list#A#b', version: 2 }, 5),
+      ...newMark(systemClock, module, { id: 'list#A#b', version: 2, stateVersion: 3, fingerprint: 'c.d' }, 5),
+      trust: 'reads',
       position: 'p',
       tasks: { t: 3 },
     };

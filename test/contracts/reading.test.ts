@@ -41,7 +41,7 @@ test.each([
     'a reshaped state whose list, unique value and timer keep their versions',
     appOf({ lists: { byRank }, unique: INDEXES.unique }, timed(1)),
     appOf({ lists: { byRank }, unique: INDEXES.unique, ...reshaped }, timed(1)),
-    Array(3).fill('warning index_not_rebuilt'),
+    ['warning index_checking', 'note index_checking', 'note index_checking'],
   ],
   [
     'a reshaped state whose timer is indexed again',
@@ -50,6 +50,18 @@ test.each([
     ['note index_building'],
   ],
   ['a list that callers read', appOf({ lists: { byRank, byId } }), appOf({ lists: { byId } }), ['break index_removed']],
+  ['a new listBy', appOf({}), appOf({ listBy: 'team' }), ['note index_building']],
+  ['a listBy that stays', appOf({ listBy: 'team' }), appOf({ listBy: 'team' }), []],
+  ['a listBy of another field', appOf({ listBy: 'team' }), appOf({ listBy: 'note' }), ['break list_changed']],
+  ['a listBy that becomes a function', appOf({ listBy: 'team' }), appOf({ listBy: byId.by }), ['warning list_changed']],
+  [
+    'a listBy that callers read',
+    appOf({ listBy: 'team', lists: { byId } }),
+    appOf({ lists: { byId } }),
+    ['break index_removed'],
+  ],
+  ['a sort less', appOf({ lists: { byRank } }), appOf({ lists: { byRank: byId } }), ['break list_changed']],
+  ['a sort more', appOf({ lists: { byId } }), appOf({ lists: { byId: byRank } }), ['warning list_changed']],
   ['a private list', appOf({ lists: { byRank } }, hidden), appOf({}, hidden), ['warning index_removed']],
   ['a field more in an output', appOf({}, asking(z.object({ name }))), appOf({}, asking(z.object({ name, note }))), []],
   [

@@ -48,7 +48,7 @@ export function subscriberStatements(
     ...tableAccess(
       shared,
       ['PutItem'],
-      [rows, ...writtenKeys(subscriber), ...requests, ...dispatches, ...rates, ...waiters],
+      [rows, ...writtenKeys(subscriber), ...requests, ...dispatches, ...rates, ...waiters, ...marks],
     ),
     ...indexWriteAccess(shared, effects.commands.length + effects.touches.length > 0 ? [module] : []),
     ...tableAccess(shared, ['Query'], [...dispatches, ...marks, ...waiters]),

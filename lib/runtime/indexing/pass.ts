@@ -29,12 +29,15 @@ export interface Pass {
   mark: Mark;
 }
 
-export function newMark(clock: Clock, module: string, { id, version }: IndexPlan, notBefore: number): Mark {
+export function newMark(clock: Clock, module: string, index: IndexPlan, notBefore: number): Mark {
+  const { id, version, stateVersion, fingerprint } = index;
   const pass = clock.newId(clock.now());
   return {
     module,
     index: id,
     version,
+    stateVersion,
+    fingerprint,
     pass,
     stage: 'scanning',
     notBefore,

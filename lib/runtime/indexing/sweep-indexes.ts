@@ -2,6 +2,9 @@
 import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import type { IndexPlan } from '../../model/index-plan.js';
+import { codeDiffers } from '../state/fingerprints.js';
+import { hasStateVersion } from '../state/marks.js';
+import type { Mark } from '../support/records.js';
 import type { SweepTarget } from '../sweep/plan.js';
 import { checkTasks, newMark, type Pass, scan } from './pass.js';
 import type { IndexingRuntime } from './ports.js';
@@ -36,7 +39,7 @@ export async function sweepIndexes(
   telemetry.metric('StalledIndexAge', module, Math.floor(stalledMs / SECOND));
 }
 
-/** Drops the marks of what is no longer declared, and begins a pass for each index that has no mark at its version. */
+/** Drops the marks of what is no longer declared, and begins a pass for each index that is new or has changed. */
 async function matchMarks(
   { store, clock, oldCodeMs }: IndexingRuntime,
   module: string,
@@ -52,10 +55,31 @@ async function matchMarks(
   for (const index of indexes) {
     const stored = marks.find((mark) => mark.index === index.id);
     const mark =
-      stored?.version === index.version
+      stored && isCurrent(stored, index)
         ? stored
-        : newMark(clock, module, index, clock.now() + (isNewModule ? 0 : oldCodeMs));
+        : {
+            ...newMark(clock, module, index, clock.now() + (isNewModule ? 0 : oldCodeMs)),
+            trust: trustIn(stored, index),
+          };
     if (mark === stored || (await store.putMark(mark, stored))) passes.push({ index, mark });
   }
   return passes;
+}
+
+function isCurrent(mark: Mark, index: IndexPlan): boolean {
+  if (mark.version !== index.version) return false;
+  // A pass that began with no fingerprint runs to its end, and the index is checked after that.
+  return mark.fingerprint === index.fingerprint || (mark.fingerprint === undefined && mark.stage !== 'finished');
+}
+
+/** What may rely on the index during its new pass. Undefined if the pass builds it, and does not only check it. */
+function trustIn(stored: Mark | undefined, index: IndexPlan): Mark['trust'] {
+  if (!stored) return index.kind === 'listBy' ? 'all' : undefined;
+  if (stored.version !== index.version) return undefined;
+  const before = stored.stage === 'finished' ? 'all' : stored.trust;
+  // Most new defaults are those of new fields, which no index reads. They are no reason to hold up new unique values.
+  const isSuspect =
+    !hasStateVersion(stored, index) ||
+    (stored.fingerprint !== undefined && codeDiffers(stored.fingerprint, index.fingerprint));
+  return before === 'all' && isSuspect ? 'reads' : before;
 }

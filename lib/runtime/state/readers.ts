@@ -42,16 +42,14 @@ export async function listAggregates(
   if (!aggregate.listBy && names.length === 0) {
     throw new EventspineError('not_listed', `${aggregate.name} has no "lists" and no "listBy". Add one.`);
   }
-  // A released program that has only `listBy` may pass other fields.
-  const unknown =
-    names.length > 0 && Object.keys(query).find((name) => !LIST_OPTIONS.includes(name) && name !== 'mayBeNumbers');
+  const unknown = Object.keys(query).find((name) => !LIST_OPTIONS.includes(name) && name !== 'mayBeNumbers');
   if (unknown)
     throw new Refusal('invalid_query', `A list has no option "${unknown}". ${suggest(unknown, LIST_OPTIONS)}`);
   if (!Number.isInteger(limit) || limit < 1 || limit > LIMITS.listItems) {
     throw new Refusal('invalid_query', `"limit" must be a whole number from 1 to ${LIMITS.listItems}.`);
   }
   if (query.list === undefined) {
-    const wantsSorted = names.length > 0 && (query.from ?? query.to ?? query.order) !== undefined;
+    const wantsSorted = (query.from ?? query.to ?? query.order) !== undefined;
     if (aggregate.listBy && !wantsSorted) return readListBy(store, module, aggregate, { ...query, limit }, access);
     throw new Refusal('invalid_query', `"list" must name a list of ${aggregate.name}. ${listChoices(names)}`);
   }

@@ -106,7 +106,7 @@ export class TrackedAggregate {
   }
 
   /**
-   * Has the item written if a timer, an entry or a unique value that it records does not follow from its state. The
+   * Has the item written if a timer, an entry, a unique value or the `listBy` that it records does not follow from its state. The
    * state and its schema version stay exactly as stored, so that older code can still write it.
    */
   touchIfOutdated(): void {
@@ -115,7 +115,14 @@ export class TrackedAggregate {
     this.touched ||=
       (this.exists && this.timers.some(differs)) ||
       findDifference(this.stored?.entries, this.entries()) !== undefined ||
+      this.isMislisted() ||
       this.outdatedValues().length > 0;
+  }
+
+  /** Whether its item is under another value of `listBy` than its state gives. */
+  isMislisted(): boolean {
+    const { aggregate, stored } = this;
+    return !!aggregate.listBy && this.exists && listValueOf(aggregate, this.snapshot().state) !== stored?.listedBy;
   }
 
   /** The unique values that it records and no longer has. Those that this code does not declare go only with a delete. */
@@ -180,6 +187,7 @@ export class TrackedAggregate {
         ? setTimers(this.timers, stored?.timers, this.snapshot(), newId)
         : { records: stored?.timers, tasks: [] };
     const content = this.changed ? this.changedContent() : stored;
+    const listedBy = this.listedBy(this.aggregate.listBy && this.snapshot().state);
     if (entries) {
       const subject = `With its list entries, the state of ${describeAggregate(this.aggregate, ref.id)}`;
       checkSize(
@@ -190,7 +198,7 @@ export class TrackedAggregate {
       );
     }
     const unique = this.unique.size > 0 ? Object.fromEntries(this.unique) : undefined;
-    return { writes: writesOf(Object.assign({}, content, { timers, entries, unique })), tasks };
+    return { writes: writesOf(Object.assign({}, content, { listedBy, timers, entries, unique })), tasks };
   }
 
   private changedContent(): Omit<StoredAggregate, 'version'> {
@@ -198,6 +206,6 @@ export class TrackedAggregate {
     const subject = `The state of ${describeAggregate(this.aggregate, this.ref.id)}`;
     checkSize('state_too_large', subject, Buffer.byteLength(state), LIMITS.stateBytes);
     const schemaVersion = this.aggregate.version > 1 ? this.aggregate.version : undefined;
-    return { state, schemaVersion, listedBy: this.listedBy(this.aggregate.listBy && this.snapshot().state) };
+    return { state, schemaVersion };
   }
 }

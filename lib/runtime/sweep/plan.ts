@@ -4,6 +4,7 @@ import type { IndexPlan } from '../../model/index-plan.js';
 import type { Source } from '../../model/source.js';
 import { subscriptionRef } from '../delivery/delivery.js';
 import { LOOK_AHEAD_MS } from '../delivery/protocol.js';
+import { fingerprintedIndexes } from '../state/fingerprints.js';
 import type { SubscriptionRef } from '../support/records.js';
 import type { Queue, SweepRuntime } from './ports.js';
 
@@ -28,7 +29,7 @@ export function planOf(subscriber: Subscriber): SubscriptionPlan {
     name,
     ref: subscriptionRef(subscriber),
     sources,
-    ...(reaction.kind === 'indexer' && { indexes: reaction.indexes }),
+    ...(reaction.kind === 'indexer' && { indexes: fingerprintedIndexes(subscriber.module) }),
   };
 }
 

@@ -1,10 +1,10 @@
 import type { App, Subscriber } from '../../model/app.js';
 import { DAY } from '../../model/duration.js';
-import { indexesOf } from '../../model/indexes.js';
 import { maxReceiveCount } from '../../model/retry.js';
 import { summaryOf } from '../../model/source.js';
 import type { OperatedSubscription, RunningApp } from '../../operator/ports.js';
 import type { Bus, BusEntry, Clock } from '../../runtime/ports.js';
+import { fingerprintedIndexes } from '../../runtime/state/fingerprints.js';
 import { type OutboxEvent, writesOf } from '../../runtime/support/records.js';
 import { planOf } from '../../runtime/sweep/plan.js';
 import { MemoryPayloads } from './payloads.js';
@@ -40,9 +40,10 @@ export class World implements Bus {
   finishMarks({ modules }: App = this.app): void {
     for (const module of modules) {
       void this.store.createSecret(module.storedAs);
-      for (const { id: index, version } of indexesOf(module)) {
+      for (const { id: index, version, stateVersion, fingerprint } of fingerprintedIndexes(module)) {
         const empty = { pass: index, rev: index, tasks: {}, found: 0, notBefore: 0, progressedAt: 0 };
-        void this.store.putMark({ module: module.storedAs, index, version, stage: 'finished', ...empty }, undefined);
+        const declared = { module: module.storedAs, index, version, stateVersion, fingerprint };
+        void this.store.putMark({ ...declared, stage: 'finished', ...empty }, undefined);
       }
     }
   }

@@ -66,6 +66,8 @@ test.each([
   ['club api', 'PutItem', 'M#club', false],
   ['club api', 'DeleteItem', 'A#club#Member#a', false],
   ['club.indexer', 'PutItem', 'A#club#Member#a', true],
+  ['club.indexer', 'PutItem', 'M#club', true],
+  ['club.indexer', 'PutItem', 'M#plain', false],
   ['club.indexer', 'PutItem', 'O#club.v1.Any#0', false],
   ['plain api', 'Query', 'E#club#Member#byRank#t', false],
   ['plain api', 'DeleteItem', 'E#plain#Member#byRank#t', true],

@@ -19,9 +19,12 @@ export const INDEXES = {
   unique: { name: ({ state }) => state.name },
 };
 
-/** @param more gives further options of the module, from its declarations */
-export function club(options: object = INDEXES, more = (_declared): object => ({}), name = 'club') {
-  const Member = aggregate('Member', fields, options);
+/**
+ * @param more gives further options of the module, from its declarations
+ * @param shape replaces fields of the state's schema
+ */
+export function club(options: object = INDEXES, more = (_declared): object => ({}), name = 'club', shape = {}) {
+  const Member = aggregate('Member', fields.extend(shape), options);
   const common = { input: fields.extend({ id: z.string() }), id: ({ input }) => input.id };
   const handle = ({ input: { id: _, ...state } }) => state;
   const Put = command('Put', { ...common, upserts: Member, handle });

@@ -31,6 +31,9 @@ async function rolledBack() {
   const app = startVirtual(old.module, [], { requestMs: 0 });
   const cause = { correlationId: 'c' };
   await app.run(call(app.runtime, old.Put, { id: 'a', team: 't', rank: 2, name: 'ann' }, cause));
+  // The newer code's pass has ended.
+  for (const mark of (await app.store.readMarks('club')).marks)
+    await app.store.putMark({ ...mark, stateVersion: 2 }, mark);
   await app.run(call({ ...app.runtime, app: newer }, Put, { id: 'b', team: 't', rank: 1, name: 'bob' }, cause));
   return { ...app, ...old, ...readersOf(app.runtime.store, old.module) };
 }

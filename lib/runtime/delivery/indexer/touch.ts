@@ -1,18 +1,22 @@
 // The indexer's tasks. Each names one index, and some stored aggregates to bring into it.
 import type { Aggregate } from '../../../model/aggregate.js';
 import { EventspineError, messageOf } from '../../../model/errors.js';
-import { type IndexPlan, indexPlan } from '../../../model/index-plan.js';
+import { type IndexPlan, indexPlan, listByPlan } from '../../../model/index-plan.js';
 import type { IndexerReaction } from '../../../model/reaction.js';
 import { reject } from '../../../model/verdicts.js';
 import { commitWork } from '../../commit/commit.js';
 import { taskOf } from '../../events/tasks.js';
-import { aggregateRef, describeAggregate } from '../../state/aggregates.js';
+import { aggregateRef, describeAggregate, isNewer } from '../../state/aggregates.js';
+import { entryOf, recordedEntry } from '../../state/lists/entries.js';
 import type { TrackedAggregate } from '../../state/tracked-aggregate.js';
+import { hashIn } from '../../state/unique/values.js';
 import type { UnitOfWork } from '../../state/unit-of-work.js';
 import { inParallel } from '../../support/concurrency.js';
+import { findDifference } from '../../support/json.js';
 import { isStorageFailure, NotUnique } from '../../support/refusal.js';
 import { type Attempt, type Consumer, type Delivery, finishRow } from '../delivery.js';
 import { causeOf } from '../hops.js';
+import { type Distrust, distrusting } from './distrust.js';
 
 const TOUCHES_AT_ONCE = 2;
 
@@ -26,7 +30,8 @@ export async function runTouch(
   const task = taskOf(delivery);
   if (task?.kind !== 'touch') throw reject('unexpected_event', `${subscriber.name} takes only the tasks of a pass.`);
   const { marks } = await runtime.store.readMarks(subscriber.module.storedAs);
-  if (!marks.some(({ pass }) => pass === task.pass)) {
+  const mark = marks.find(({ pass }) => pass === task.pass);
+  if (!mark) {
     return finishRow(consumer, delivery, attempt, { status: 'skipped', reason: 'its pass was replaced or dropped' });
   }
   const index = indexes.find(({ id, version }) => id === task.index && version === task.version);
@@ -38,11 +43,20 @@ export async function runTouch(
       `This code does not declare version ${task.version} of ${task.index}.`,
     );
   }
+  if ((mark.stateVersion ?? aggregate.version) !== aggregate.version) {
+    throw new EventspineError(
+      'unexpected_event',
+      `This code does not declare version ${mark.stateVersion} of ${aggregate.name}.`,
+    );
+  }
+  const distrust = distrusting(runtime, mark.module, marks);
+  // After a rollback, an index that was complete also holds what the newer code recorded, and that stays.
+  const skipsNewer = mark.trust !== undefined || index.kind === 'listBy';
 
   // One aggregate that cannot be indexed does not stop the others, so the error names all that need mending.
   const [duplicates, failures] = [[] as string[], [] as string[]];
   await inParallel(task.ids, TOUCHES_AT_ONCE, (id) =>
-    touch(consumer, delivery, attempt, { index, aggregate, id }).catch((error: unknown) => {
+    touch(consumer, delivery, attempt, { index, aggregate, id, distrust, skipsNewer }).catch((error: unknown) => {
       if (isStorageFailure(error) || attempt.signal.aborted) throw error;
       const described = describeAggregate(aggregate, id);
       if (error instanceof NotUnique)
@@ -56,12 +70,20 @@ export async function runTouch(
   return finishRow(consumer, delivery, attempt, { status: 'done' });
 }
 
+interface Touch {
+  readonly index: IndexPlan;
+  readonly aggregate: Aggregate;
+  readonly id: string;
+  readonly distrust: Distrust;
+  readonly skipsNewer: boolean;
+}
+
 /** A value is taken in a second commit, so that a duplicate holds up neither the lists nor the timers. */
 async function touch(
   { runtime, subscriber }: Consumer,
   delivery: Delivery,
   { deadline, signal }: Attempt,
-  { index, aggregate, id }: { index: IndexPlan; aggregate: Aggregate; id: string },
+  { index, aggregate, id, distrust, skipsNewer }: Touch,
 ): Promise<void> {
   signal.throwIfAborted();
   const ref = aggregateRef(subscriber.module, aggregate, id);
@@ -70,9 +92,39 @@ async function touch(
       name: subscriber.name,
       cause: causeOf(subscriber, delivery),
       deadline,
-      decide: async (unit) => change(await unit.track(aggregate, ref), unit),
+      decide: async (unit) => {
+        const stored = await runtime.store.getAggregate(ref);
+        if (skipsNewer && isNewer(aggregate, stored)) return;
+        await change(await unit.track(aggregate, ref, async () => stored), unit);
+      },
     });
-  await commit((tracked) => tracked.touchIfOutdated());
+  await commit(async (tracked) => {
+    tracked.touchIfOutdated();
+    await distrust(outdatedIndexes(tracked).map((outdated) => outdated.id));
+  });
   const unique = aggregate.unique.find((one) => indexPlan('unique', aggregate, one).id === index.id);
   if (unique) await commit((tracked, unit) => unit.markers.take(tracked, unique));
+}
+
+/** A touch repairs all of an aggregate's indexes, so the passes of the others would find no difference later. */
+function outdatedIndexes(tracked: TrackedAggregate): IndexPlan[] {
+  if (!tracked.exists) return [];
+  const { aggregate, stored } = tracked;
+  const snapshot = tracked.snapshot();
+  const lists = aggregate.lists.filter((list) =>
+    findDifference(recordedEntry(stored?.entries, list.name), entryOf(aggregate, list, snapshot)),
+  );
+  const values = aggregate.unique.filter((unique) => {
+    try {
+      return hashIn(aggregate, unique, snapshot) !== tracked.unique.get(unique.name);
+    } catch {
+      // The value's own pass reports this, and the other indexes need not wait for it.
+      return false;
+    }
+  });
+  return [
+    ...lists.map((list) => indexPlan('list', aggregate, list)),
+    ...values.map((unique) => indexPlan('unique', aggregate, unique)),
+    ...(tracked.isMislisted() ? [listByPlan(aggregate)] : []),
+  ];
 }

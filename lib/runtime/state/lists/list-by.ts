@@ -6,7 +6,7 @@ import type { ListPage, ListQuery } from '../../../model/reading.js';
 import type { CommandStore } from '../../ports.js';
 import { Refusal } from '../../support/refusal.js';
 import { isKeyText, isNewer, listValueOf, snapshotOf } from '../aggregates.js';
-import { indexBuilding } from '../marks.js';
+import { indexBuilding, requireListBy } from '../marks.js';
 import { CursorCipher, invalidCursor, type ListAccess, MAX_EXAMINED, PAGE_BYTES } from './pages.js';
 
 const BATCH_SIZE = 25;
@@ -26,6 +26,7 @@ export async function readListBy(
 ): Promise<ListPage> {
   if (!isKeyText(by)) throw new Refusal('invalid_query', `"by" must be 1 to ${LIMITS.idBytes} bytes of text.`);
   await access?.checkList(undefined, by);
+  await requireListBy(store, module.storedAs, aggregate);
   const type = { module: module.storedAs, aggregate: aggregate.storedAs };
   const cipher = async (): Promise<CursorCipher> => {
     const { secret } = await store.readMarks(type.module, (recent) => recent.secret !== undefined);

@@ -1,6 +1,5 @@
 // Reads a page of one of an aggregate's `lists`: one query for the entries, and one batch for their aggregates.
 import type { Aggregate, Snapshot } from '../../../model/aggregate.js';
-import { EventspineError } from '../../../model/errors.js';
 import { indexPlan } from '../../../model/index-plan.js';
 import { LIMITS } from '../../../model/limits.js';
 import type { DeclaredList } from '../../../model/lists.js';
@@ -11,7 +10,7 @@ import { findDifference } from '../../support/json.js';
 import type { SortedListRef, StoredAggregate } from '../../support/records.js';
 import { Refusal } from '../../support/refusal.js';
 import { isNewer, snapshotOf } from '../aggregates.js';
-import { requireFinished } from '../marks.js';
+import { requireFinished, staleEntry } from '../marks.js';
 import { entryOf, recordedEntry } from './entries.js';
 import { CursorCipher, type ListAccess, MAX_EXAMINED, PAGE_BYTES } from './pages.js';
 import { type Bounds, type KeyRange, rangesOf, WHOLE_LIST } from './ranges.js';
@@ -159,10 +158,7 @@ export class SortedList {
     const recorded = recordedEntry(stored.entries, this.list.name);
     if (isNewer(this.aggregate, stored)) return recorded && item;
     if (!findDifference(recorded, entryOf(this.aggregate, this.list, item))) return recorded && item;
-    throw new EventspineError(
-      'index_stale',
-      `The list ${this.label} does not match the state of ${JSON.stringify(id)}. If its "by" or "sort" has changed, raise its "version". If older code has written since it was indexed, run: eventspine reindex ${this.label}`,
-    );
+    throw await staleEntry(this.store, this.ref.module, indexPlan('list', this.aggregate, this.list), id);
   }
 }
 

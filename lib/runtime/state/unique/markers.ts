@@ -6,7 +6,7 @@ import type { CommandStore } from '../../ports.js';
 import { ownField } from '../../support/json.js';
 import type { MarkerRef, WriteOf } from '../../support/records.js';
 import { NotUnique } from '../../support/refusal.js';
-import { indexBuilding, marksIfFinished } from '../marks.js';
+import { canTakeValues, indexBuilding } from '../marks.js';
 import type { TrackedAggregate } from '../tracked-aggregate.js';
 import { hashIn, markerKey } from './values.js';
 
@@ -66,9 +66,15 @@ export class Markers {
     // An earlier step of this commit gave the value up, and a later one has it back.
     if (!isNew && ownField(tracked.stored?.unique ?? {}, unique.name) === hash) return this.take(tracked, unique);
     const index = indexPlan('unique', aggregate, unique);
-    if (await marksIfFinished(this.store, ref.module, index)) return this.take(tracked, unique);
-    // An aggregate that has not been indexed may have the same value. One that only keeps its own is left to the pass.
-    if (isNew) throw indexBuilding(index.label);
+    if (!(await canTakeValues(this.store, ref.module, index))) {
+      // An aggregate that has not been indexed may have the same value. One that only keeps its own is left to the pass.
+      if (isNew) throw indexBuilding(index.label);
+      return;
+    }
+    await this.take(tracked, unique).catch((error: unknown) => {
+      // This commit did not make the duplicate, and refusing it would not end it. A pass names both aggregates.
+      if (isNew || !(error instanceof NotUnique)) throw error;
+    });
   }
 
   /** Makes the aggregate the owner of the value that its state has. */
