@@ -97,7 +97,7 @@ export const billing = defineModule('billing', {
         let cursor: string | undefined;
         do {
           const page = await list(Invoice, { by: event.date, cursor });
-          for (const { id } of page.items) await dispatch(MarkOverdue, { rental_id: id });
+          for (const { id } of page.items) await dispatch(MarkOverdue, { rental_id: id }, { key: id });
           cursor = page.cursor;
         } while (cursor);
       },

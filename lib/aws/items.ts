@@ -133,9 +133,9 @@ export function outboxItem(event: OutboxEvent): Item {
 }
 
 function requestValues(record: RequestRecord): Record<string, string | number | undefined> {
-  const { fingerprint, answer, correlationId: correlation, events, expiresAt, input, listed } = record;
+  const { fingerprint, answer, correlationId: correlation, events, expiresAt, input } = record;
   const ttl = expiresAt === Infinity ? undefined : toTtl(expiresAt);
-  return { fingerprint, answer, correlation, caused: eventsJson(events), ttl, input, listed };
+  return { fingerprint, answer, correlation, caused: eventsJson(events), ttl, input };
 }
 
 export function requestItem(module: string, requestId: string, record: RequestRecord): Item {
@@ -152,13 +152,12 @@ export function toRequest(item: Item): RequestRecord {
     expiresAt: item.ttl ? number(item, 'ttl') * SECOND : Infinity,
     access: item.access?.S,
     input: item.input?.S,
-    listed: item.listed?.S,
   };
 }
 
 export function dispatchItem(ref: DeliveryRef, record: DispatchRecord): Item {
-  const { requestId: sk, operation, target, place, changed } = record;
-  return toItem({ pk: dispatchPartition(ref), sk }, { ...requestValues(record), operation, target, place, changed });
+  const { requestId: sk, operation, target, place } = record;
+  return toItem({ pk: dispatchPartition(ref), sk }, { ...requestValues(record), operation, target, place });
 }
 
 export function toDispatch(item: Item): DispatchRecord {
@@ -168,7 +167,6 @@ export function toDispatch(item: Item): DispatchRecord {
     operation: text(item, 'operation'),
     target: item.target?.S,
     place: item.place && number(item, 'place'),
-    changed: item.changed?.S as DispatchRecord['changed'],
   };
 }
 

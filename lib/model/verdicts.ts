@@ -61,7 +61,13 @@ export function isFrameworkError(error: unknown, ...codes: string[]): boolean {
   return error instanceof EventspineError && codes.includes(error.code) && !isVerdict(error);
 }
 
-/** Whether a workflow's tool was refused, or `reject` was thrown. With a code, whether it was for that reason. */
+/** Whether it is a `reject`, or the recorded refusal of a workflow's tool. */
+export function isRejection(error: unknown): error is Rejection {
+  return isVerdict(error) && error.verdict === 'reject';
+}
+
+/** Whether a dispatch or a workflow's tool was refused, or `reject` was thrown. With a code, whether it was for that reason. */
 export function isRefusal(error: unknown, code?: string): error is Rejection {
-  return isVerdict(error) && error.verdict === 'reject' && (code === undefined || error.code === code);
+  const isRefused = isRejection(error) || isFrameworkError(error, 'guard_failed', 'already_exists', 'not_found');
+  return isRefused && (code === undefined || (error as Rejection).code === code);
 }

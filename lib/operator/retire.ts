@@ -72,7 +72,11 @@ export async function planRetirement(
     ...ref,
     open: await countRows(app, ref, 'open'),
     dead: await countRows(app, ref, 'dead'),
-    recordedUntil: isoTime(Math.min(...cursors.map(({ position }) => timeOf(position)))),
+    recordedUntil: isoTime(
+      Math.min(
+        ...cursors.map(({ eventName, position }) => (eventName.endsWith('*') ? app.clock.now() : timeOf(position))),
+      ),
+    ),
     ...dependents,
   };
 }

@@ -149,6 +149,13 @@ describe.each(STORES)('CommandStore $name', ({ open }) => {
     expect(found.map(({ requestId, operation }) => requestId + operation)).toEqual([...'abcde'].map((id) => `${id}Do`));
   });
 
+  test('a request key keeps who may get its answer', async () => {
+    const key = request();
+    const stored = { ...record(T), access: '{"names":["tenant"]}' };
+    await commit({ claim: { ...claim(key, T), record: stored } });
+    expect(await store.getRequest(key)).toEqual(stored);
+  });
+
   test.each(['module', 'operation', 'caller', 'key'])('a request with another %s has its own key', async (field) => {
     const key = request();
     await commit({ claim: claim(key, T) });

@@ -234,8 +234,6 @@ export interface RequestRecord {
   readonly access?: string | undefined;
   /** For a plain handler's dispatch, a hash of its input. Format 1 did not store it. */
   readonly input?: string | undefined;
-  /** For a plain handler's dispatch, a hash of the ids that the handler had listed. Format 1 did not store it. */
-  readonly listed?: string | undefined;
 }
 
 /**
@@ -247,10 +245,8 @@ export interface DispatchRecord extends RequestRecord {
   readonly operation: string;
   /** For a dispatch with no key, the id of its aggregate. It is empty if the input does not determine the id. */
   readonly target?: string | undefined;
-  /** For a dispatch with no key, its position among those with the same operation and target, counting from 1. */
+  /** For a dispatch with no key, 1. Earlier releases counted those with the same operation and target. */
   readonly place?: number | undefined;
-  /** Set when a later run was treated as a repeat of this dispatch, although its input or listed ids differed. */
-  readonly changed?: 'input' | 'list' | 'omission' | undefined;
 }
 
 /** One item of a transaction. Each kind has its condition. */

@@ -3,7 +3,7 @@ import { LIMITS } from '../../model/limits.js';
 import { checkOwn } from '../../model/module.js';
 import type { WorkflowReaction } from '../../model/reaction.js';
 import { taskTypeOf } from '../../model/source.js';
-import { isFrameworkError, isRefusal } from '../../model/verdicts.js';
+import { isFrameworkError, isRejection } from '../../model/verdicts.js';
 import { runOperation } from '../commands/run-operation.js';
 import { countBytes } from '../commit/limits.js';
 import { type Consumer, callerOf } from '../delivery/delivery.js';
@@ -77,7 +77,7 @@ export class CommitStage implements Stage {
       restore('checked');
       const hasNothingToDo = isFrameworkError(error, 'guard_failed', 'already_exists');
       if (isUndo && (hasNothingToDo || error instanceof AlreadyDeleted)) return {};
-      if (isUndo || !(hasNothingToDo || isRefusal(error))) throw error;
+      if (isUndo || !(hasNothingToDo || isRejection(error))) throw error;
       const { code, message } = error as Refusal;
       return { refusal: { code, message: shortened(message) } };
     }

@@ -2,7 +2,7 @@
 import { EventspineError } from '../../model/errors.js';
 import type { WorkflowReaction } from '../../model/reaction.js';
 import type { Received } from '../../model/selector.js';
-import { isRefusal } from '../../model/verdicts.js';
+import { isRejection } from '../../model/verdicts.js';
 import { runCommandReaction } from '../delivery/command/command-reaction.js';
 import { type Attempt, type Consumer, type Delivery, finishRow, subscriptionRef } from '../delivery/delivery.js';
 import { handlerTools, runHandler } from '../delivery/handler/handler-reaction.js';
@@ -150,7 +150,7 @@ async function runCall(run: RunDelivery, task: TaskOf<'call'>): Promise<string> 
     if (value instanceof Error) throw value;
     outcome = value === undefined ? {} : { value: JSON.parse(toJson(value, `The result of "${task.name}"`)) };
   } catch (error) {
-    if (found.isUndo || !isRefusal(error)) throw error;
+    if (found.isUndo || !isRejection(error)) throw error;
     outcome = { refusal: { code: error.code, message: shortened(error.message) } };
   }
   // A function that returns only because its time is up has failed.

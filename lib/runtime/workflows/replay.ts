@@ -1,7 +1,7 @@
 // Runs a workflow's code against its journal. It answers the tools that have finished, and begins none.
 import { definitionError, EventspineError } from '../../model/errors.js';
 import type { Received } from '../../model/selector.js';
-import { isRefusal, Rejection } from '../../model/verdicts.js';
+import { isRejection, Rejection } from '../../model/verdicts.js';
 import type { Journal, KeptEvent, ToolEntry } from '../state/journal.js';
 import { ObservedPromise } from '../support/observed-promise.js';
 import { refusalMessage } from './call-failures.js';
@@ -214,7 +214,7 @@ export async function findRequest(code: Code, journal: Journal, { name, kind, un
     }
     const found = replay.pending.get(name)?.request;
     if (found) return found;
-    if (undo === undefined && mainOutcome && 'error' in mainOutcome && !isRefusal(mainOutcome.error))
+    if (undo === undefined && mainOutcome && 'error' in mainOutcome && !isRejection(mainOutcome.error))
       throw mainOutcome.error;
     throw replay.diverged(`its code no longer reaches the ${kind} "${name}"`);
   } finally {

@@ -2,7 +2,7 @@
 // that it is given, and does all else through its stage.
 import { definitionError, EventspineError } from '../../model/errors.js';
 import { LIMITS } from '../../model/limits.js';
-import { isRefusal } from '../../model/verdicts.js';
+import { isRejection } from '../../model/verdicts.js';
 import { shortened } from '../delivery/protocol.js';
 import type { RunWork } from '../events/tasks.js';
 import type { Journal, ToolEntry } from '../state/journal.js';
@@ -112,7 +112,7 @@ class Turn {
     const isMain = this.undo === undefined;
     const error =
       outcome && ('error' in outcome ? outcome : outcome.value instanceof Error && { error: outcome.value });
-    if (error && !(isMain && isRefusal(error.error))) throw error.error;
+    if (error && !(isMain && isRejection(error.error))) throw error.error;
     if (isMain && journal.ending) {
       replay.checkReached(({ undo }) => undo === undefined);
       return true;
@@ -122,7 +122,7 @@ class Turn {
     if (forgotten) throw new EventspineError('not_awaited', `${code.label} returned without "${forgotten}". Await it.`);
     if (!isMain) return true;
     this.checkReached();
-    if (error && isRefusal(error.error)) {
+    if (error && isRejection(error.error)) {
       journal.ending = { status: 'failed', error: { code: error.error.code, message: shortened(error.error.message) } };
     } else if ('value' in outcome) {
       const result =

@@ -116,9 +116,10 @@ describe('an open row', () => {
 
   it('waits for the next sweep when time is up', async () => {
     const app = start({ subscriptions: [listening()] }, SECOND);
+    await app.sweepAt(0);
     for (let n = 0; n < 300; n++) await app.put(idAt(n), { status: 'pending', due: START + n });
     // Four batches of ten go side by side, and take two requests. There is time to begin two such rounds.
-    expect(await app.sweepAt(HOUR, 17 * SECOND)).toHaveLength(80);
+    expect(await app.sweepAt(HOUR, 16 * SECOND)).toHaveLength(80);
   });
 
   it('is logged when the queue refuses it', async () => {
@@ -194,7 +195,7 @@ describe('recording', () => {
 describe('a part that fails', () => {
   it.each([
     ['putCursor', undefined, 1],
-    ['listEventIds', 3600, 1],
+    ['listEventIds', undefined, 1],
     ['listDue', 300, 0],
   ])('in %s is logged, and stops no other', async (method, age, sent) => {
     const app = start({ subscriptions: [listening()] });
@@ -421,6 +422,7 @@ describe('the time of a sweep', () => {
     const module = defineModule('m', { subscriptions: [listening({ on: [Asked, Other] })] });
     const app = startVirtual(module, [Asked, Other], { requestMs: 0 });
     const reads = [];
+    await app.sweepAt(0);
     app.faults.listEventIds = reading(app, reads);
     await app.sweepAt(HOUR, 8 * SECOND);
     // Recording has four seconds, and four shards are read at once.
@@ -435,6 +437,7 @@ describe('the time of a sweep', () => {
   it('is halved for each of two rounds of slow subscriptions', async () => {
     const app = start({ subscriptions: [...'abcdefgh'].map((name) => listening({}, name)) });
     const reads = [];
+    await app.sweepAt(0);
     app.faults.listEventIds = reading(app, reads);
     await app.sweepAt(HOUR, 4 * SECOND);
     // The first round may record for one second, and the second for half of the three that are left.

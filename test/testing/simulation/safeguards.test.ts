@@ -81,8 +81,8 @@ it.each([
   [
     "the sweep's recording",
     'sweep/record-events.ts',
-    'await putPending(step, cursor, missing);',
-    '',
+    '!(await putRows(step, cursor, missing, overtaken))',
+    'false',
     /has neither handled nor given up/,
   ],
   ["a wait's end", 'delivery/protocol.ts', 'if (now < notBefore) {', 'if (false) {', /early|was not due/],

@@ -1,6 +1,6 @@
 // What a plain handler's dispatch does when it fails.
 import { setImmediate } from 'node:timers/promises';
-import { aggregate, command, defineModule, event, subscription } from 'eventspine';
+import { aggregate, command, defineModule, event, isRefusal, subscription } from 'eventspine';
 import { createTestApp } from 'eventspine/testing';
 import { afterEach, expect, it, vi } from 'vitest';
 import * as z from 'zod';
@@ -54,6 +54,15 @@ it('lets a handler catch a refusal, even some time after it came', async () => {
     }
   });
   expect(outcome).toMatchObject({ status: 'done', attempts: 1, cents: 5 });
+});
+
+it.each([
+  ['a false guard', { cents: 0 }, [true, true, false]],
+  ['an input that does not fit', {}, [false, false, false]],
+])('tells by isRefusal whether %s is a refusal', async (_, input, expected) => {
+  let caught: unknown;
+  await run(({ dispatch }) => dispatch(Credit, input).catch((error) => (caught = error)));
+  expect([isRefusal(caught), isRefusal(caught, 'guard_failed'), isRefusal(caught, 'other')]).toEqual(expected);
 });
 
 it('does not lose a dispatch whose storage failure the handler swallows', async () => {
