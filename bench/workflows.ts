@@ -5,6 +5,7 @@ import { runInNewContext } from 'node:vm';
 import { systemClock } from '../lib/aws/system-clock.js';
 import type { Received } from '../lib/model/selector.js';
 import type { Journal, KeptEvent } from '../lib/runtime/state/journal.js';
+import { RunLog } from '../lib/runtime/state/run-log.js';
 import { idle } from '../lib/runtime/support/concurrency.js';
 import { Replay } from '../lib/runtime/workflows/replay.js';
 import { Begin } from './apps/processes.js';
@@ -25,7 +26,7 @@ async function replayOnce(): Promise<number> {
     order: at + 1,
     value: { id: 'x', version: 1 },
   }));
-  const stored = JSON.stringify({ status: 'running', hops: 0, start, tools, mailbox: [] });
+  const stored = JSON.stringify({ status: 'running', native: true, hops: 0, start, tools, mailbox: [] });
   const run = async ({ step }: { step(...args: unknown[]): Promise<unknown> }): Promise<string> => {
     for (const { name } of tools) await step(name, Begin, {});
     return 'end';
@@ -38,11 +39,10 @@ async function replayOnce(): Promise<number> {
     idle: () => idle(systemClock),
   };
   const before = process.cpuUsage();
-  const replay = new Replay(code, JSON.parse(stored) as Journal);
-  await replay.beginRun();
+  const replay = new Replay(code, new RunLog(JSON.parse(stored) as Journal));
   await replay.catchUp();
   const { user, system } = process.cpuUsage(before);
-  assert.deepEqual(replay.outcome, { value: 'end' });
+  assert.deepEqual(replay.phase.outcome, { value: 'end' });
   return (user + system) / 1000;
 }
 

@@ -14,10 +14,12 @@ import {
   dispatchItem,
   type Item,
   outboxItem,
+  pageItem,
   requestItem,
   text,
   toAggregate,
   toItem,
+  toPage,
   toRequest,
 } from './items.js';
 import {
@@ -28,6 +30,7 @@ import {
   LIST_INDEX,
   listKey,
   markerKey,
+  pagePartition,
   requestKey,
   withoutAggregatePrefix,
 } from './keys.js';
@@ -68,6 +71,18 @@ export function commandStore(table: Table): CommandStore {
         Limit: limit,
       });
       return { items: items.map((item) => text(item, 'sk')), more };
+    },
+    async listPages(ref, { from, to, limit }) {
+      const { items, more } = await table.query({
+        KeyConditionExpression: 'pk = :pk AND sk BETWEEN :from AND :to',
+        ExpressionAttributeValues: attributes({ ':pk': pagePartition(ref), ':from': from, ':to': to }),
+        ConsistentRead: true,
+        Limit: limit,
+      });
+      return { items: items.map(toPage), more };
+    },
+    async expirePage(ref, page, expiresAt) {
+      await table.put(pageItem(ref, page, expiresAt));
     },
     async getOwner(ref) {
       const item = await table.get(markerKey(ref));
@@ -119,8 +134,13 @@ function actionOf(TableName: string, write: Write): TransactWriteItem {
     }
     case 'event':
       return put(outboxItem(write));
+    case 'page':
+      return put(pageItem(write.ref, write.page));
     case 'delivery':
-      return put(deliveryItem(write.ref, write.row), rowCondition({ is: 'unfinished' }));
+      return put(
+        deliveryItem(write.ref, write.row),
+        rowCondition(write.seen ? { is: 'unchanged', ...write.seen } : { is: 'unfinished' }),
+      );
     case 'unfinished':
       return check(deliveryKey(write.ref), rowCondition({ is: 'unfinished' }));
     case 'request':

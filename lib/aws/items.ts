@@ -2,6 +2,7 @@
 import type { AttributeValue } from '@aws-sdk/client-dynamodb';
 import { SECOND } from '../model/duration.js';
 import { EventspineError } from '../model/errors.js';
+import { workflowRefOf } from '../runtime/state/journal.js';
 import {
   type AggregateRef,
   type DeliveryRef,
@@ -11,9 +12,11 @@ import {
   type FinishedRow,
   isFinished,
   type OutboxEvent,
+  type PagesRef,
   type RateRecord,
   type RateRef,
   type RequestRecord,
+  type RunPage,
   type StoredAggregate,
   type UnfinishedRow,
   type Waiter,
@@ -27,7 +30,9 @@ import {
   type Key,
   listKey,
   outboxKey,
+  pagePartition,
   rateKey,
+  readAggregateKey,
   requestKey,
   timeOfDueKey,
   waiterKey,
@@ -37,6 +42,8 @@ import {
 export type Item = Record<string, AttributeValue>;
 
 const FORMAT = 1;
+/** The format of a run's pages, and of a run that code from before them would misread. */
+const RUN_FORMAT = 2;
 /**
  * The revision of every finished row. The write that finishes a row does not know its current revision, so it stores
  * one above all others. A writer that read an earlier revision then fails its condition, and cannot reopen the row.
@@ -68,8 +75,8 @@ function corrupt(item: Item, name: string): never {
   throw new EventspineError('corrupt_item', `The item ${item.pk?.S} ${item.sk?.S} has no valid "${name}".`);
 }
 
-export function checkFormat(item: Item): void {
-  if (number(item, 'format') <= FORMAT) return;
+export function checkFormat(item: Item, newest: number = FORMAT): void {
+  if (number(item, 'format') <= newest) return;
   throw new EventspineError('newer_format', `The item ${item.pk?.S} is from a newer eventspine. Upgrade this one.`);
 }
 
@@ -106,12 +113,25 @@ export function aggregateItem(ref: AggregateRef, stored: StoredAggregate): Item 
   );
   return {
     ...unknownAttributes,
-    ...toItem(aggregateKey(ref), { version, state, schema, list, timers, entries, unique, sequence, latest, ttl }),
+    ...toItem(aggregateKey(ref), {
+      format: stored.format ?? FORMAT,
+      version,
+      state,
+      schema,
+      list,
+      timers,
+      entries,
+      unique,
+      sequence,
+      latest,
+      ttl,
+    }),
   };
 }
 
 export function toAggregate(item: Item): StoredAggregate {
-  checkFormat(item);
+  const isRun = workflowRefOf(readAggregateKey(text(item, 'pk'))) !== undefined;
+  checkFormat(item, isRun ? RUN_FORMAT : FORMAT);
   const unknown = Object.entries(item).filter(([name]) => !AGGREGATE_ATTRIBUTES.has(name));
   return {
     version: number(item, 'version'),
@@ -124,8 +144,21 @@ export function toAggregate(item: Item): StoredAggregate {
     sequence: item.sequence && number(item, 'sequence'),
     latest: item.latest?.S,
     expiresAt: item.ttl && number(item, 'ttl') * SECOND,
+    format: number(item, 'format') === RUN_FORMAT ? RUN_FORMAT : undefined,
     unknownAttributes: unknown.length > 0 ? Object.fromEntries(unknown) : undefined,
   };
+}
+
+export function pageItem(ref: PagesRef, { key, text: records }: RunPage, expiresAt?: number): Item {
+  return toItem(
+    { pk: pagePartition(ref), sk: key },
+    { format: RUN_FORMAT, records, ttl: expiresAt && toTtl(expiresAt) },
+  );
+}
+
+export function toPage(item: Item): RunPage {
+  checkFormat(item, RUN_FORMAT);
+  return { key: text(item, 'sk'), text: text(item, 'records') };
 }
 
 export function outboxItem(event: OutboxEvent): Item {

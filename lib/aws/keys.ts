@@ -6,6 +6,7 @@ import type {
   EventRef,
   ListRef,
   MarkerRef,
+  PagesRef,
   RateRef,
   SortedListRef,
   SubscriptionRef,
@@ -108,6 +109,11 @@ export function dispatchPartition({ module, subscription, eventId }: DeliveryRef
   return `R#${module}#${subscription}#${eventId}`;
 }
 
+/** Holds one run's pages, by their keys. */
+export function pagePartition({ module, subscription, log }: PagesRef): string {
+  return `J#${module}#${subscription}#${log}`;
+}
+
 export function waiterKey({ module, subscription, aggregate }: WaitersRef, behind: string): Key {
   return { pk: `W#${module}#${subscription}#${aggregate}`, sk: behind };
 }
@@ -138,6 +144,7 @@ export const leadingKeys = {
   moduleDeliveries: (module: string): string => `D#${module}#*`,
   cursors: cursorPartition,
   dispatches: (ref: SubscriptionRef): string => dispatchPartition({ ...ref, eventId: '*' }),
+  pages: (ref: SubscriptionRef): string => pagePartition({ ...ref, log: '*' }),
   tasks: (module: string): string => `${OUTBOX_PREFIX}${taskTypeOf({ storedAs: module }, { storedAs: '*' })}`,
   rates: (ref: SubscriptionRef): string => rateKey({ ...ref, key: '*' }).pk,
   waiters: (ref: SubscriptionRef): string => waiterKey({ ...ref, aggregate: '*' }, '').pk,

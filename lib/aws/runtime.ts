@@ -28,5 +28,6 @@ export function runtimeFromSettings<Store>(
     retentionMs: Number(setting('EVENTSPINE_RETENTION_MS')),
     payloads,
     tracing,
+    memory: new Map(),
   };
 }

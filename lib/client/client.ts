@@ -67,6 +67,7 @@ export function createClient(app: App): Client {
     history: async (aggregate, id, options) => historyAccess(app, runtimeOf().store).history(aggregate, id, options),
     runOf: async (workflow, id) => runAccess(runtimeOf()).runOf(workflow, id),
     cancel: async (workflow, id) => runAccess(runtimeOf()).cancel(workflow, id),
+    terminate: async (workflow, id) => runAccess(runtimeOf()).terminate(workflow, id),
     async query(query, input, options = {}) {
       checkOptions('query', options, ['caller']);
       const { caller = CLIENT } = options;

@@ -10,12 +10,14 @@ import { isAllowed, viewOf } from '../runtime/commands/access.js';
 import { listAccess } from '../runtime/commands/item-access.js';
 import { runQuery } from '../runtime/commands/run-query.js';
 import { subscriptionRef } from '../runtime/delivery/delivery.js';
-import { receive } from '../runtime/events/receiving.js';
+import { receiveKept } from '../runtime/events/receiving.js';
 import type { Runtime } from '../runtime/ports.js';
 import { aggregateRef, notFound } from '../runtime/state/aggregates.js';
 import { readJournal, runIn } from '../runtime/state/journal.js';
 import type { Bounds } from '../runtime/state/lists/ranges.js';
 import { LIST_OPTIONS, listAggregates } from '../runtime/state/readers.js';
+import { logOf } from '../runtime/state/run-log.js';
+import { readStart } from '../runtime/state/run-pages.js';
 import { Refusal } from '../runtime/support/refusal.js';
 import { toOutput } from '../runtime/support/validation.js';
 import { withoutCallFailures } from '../runtime/workflows/call-failures.js';
@@ -62,14 +64,13 @@ export async function answerRun(
 ): Promise<Run> {
   const id = idIn(request);
   const subscriber = findNamed('workflow', app.subscribers, workflow.name);
-  const journal = await readJournal(store, subscriptionRef(subscriber), id);
-  const stored = runIn(id, journal);
-  const run = stored && withoutCallFailures(stored, journal);
-  if (
-    !run ||
-    !journal.start ||
-    !(await isAllowed(exposure, { ...(await receive(subscriber, journal.start)), caller, id }))
-  ) {
+  const ref = subscriptionRef(subscriber);
+  const journal = await readJournal(store, ref, id);
+  const [stored, start] = [runIn(id, journal), await readStart(store, ref, journal)];
+  // Only the code of a run that format 1 began was given the text of a failed call.
+  const run =
+    stored && (journal.native ? stored : withoutCallFailures(stored, (await logOf(store, ref, journal)).tools));
+  if (!run || !start || !(await isAllowed(exposure, { ...(await receiveKept(subscriber, start)), caller, id }))) {
     throw new Refusal('not_found', `${workflow.name} has no run ${JSON.stringify(id)}.`);
   }
   const { view, output } = exposure;

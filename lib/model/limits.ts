@@ -21,8 +21,9 @@ export const LIMITS = {
   sortBytes: 256,
   /** Of lists, and again of unique values. One commit can then move them all, and still has room for its events. */
   indexes: 20,
-  runNames: 1000,
-  mailboxBytes: 128 * KB,
+  runNames: 25_000,
+  /** A run's log, with its results and its mailbox. */
+  runBytes: 16 * 1024 * KB,
   toolNameLength: 200,
   afterDays: 365,
   hops: 32,

@@ -25,6 +25,12 @@ type IsPlain<T> = NoInfer<[T] extends [Plainly<T>] ? unknown : { readonly mustRe
 
 type StepAnswer<O extends Operation> = AnswerOf<O> extends { readonly result: infer Result } ? Result : AnswerOf<O>;
 
+export interface EachResult {
+  readonly done: number;
+  readonly discarded: number;
+  readonly discardedIds: readonly string[];
+}
+
 interface Where<E> {
   /** An event for which this is false stays in the mailbox. */
   readonly where?: (received: ReceivedOn<E>) => boolean;
@@ -55,13 +61,16 @@ export interface RunTools<
   waitFor<const E extends Events<Awaited>>(
     name: string,
     events: E,
-    options?: Where<E> & { readonly timeout?: undefined },
+    options?: Where<E> & { readonly timeout?: undefined; readonly unless?: undefined },
   ): Promise<ReceivedOn<E>>;
-  /** Gives undefined at the timeout. */
+  /** Gives undefined at the timeout, or once the promise `unless` has settled. */
   waitFor<const E extends Events<Awaited>>(
     name: string,
     events: E,
-    options: Where<E> & { readonly timeout: Duration | Date | undefined },
+    options: Where<E> & {
+      readonly timeout?: Duration | Date | undefined;
+      readonly unless?: Promise<unknown> | undefined;
+    },
   ): Promise<ReceivedOn<E> | undefined>;
   sleep(name: string, until: Duration | Date): Promise<void>;
   emit<E extends Emitted>(name: string, contract: E, data: DeepReadonly<InputOf<E['schema']>>): Promise<void>;
@@ -71,10 +80,16 @@ export interface RunTools<
     aggregate: A,
     query: Omit<ListQuery, 'list' | 'cursor' | 'limit'> & { readonly list: A['lists'][number]['name'] },
     fn: (tools: HandlerTools & { readonly item: Snapshot<StateOf<A>> }) => unknown,
-    options?: { readonly rateLimit?: ToolRateLimit },
-  ): Promise<{ readonly done: number; readonly discarded: number }>;
+    options?: {
+      /** With `'continue'`, an item that fails for good is discarded. @default 'dead_letter' */
+      readonly onFailure?: 'dead_letter' | 'continue';
+      readonly rateLimit?: ToolRateLimit;
+    },
+  ): Promise<EachResult>;
   /** Registers what to do if the run fails or is cancelled. Returns a function that withdraws it. */
   undo(fn: () => Promise<unknown>): () => void;
+  /** The name is what an operator sees if the run is stuck in this undo. */
+  undo(name: string, fn: () => Promise<unknown>): () => void;
   /** The time of the last thing that the run has seen happen. It is the same in every replay. */
   now(): Date;
 }

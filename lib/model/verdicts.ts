@@ -61,13 +61,25 @@ export function isFrameworkError(error: unknown, ...codes: string[]): boolean {
   return error instanceof EventspineError && codes.includes(error.code) && !isVerdict(error);
 }
 
-/** Whether it is a `reject`, or the recorded refusal of a workflow's tool. */
+/** Whether it is a `reject` or the recorded refusal of a workflow's tool, or only such, as from `Promise.any`. */
 export function isRejection(error: unknown): error is Rejection {
-  return isVerdict(error) && error.verdict === 'reject';
+  return partsOf(error).every((part) => isVerdict(part) && part.verdict === 'reject');
 }
 
-/** Whether a dispatch or a workflow's tool was refused, or `reject` was thrown. With a code, whether it was for that reason. */
+/**
+ * Whether a dispatch or a workflow's tool was refused, or `reject` was thrown. With a code, whether it was for that reason.
+ * An `AggregateError` of refusals is one too, and is given the `code` of the first.
+ */
 export function isRefusal(error: unknown, code?: string): error is Rejection {
-  const isRefused = isRejection(error) || isFrameworkError(error, 'guard_failed', 'already_exists', 'not_found');
-  return isRefused && (code === undefined || (error as Rejection).code === code);
+  const parts = partsOf(error) as Rejection[];
+  if (
+    !parts.every((part) => isRejection(part) || isFrameworkError(part, 'guard_failed', 'already_exists', 'not_found'))
+  )
+    return false;
+  if (error instanceof AggregateError) Object.assign(error, { code: parts[0]?.code });
+  return code === undefined || parts.every((part) => part.code === code);
+}
+
+function partsOf(error: unknown): unknown[] {
+  return error instanceof AggregateError && error.errors.length > 0 ? error.errors.flatMap(partsOf) : [error];
 }

@@ -18,7 +18,15 @@ export interface Workflow<Start = unknown, Result = unknown> extends Omit<Subscr
   readonly types?: { readonly start: Start; readonly result: Result };
 }
 
-export const RUN_STATUSES = ['running', 'waiting', 'undoing', 'completed', 'failed', 'cancelled'] as const;
+export const RUN_STATUSES = [
+  'running',
+  'waiting',
+  'undoing',
+  'completed',
+  'failed',
+  'cancelled',
+  'terminated',
+] as const;
 
 export interface Run<Result = unknown> {
   readonly id: string;
@@ -31,10 +39,12 @@ export interface Run<Result = unknown> {
 
 export type RunOf<W extends Workflow> = Run<NonNullable<W['types']>['result']>;
 
-/** Reads a run, or cancels it and gives it as it then is. */
+/** Reads a run, or ends it and gives it as it then is. */
 export interface RunAccess {
   runOf<W extends Workflow>(workflow: W, id: string): Promise<RunOf<W> | undefined>;
   cancel<W extends Workflow>(workflow: W, id: string): Promise<RunOf<W>>;
+  /** Ends it at once. None of its code runs, and so no undo does. */
+  terminate<W extends Workflow>(workflow: W, id: string): Promise<RunOf<W>>;
 }
 
 export type WorkflowResult<Result> = Exclude<Result, Rejection>;

@@ -4,15 +4,18 @@ import { EventspineError } from '../model/errors.js';
 import { expireDispatches } from '../runtime/delivery/handler/dispatch-expiry.js';
 import { parkedBehindEach, wakeUp } from '../runtime/delivery/order/waiters.js';
 import { type Envelope, tryReadEnvelope } from '../runtime/events/envelope.js';
-import { dispatchRefOf, runTaskOf } from '../runtime/events/tasks.js';
+import { dispatchRefOf } from '../runtime/events/tasks.js';
 import { chunked } from '../runtime/support/batching.js';
 import { inParallel, sleep } from '../runtime/support/concurrency.js';
+import type { DeliveryRef, UnfinishedRow, Write } from '../runtime/support/records.js';
+import { Refusal } from '../runtime/support/refusal.js';
 import { findDead } from './dead-deliveries.js';
 import type { Letter } from './dead-groups.js';
 import { type Handled, removeDeadLetters } from './dead-letter-cleanup.js';
 import { findSubscription, isoTime } from './names.js';
 import type { OperatedSubscription, Progress, RunningApp } from './ports.js';
 import { discardedRow, rowsIn, type UnfinishedDelivery } from './rows.js';
+import { discardJudge } from './run-discards.js';
 
 export const REDRIVES_PER_SECOND = 50;
 const READ_AT_ONCE = 100;
@@ -62,19 +65,31 @@ export async function discard(app: RunningApp, options: RepairOptions): Promise<
   return repair(app, options, 100, async (operated, batch, done) => {
     const { ref, dispatches, startsOn } = operated;
     const discarded: Envelope[] = [];
+    const judge = discardJudge(app, operated);
     await inParallel(batch, 8, async (found) => {
       const envelope = tryReadEnvelope(found.row.envelope);
+      const verdict = startsOn ? await judge(envelope) : undefined;
       // It has died since the check.
-      if (startsOn && runWaitingFor(envelope) !== undefined) return;
-      const row = discardedRow(app, found.row, 'discarded by an operator');
+      if (verdict?.may === false) return;
       const delivery = { ...ref, eventId: found.eventId };
-      if (!(await app.store.putDelivery(delivery, row, { is: 'unchanged', rev: found.row.rev }))) return;
+      if (!(await writeDiscard(app, delivery, found.row, verdict?.task))) return;
       if (envelope) discarded.push(envelope);
       if (dispatches) await expireDispatches(app, dispatchRefOf(delivery, envelope));
       done(found);
     });
     await wakeBehind(app, operated, discarded);
   });
+}
+
+/** False if the row has changed. @param task commits together with it */
+async function writeDiscard(app: RunningApp, ref: DeliveryRef, seen: UnfinishedRow, task?: Write): Promise<boolean> {
+  const { store, clock } = app;
+  const [row, { rev }] = [discardedRow(app, seen, 'discarded by an operator'), seen];
+  if (!task) return store.putDelivery(ref, row, { is: 'unchanged', rev });
+  const writes: Write[] = [{ kind: 'delivery', ref, row, seen: { rev } }, task];
+  const { kind } = await store.commit({ token: clock.newId(clock.now()), writes });
+  if (kind === 'committed' || kind === 'refused') return kind === 'committed';
+  throw new Refusal('outcome_unknown', `${ref.eventId} may not have been discarded. Try again.`);
 }
 
 /** If a wake-up is lost, the sweep sends the parked event. */
@@ -104,19 +119,13 @@ export async function checkDiscardable(
   };
   if (indexes) refuse(`A task of ${name} cannot be discarded, because its aggregates would be missing from the index.`);
   if (!startsOn) return;
+  const judge = discardJudge(app, operated);
   for await (const page of chosenRows(app, operated, ids, READ_AT_ONCE)) {
     for (const { eventId, row } of page) {
-      const run = runWaitingFor(tryReadEnvelope(row.envelope));
-      if (run === undefined) continue;
-      refuse(`${eventId} cannot be discarded, because the run ${JSON.stringify(run)} of ${name} would never go on.`);
+      const verdict = await judge(tryReadEnvelope(row.envelope));
+      if (!verdict.may) refuse(`${eventId} cannot be discarded, because ${verdict.reason}.`);
     }
   }
-}
-
-/** The id of the run that cannot go on without this delivery, if there is one. */
-function runWaitingFor(envelope: Envelope | undefined): string | undefined {
-  const task = envelope && runTaskOf(envelope);
-  return task?.kind === 'item' || task?.kind === 'untaken' ? undefined : task?.run;
 }
 
 async function repair(

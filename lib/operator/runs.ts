@@ -9,20 +9,20 @@ import {
   hasEnded,
   type Journal,
   journalIn,
-  readJournal,
   runIn,
   runRef,
   runTypeOf,
   type ToolEntry,
 } from '../runtime/state/journal.js';
+import { logOf, readRunLog } from '../runtime/state/run-log.js';
 import { chunked } from '../runtime/support/batching.js';
 import { type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
 import { noSuchRun, skipUndo } from '../runtime/workflows/control.js';
-import { openEntries } from '../runtime/workflows/entries.js';
 import { isoTime } from './names.js';
 import type { OperatedSubscription, RunningApp } from './ports.js';
 import { redrive } from './repair.js';
 import { rowsIn } from './rows.js';
+import { readStanding } from './stands-at.js';
 import { type Death, failuresOfUndo } from './undo-failures.js';
 
 const PAGE = 100;
@@ -84,19 +84,6 @@ async function findStoredWorkflow(app: RunningApp, name: string): Promise<Stored
   return findWorkflow(app, name);
 }
 
-export function standsAt(journal: Journal): string {
-  const last = journal.tools.findLast(({ order }) => order !== undefined);
-  if (journal.status === journal.ending?.status) return '';
-  const open = openEntries(journal).map(({ kind, name, events, until, paging }) => {
-    const items =
-      paging && `${paging.done + paging.discarded} ended, ${paging.open.length} open, ${paging.dead.length} dead`;
-    const details = [events?.join(' or '), until !== undefined && `until ${isoTime(until)}`, items].filter(Boolean);
-    return `${kind} "${name}"${details.length > 0 ? ` (${details.join(', ')})` : ''}`;
-  });
-  if (open.length === 0 && journal.undoing !== undefined) return `in undo number ${journal.undoing + 1}`;
-  return open.join(', ') || (last ? `after ${last.kind} "${last.name}"` : 'at its start');
-}
-
 type DeadRow = Death & Pick<DeadTask, 'error'>;
 
 /** By the id of their run, oldest first. */
@@ -124,9 +111,7 @@ function shownTask({ eventId, task, error }: DeadRow): DeadTask {
 
 function listed({ name }: StoredWorkflow, id: string, journal: Journal, stuck: boolean): ListedRun | undefined {
   const run = runIn(id, journal);
-  return (
-    run && { workflow: name, ...run, startedAt: journal.start?.meta.time ?? '', stuck, standsAt: standsAt(journal) }
-  );
+  return run && { workflow: name, ...run, startedAt: journal.start?.meta.time ?? '', stuck, standsAt: '' };
 }
 
 export interface RunFilter {
@@ -153,9 +138,13 @@ export async function listRuns(
     for await (const ids of filter.stuck ? chunked([...dead.keys()], PAGE) : idsWith(app, workflow.ref, statuses)) {
       const stored = await app.store.getAggregates(ids.map((id) => runRef(workflow.ref, id)));
       for (const [index, id] of ids.entries()) {
-        const run = listed(workflow, id, journalIn(stored[index]), dead.has(id));
+        const journal = journalIn(stored[index]);
+        const run = listed(workflow, id, journal, dead.has(id));
         // The index may be behind, so the journal decides.
-        if (run && run.status === (filter.status ?? run.status)) own.set(id, run);
+        if (!run || run.status !== (filter.status ?? run.status)) continue;
+        const log =
+          hasEnded(journal) || own.size >= filter.limit ? undefined : await logOf(app.store, workflow.ref, journal);
+        own.set(id, log ? { ...run, standsAt: await readStanding(app, workflow.ref, log) } : run);
       }
       if (own.size > filter.limit) break;
     }
@@ -172,7 +161,9 @@ export async function countUnfinishedRuns(app: RunningApp, ref: SubscriptionRef)
     const stored = await app.store.getAggregates(ids.map((id) => runRef(ref, id)));
     for (const [index, id] of ids.entries()) {
       const journal = journalIn(stored[index]);
-      if (journal.start ? !hasEnded(journal) : journal.mailbox.length > 0) unfinished.add(id);
+      // A mailbox that has been emptied has an expiry.
+      if (journal.start ? !hasEnded(journal) : stored[index] && stored[index].expiresAt === undefined)
+        unfinished.add(id);
     }
   }
   return unfinished.size;
@@ -195,9 +186,10 @@ async function* idsWith(
 /** @param mostDead how many of the workflow's dead deliveries to read, oldest first, in search of this run's */
 export async function showRun(app: RunningApp, name: string, id: string, mostDead = Infinity): Promise<ShownRun> {
   const workflow = await findStoredWorkflow(app, name);
-  const journal = await readJournal(app.store, workflow.ref, id);
+  const log = await readRunLog(app.store, workflow.ref, id);
+  const { journal } = log;
   const dead = (await deadTasks(app, workflow, mostDead)).get(id) ?? [];
-  const mailbox = journal.mailbox.flatMap((letter) =>
+  const mailbox = log.mailbox.flatMap((letter) =>
     'meta' in letter ? [{ id: letter.meta.id, type: letter.meta.type, time: letter.meta.time }] : [],
   );
   const run = listed(workflow, id, journal, dead.length > 0);
@@ -207,11 +199,10 @@ export async function showRun(app: RunningApp, name: string, id: string, mostDea
       error.message += ` These events wait for it to start: ${mailbox.map((event) => event.id).join(', ')}.`;
     throw error;
   }
-  const open = openEntries(journal);
-  const tools = journal.tools.map((entry): ShownTool => {
+  const tools = log.tools.map((entry): ShownTool => {
     const { name: tool, kind, value, refusal, began, ended } = entry;
     const finished = refusal ? 'refused' : kind === 'waitFor' && value === undefined ? 'timed out' : 'done';
-    const outcome = ended === undefined ? (open.includes(entry) ? 'open' : 'left behind') : finished;
+    const outcome = ended === undefined ? (log.isOpen(entry) ? 'open' : 'left behind') : finished;
     return {
       name: tool,
       kind,
@@ -219,13 +210,14 @@ export async function showRun(app: RunningApp, name: string, id: string, mostDea
       outcome,
       beganAt: isoTime(began),
       endedAt: ended === undefined ? undefined : isoTime(ended),
-      value,
+      value: kind === 'each' && value ? { ...value, discardedIds: log.discardedBy(tool) } : value,
       refusal,
     };
   });
   const { version, start, untaken = { count: 0, latest: [] }, skipped = [] } = journal;
   return {
     ...run,
+    standsAt: await readStanding(app, workflow.ref, log),
     version,
     startEventId: start?.meta.id,
     tools,
@@ -248,11 +240,12 @@ export async function stuckUndo(
   id: string,
 ): Promise<{ undo: number; dead: DeadTask[] }> {
   const workflow = findWorkflow(app, name);
-  const journal = await readJournal(app.store, workflow.ref, id);
+  const log = await readRunLog(app.store, workflow.ref, id);
+  const { journal } = log;
   const { start, undoing } = journal;
   if (!start) throw noSuchRun(workflow, id);
   const dead = (await deadTasks(app, workflow)).get(id) ?? [];
-  const failures = undoing === undefined ? [] : await failuresOfUndo(app, workflow.ref, journal, dead);
+  const failures = undoing === undefined ? [] : await failuresOfUndo(app, workflow.ref, log, dead);
   if (undoing !== undefined && failures.length > 0) {
     const turns = dead.filter(({ task }) => task.kind === 'turn');
     return { undo: undoing, dead: [...new Set([...failures, ...turns])].map(shownTask) };

@@ -3,10 +3,10 @@ import { taskTypeOf } from '../model/source.js';
 import { tryReadEnvelope } from '../runtime/events/envelope.js';
 import { latest, positionAt, SHARDS } from '../runtime/events/event-ids.js';
 import { type RunTask, runTaskOf } from '../runtime/events/tasks.js';
-import type { Journal } from '../runtime/state/journal.js';
+import type { RunLog } from '../runtime/state/run-log.js';
 import { chunked } from '../runtime/support/batching.js';
 import { isFinished, type SubscriptionRef } from '../runtime/support/records.js';
-import { openEntry } from '../runtime/workflows/entries.js';
+import { entryFor } from '../runtime/workflows/run-delivery.js';
 import type { RunningApp } from './ports.js';
 import { readEntries } from './rows.js';
 
@@ -23,15 +23,16 @@ export interface Death {
 export async function failuresOfUndo<Dead extends Death>(
   app: RunningApp,
   ref: SubscriptionRef,
-  journal: Journal,
+  log: RunLog,
   deaths: readonly Dead[],
 ): Promise<Dead[]> {
+  const { journal } = log;
   const own = deaths.filter(({ task }) => task.start === journal.start?.meta.id);
-  const ofTools = own.filter(({ task }) => 'name' in task && openEntry(journal, task.name)?.undo === journal.undoing);
+  const ofTools = own.filter(({ task }) => 'name' in task && entryFor(log, task)?.undo === journal.undoing);
   if (ofTools.length > 0) return ofTools;
   // A turn names no tool. A run that has moved on since one died has begun or ended a tool, or has left another turn.
   const turn = own.findLast(({ task }) => task.kind === 'turn');
-  if (!turn || journal.tools.some(({ began, ended = began }) => ended > turn.diedAt)) return [];
+  if (!turn || log.tools.some(({ began, ended = began }) => ended > turn.diedAt)) return [];
   return (await hasLaterTurn(app, ref, turn)) ? [] : [turn];
 }
 

@@ -10,10 +10,12 @@ import type {
   Mark,
   MarkerRef,
   ModuleMarks,
+  PagesRef,
   RateRecord,
   RateRef,
   RequestRecord,
   RequestRef,
+  RunPage,
   SortedListRef,
   StoredAggregate,
   SubscriptionRef,
@@ -48,8 +50,18 @@ export interface EntryRange {
   readonly limit: number;
 }
 
+export interface RunPageStore {
+  /** In the order of their keys, and read consistently. Both ends are included. */
+  listPages(
+    ref: PagesRef,
+    range: { readonly from: string; readonly to: string; readonly limit?: number },
+  ): Promise<Page<RunPage>>;
+  /** Writes the page again, with an expiry. */
+  expirePage(ref: PagesRef, page: RunPage, expiresAt: number): Promise<void>;
+}
+
 /** Reads are strongly consistent. Any method may throw a `storage_failed` error. */
-export interface CommandStore {
+export interface CommandStore extends RunPageStore {
   getAggregate(ref: AggregateRef): Promise<StoredAggregate | undefined>;
   /** Results line up with the refs. */
   getAggregates(refs: readonly AggregateRef[]): Promise<(StoredAggregate | undefined)[]>;
@@ -268,6 +280,8 @@ export interface Runtime<Store = CommandStore> {
   readonly payloads?: PayloadStore | undefined;
   /** Only where the app has OpenTelemetry. */
   readonly tracing?: Tracing | undefined;
+  /** What this process keeps between its invocations, by the class of each thing. Nothing depends on it but speed. */
+  readonly memory?: Map<object, unknown> | undefined;
   /** Is told that the time from `since` until now was lost to a conflict, a throttle or a missing reply. */
   readonly onLostTry?: ((since: number) => void) | undefined;
 }

@@ -69,6 +69,7 @@ export class Engine {
       ...outside,
       telemetry: { log() {}, metric() {} },
       retentionMs: RETENTION_MS,
+      memory: new Map(),
     };
   }
 

@@ -6,12 +6,14 @@ import type { OutputOf } from '../model/inference.js';
 import type { Readers } from '../model/reading.js';
 import { isTaskType } from '../model/source.js';
 import type { RunAccess, Workflow } from '../model/workflow.js';
-import { standsAt } from '../operator/runs.js';
+import { standsAt } from '../operator/stands-at.js';
 import { readEnvelope } from '../runtime/events/envelope.js';
 import { type HistoryAccess, historyAccess } from '../runtime/history/history-access.js';
 import { outcomeOf } from '../runtime/history/outcome.js';
-import { type Journal, journalIn, readJournal, runIn, workflowRefOf } from '../runtime/state/journal.js';
+import { journalIn, readJournal, runIn, workflowRefOf } from '../runtime/state/journal.js';
 import { readersIn } from '../runtime/state/readers.js';
+import { RunLog } from '../runtime/state/run-log.js';
+import { LOG, pageKey } from '../runtime/state/run-pages.js';
 import { type DeliveryRow, subjectOf } from '../runtime/support/records.js';
 import { namedWorkflow } from '../runtime/workflows/run-access.js';
 import type { Deployed, World } from './memory/world.js';
@@ -102,22 +104,35 @@ export function describeDelivery({ subscription, status, attempts, error }: Deli
   return `${subscription}: ${status} after attempt ${attempts}${error === undefined ? '' : `: ${error}`}`;
 }
 
-export function journalsOf({ store, deployed }: World): { workflow: Deployed; id: string; journal: Journal }[] {
+export function runsOf({ store, deployed }: World): { workflow: Deployed; id: string; log: RunLog }[] {
   return [...store.aggregates.values()].flatMap(({ ref, stored }) => {
     const own = workflowRefOf(ref);
     const workflow = own && deployed.find((one) => subjectOf(one.ref) === subjectOf(own));
-    return workflow ? [{ workflow, id: ref.id, journal: journalIn(stored) }] : [];
+    if (!workflow) return [];
+    const journal = journalIn(stored);
+    const range = { from: pageKey(LOG, 0), to: `${LOG}#~` };
+    const pages = journal.log && store.pagesAt({ ...workflow.ref, log: journal.log.id }, range).items;
+    return [
+      {
+        workflow,
+        id: ref.id,
+        log: new RunLog(
+          journal,
+          pages?.map(({ text }) => text),
+        ),
+      },
+    ];
   });
 }
 
 /** Says at which tool each run stands. Those that have not completed come first. */
 export function describeRuns(world: World): string[] {
-  return journalsOf(world)
-    .sort((a, b) => Number(a.journal.status === 'completed') - Number(b.journal.status === 'completed'))
-    .map(({ workflow, id, journal }) => {
-      const { status, start, ending } = journal;
+  return runsOf(world)
+    .sort((a, b) => Number(a.log.journal.status === 'completed') - Number(b.log.journal.status === 'completed'))
+    .map(({ workflow, id, log }) => {
+      const { status, start, ending } = log.journal;
       const details = [
-        start && standsAt(journal),
+        start && standsAt(log),
         ending?.status === 'failed' && `it was refused with ${ending.error.code}: ${ending.error.message}`,
       ];
       return [`${workflow.name} ${JSON.stringify(id)} is ${status}`, ...details.filter(Boolean)].join(': ');

@@ -105,6 +105,8 @@ export interface TestApp extends Inspector {
   discard(subscription: string, ...eventIds: string[]): Promise<void>;
   /** Cancels a run, and settles. */
   readonly cancel: RunAccess['cancel'];
+  /** Ends a run at once, without its undos, and settles. */
+  readonly terminate: RunAccess['terminate'];
   /** Fails unless such an event was committed, with these fields. */
   expectEmitted<E extends EventContract>(contract: E, fields?: Partial<OutputOf<E['schema']>>): void;
   /** Fails if an event awaits `settle`, or a delivery is waiting to retry or is dead. */
@@ -151,6 +153,14 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
     checkOptions(path, given, ['caller', 'headers']);
     return loudly((logged) => request(logged, method, path, { ...given, body }));
   };
+  const endRun =
+    (how: 'cancel' | 'terminate'): RunAccess['cancel'] =>
+    async (workflow, id) => {
+      const access = runAccess(runtime);
+      const changed = await access[how](workflow, id);
+      await engine.settle();
+      return (await access.runOf(workflow, id)) ?? changed;
+    };
 
   return {
     ...inspector,
@@ -234,12 +244,8 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
       await world.publish([event]);
       await engine.settle();
     },
-    async cancel(workflow, id) {
-      const access = runAccess(runtime);
-      const cancelled = await access.cancel(workflow, id);
-      await engine.settle();
-      return (await access.runOf(workflow, id)) ?? cancelled;
-    },
+    cancel: endRun('cancel'),
+    terminate: endRun('terminate'),
     async redrive(subscription, ...eventIds) {
       const ids = eventIds.length > 0 ? eventIds : 'all';
       await redrive(world.runningApp(clock), { subscription, ids, perSecond: Infinity });

@@ -25,7 +25,7 @@ it('every stored run goes on to its end', async () => {
     'called',
     Replied.name,
     'timeout',
-    { done: 1, discarded: 0 },
+    { done: 1, discarded: 0, discardedIds: [] },
     'failed',
     'cancelled',
     'ended',

@@ -33,6 +33,7 @@ export function subscriberStatements(
   const requests = effects.dispatches ? [leadingKeys.requests(module.storedAs)] : [];
   const dispatches = effects.dispatches ? [leadingKeys.dispatches(subscriptionRef(subscriber))] : [];
   const rates = subscriber.rateLimit || effects.startsOn ? [leadingKeys.rates(subscriptionRef(subscriber))] : [];
+  const pages = effects.startsOn ? [leadingKeys.pages(subscriptionRef(subscriber))] : [];
   const marks = subscriber.storedAs === INDEXER ? [leadingKeys.marks(module.storedAs)] : [];
   const waiters = subscriber.ordered ? [leadingKeys.waiters(subscriptionRef(subscriber))] : [];
   const cursors = subscriber.ordered ? [leadingKeys.cursors(module.storedAs)] : [];
@@ -48,10 +49,10 @@ export function subscriberStatements(
     ...tableAccess(
       shared,
       ['PutItem'],
-      [rows, ...writtenKeys(subscriber), ...requests, ...dispatches, ...rates, ...waiters, ...marks],
+      [rows, ...writtenKeys(subscriber), ...requests, ...dispatches, ...rates, ...waiters, ...marks, ...pages],
     ),
     ...indexWriteAccess(shared, effects.commands.length + effects.touches.length > 0 ? [module] : []),
-    ...tableAccess(shared, ['Query'], [...dispatches, ...marks, ...waiters]),
+    ...tableAccess(shared, ['Query'], [...dispatches, ...marks, ...waiters, ...pages]),
     ...checkAccess(shared, module, effects.operations),
     ...tableAccess(
       shared,

@@ -108,8 +108,13 @@ function statementsFor(
   const secrets = module.webhooks.map(({ secret }) => secret);
   const lists =
     routes.some(({ kind }) => kind === 'list' || kind === 'query') || operations.some(({ kind }) => kind === 'useCase');
+  // A run's route reads the start event, which a long run keeps in a page.
+  const pages = routes.flatMap((route) =>
+    route.kind === 'run' ? [leadingKeys.pages({ module: module.storedAs, subscription: route.workflow.storedAs })] : [],
+  );
   return [
     ...tableAccess(shared, ['GetItem'], [...aggregates, ...requests]),
+    ...tableAccess(shared, ['Query'], pages),
     ...tableAccess(shared, ['PutItem'], commits ? [...commitKeys(module), ...requests] : []),
     ...indexWriteAccess(shared, operations.length > 0 ? [module] : []),
     ...checkAccess(shared, module, operations),

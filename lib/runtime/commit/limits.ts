@@ -10,6 +10,7 @@ const ITEM_OVERHEAD_BYTES = 2048;
 function payloadOf(write: Write): string {
   if (write.kind === 'aggregate') return (write.next.state ?? '') + (JSON.stringify(write.next.entries) ?? '');
   if (write.kind === 'event') return write.envelope;
+  if (write.kind === 'page') return write.page.text;
   return 'record' in write ? write.record.answer : '';
 }
 

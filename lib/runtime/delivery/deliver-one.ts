@@ -5,13 +5,14 @@ import { isLarge, withPayload } from '../events/payloads.js';
 import type { Loader } from '../state/unit-of-work.js';
 import { withinLimit } from '../support/concurrency.js';
 import { type DeliveryRow, isFinished, subjectOf, type UnfinishedRow } from '../support/records.js';
+import { Refusal } from '../support/refusal.js';
 import { traced } from '../support/spans.js';
 import { type Consumer, type Delivery, log } from './delivery.js';
 import { deliverySpan } from './delivery-span.js';
 import { awaitTurn, isNext, type KnownRows } from './order/gate.js';
 import { afterFailure, afterFinish, giveUp, protocolInputOf, replaceRow, storageFailed, wait } from './outcomes.js';
 import { hold } from './pause.js';
-import { claimedRow, decide, mayHaveCrashed, NO_OUTCOME, waitingRow } from './protocol.js';
+import { begunRow, claimedRow, decide, mayHaveCrashed, NO_OUTCOME, waitingRow } from './protocol.js';
 import type { RateLimiter } from './rate-limit/rate-limiter.js';
 import { react } from './reactions.js';
 import { ACKNOWLEDGE, type Settlement } from './settle.js';
@@ -78,13 +79,23 @@ export async function deliverOne(
 async function runAttempt(
   consumer: Consumer,
   delivery: Delivery,
-  { number, row, suspect }: { number: number; row: UnfinishedRow | undefined; suspect: boolean },
+  { number, row: found, suspect }: { number: number; row: UnfinishedRow | undefined; suspect: boolean },
   { row: before, limitMs, limiter, firstLoad }: DeliveryOptions,
 ): Promise<Settlement> {
   const { runtime } = consumer;
   const { clock } = runtime;
   const watch = new StorageWatch(clock, limitMs);
   const watched = { ...consumer, runtime: { ...runtime, store: watch.around(runtime.store), onLostTry: watch.lost } };
+  let row = found;
+  const markBegun = async (signal: AbortSignal): Promise<void> => {
+    signal.throwIfAborted();
+    const marked = begunRow(row, protocolInputOf(consumer, delivery));
+    if (!marked) return;
+    if (!(await replaceRow(watched, delivery, row, marked)))
+      throw new Refusal('busy', 'The attempt did not begin, because its row has been written meanwhile.');
+    row = marked;
+    signal.throwIfAborted();
+  };
   let mustKeep = false;
   const setMustKeep = (value: boolean): void => {
     mustKeep = value;
@@ -105,7 +116,16 @@ async function runAttempt(
     watch.begin();
     const attempt = (): Promise<string> =>
       withinLimit(clock, limitMs, (signal) =>
-        react(watched, whole, { number, suspect, deadline, signal, firstLoad, setMustKeep }),
+        react(watched, whole, {
+          number,
+          suspect,
+          deadline,
+          signal,
+          firstLoad,
+          setMustKeep,
+          row,
+          markBegun: () => markBegun(signal),
+        }),
       );
     const outcome = await traced(runtime.tracing, () => deliverySpan(consumer, delivery, row), attempt);
     log(consumer, delivery, 'info', outcome);

@@ -20,6 +20,7 @@ import {
   type FinishedRow,
   finishedTimes,
   type SubscriptionRef,
+  type UnfinishedRow,
 } from '../support/records.js';
 
 export type DeliveryRuntime = Runtime<CommandStore & DeliveryStore & DispatchStore & OrderStore & RateStore>;
@@ -61,6 +62,10 @@ export interface Attempt {
   readonly firstLoad: Loader | undefined;
   /** While this is set, a permanent failure makes a dead delivery, whatever `onFailure` says. */
   readonly setMustKeep: (mustKeep: boolean) => void;
+  /** The delivery's row as the attempt found it. */
+  readonly row: UnfinishedRow | undefined;
+  /** Records in the row that outside work is about to begin. Throws if someone else has written the row meanwhile. */
+  readonly markBegun: () => Promise<void>;
 }
 
 export function subscriptionRef(subscriber: Subscriber): SubscriptionRef {

@@ -102,15 +102,30 @@ export function parkedRow(seen: UnfinishedRow | undefined, input: ProtocolInput,
 }
 
 /** Says that this message is running the delivery, so that other copies are spares. It counts no attempt. */
-export function claimedRow(seen: UnfinishedRow, input: ProtocolInput): UnfinishedRow {
+export function claimedRow(seen: UnfinishedRow | undefined, input: ProtocolInput): UnfinishedRow {
   return nextRow(
     seen,
     input,
     'retrying',
     attemptsSpent(seen, input.message),
     input.now + input.visibilityMs,
-    seen.error,
+    seen?.error,
   );
+}
+
+/** The mark is in the envelope, which every later write of the row keeps, even one by code that does not know it. */
+const BEGUN = '{"begun":true,';
+
+/** The row with a mark that outside work has begun, or undefined if it has that mark. */
+export function begunRow(seen: UnfinishedRow | undefined, input: ProtocolInput): UnfinishedRow | undefined {
+  if (seen?.envelope.startsWith(BEGUN)) return undefined;
+  const row = seen?.status === 'retrying' ? { ...seen, rev: seen.rev + 1 } : claimedRow(seen, input);
+  return row.envelope.startsWith(BEGUN) ? row : { ...row, envelope: row.envelope.replace('{', BEGUN) };
+}
+
+/** Whether the delivery may have had an outside effect. */
+export function hasHadAttempt(row: UnfinishedRow | undefined): boolean {
+  return row !== undefined && (row.envelope.startsWith(BEGUN) || row.attempts > 0 || row.putOffMs !== undefined);
 }
 
 function attemptsSpent(row: UnfinishedRow | undefined, message: Message): number {

@@ -22,3 +22,8 @@ export async function receive(
     event: contract ? await parseWith(contract.schema, copy, `The event ${type}`) : copy,
   };
 }
+
+/** A run outlives the removal of an event from its workflow. With no contract left, its code gets the data as it came. */
+export function receiveKept(workflow: Selection & { name: string }, event: Envelope): Promise<Received> {
+  return receive({ ...workflow, prefixes: [event.meta.type] }, event);
+}

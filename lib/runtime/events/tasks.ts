@@ -33,7 +33,15 @@ export type RunWork =
       readonly item: string;
       readonly key: string;
       readonly limit?: TaskLimit | undefined;
+      /** Whether it is discarded if it fails for good. */
+      readonly continues?: true | undefined;
     }
+  /** An operator has discarded the dead call of that name. */
+  | { readonly kind: 'discarded'; readonly name: string }
+  /** It dies, to name what the code wanted after its function had returned. */
+  | { readonly kind: 'unfinished'; readonly message: string }
+  /** Gives the pages of the log with that id their expiry, from one key on. */
+  | { readonly kind: 'expire'; readonly log: string; readonly at: number; readonly from?: string }
   | { readonly kind: 'untaken'; readonly of: Pick<Envelope, 'meta' | 'data'> }
   /** Gives up the events that have waited for a run which has not started. */
   | { readonly kind: 'unstarted' };

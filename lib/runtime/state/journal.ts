@@ -1,4 +1,5 @@
-// A workflow's run is one item, its journal. It is stored as an aggregate is, and so has the same version condition.
+// A workflow's run is one item, which is stored as an aggregate is and so has the same version condition. It holds the
+// run's status and the tail of its log. The rest of a long log is in pages.
 
 import { LIMITS } from '../../model/limits.js';
 import type { ListQuery } from '../../model/reading.js';
@@ -12,24 +13,21 @@ import { isKeyText } from './aggregates.js';
 
 export type KeptEvent = Pick<Envelope, 'meta' | 'data'>;
 
-/** An event, or the timeout of the `waitFor` with that name. */
-export type Letter = KeptEvent | { readonly timeout: string };
+/** An event, or the timeout of the `waitFor` with that name. An event that came before its run says when it came. */
+export type Letter = (KeptEvent & { readonly came?: number | undefined }) | { readonly timeout: string };
 
-/** How far an `each` has got. */
+/** How far an `each` had got, as format 1 stored it. The next look moves it to a page. */
 export interface Paging {
-  /** The stored name of the aggregate. */
-  readonly aggregate: string;
   readonly query: ListQuery;
-  readonly limit?: { readonly count: number; readonly perMs: number; readonly key: string } | undefined;
   /** The list's cursor, and the version of the list that gave it. */
-  cursor?: string | undefined;
-  listVersion?: number | undefined;
-  isPaged?: boolean;
+  readonly cursor?: string | undefined;
+  readonly listVersion?: number | undefined;
+  readonly isPaged?: boolean;
   /** The ids of the items' tasks. */
-  open: string[];
-  dead: string[];
-  done: number;
-  discarded: number;
+  readonly open: string[];
+  readonly dead: string[];
+  readonly done: number;
+  readonly discarded: number;
 }
 
 /** One use of a tool. Times are epoch milliseconds. */
@@ -39,47 +37,80 @@ export interface ToolEntry {
   readonly began: number;
   /** The number of the undo that it belongs to. */
   readonly undo?: number | undefined;
+  /** A hash of a step's input, or of an event's data. */
+  input?: string | undefined;
   /** For a `sleep`, and a `waitFor` with a timeout. */
-  readonly until?: number | undefined;
+  until?: number | undefined;
   /** The names of the events that a `waitFor` takes. */
-  readonly events?: readonly string[];
+  events?: readonly string[];
+  /** The id of the task that was left for it, while that may be unfinished. Format 1 did not store it. */
+  task?: string | undefined;
   paging?: Paging | undefined;
   /** Its place among the finished tools, from 1. It has none while it is open. */
   order?: number;
   ended?: number;
   value?: unknown;
+  /** In place of `value`, the id of the event that a `waitFor` took from an earlier page. */
+  took?: string | undefined;
   refusal?: DeliveryError;
+  /** The run's ending has given it up, so it never answers. */
+  dropped?: true;
 }
 
 export type Ending =
-  | { readonly status: 'completed'; readonly result: unknown }
+  | { readonly status: 'completed'; readonly result?: unknown }
   | { readonly status: 'failed'; readonly error: DeliveryError }
-  | { readonly status: 'cancelled' };
+  | { readonly status: 'cancelled' | 'terminated' };
 
-/** It is stored, so it can only gain optional fields. */
-export interface Journal {
+/** A stretch of a run's log. Format 1's whole journal reads as one. */
+export interface Records {
+  /** Those that began or changed, in the order in which they began. Each replaces an earlier record of its name. */
+  tools: ToolEntry[];
+  /** Those that came and have not left. */
+  mailbox: Letter[];
+  /** The keys of the letters of earlier pages that have left the mailbox. */
+  left?: string[] | undefined;
+  /** The items that an `each` has discarded. */
+  discarded?: [each: string, id: string][] | undefined;
+}
+
+/** A run's item. It is stored, so it can only gain optional fields. */
+export interface Journal extends Records {
   /** `unstarted` is a mailbox whose run has not begun. */
   status: Run['status'] | 'unstarted';
   /** The workflow's `version` when the run began. */
   version?: number;
+  /** Its data moves to the first page that is sealed after it. */
   start?: KeptEvent;
   /** The hops of the events that it commits. */
   hops: number;
-  /** In the order in which they began. */
-  readonly tools: ToolEntry[];
-  mailbox: Letter[];
-  /** How the run will end. Once it is set, it never changes. */
+  /** How the run will end. Only `terminate` changes it. A large result is in a page until the run has ended. */
   ending?: Ending;
   /** How many undos are registered, the number of the one that is running, and those that an operator has skipped. */
   undos?: number;
   undoing?: number | undefined;
   skipped?: number[];
+  /** The name of the undo that is running, if it has one. */
+  undoName?: string | undefined;
+  /** The tool that the latest turn failed to begin. */
+  stoppedAt?: Pick<ToolEntry, 'kind' | 'name'> | undefined;
   /** How many events it did not take and had no `untaken` for, and the latest of them. */
-  untaken?: { count: number; latest: { id: string; type: string }[] };
+  untaken?: { count: number; latest: { id: string; type: string }[] } | undefined;
+  /** The ids of its latest `turn` tasks that have not finished. */
+  turns?: string[] | undefined;
+  /** For a terminated run, how many of its tools have had their deliveries closed. */
+  closed?: number;
+  /** The random id in its pages' keys, how many its log has, and the one that begins with the start's data. */
+  log?: { readonly id: string; pages: number; start?: number } | undefined;
+  /** Set once code that knows only format 1 would misread the run. */
+  format?: 2 | undefined;
+  /** Its tools give native promises. Those of earlier runs take longer to await, which can decide a race. */
+  native?: true;
 }
 
 /** No aggregate's name has a dot. */
 const TYPE_PREFIX = 'run.';
+const MAX_TURNS = 20;
 
 export function runTypeOf({ module, subscription }: SubscriptionRef): Omit<AggregateRef, 'id'> {
   return { module, aggregate: TYPE_PREFIX + subscription };
@@ -104,6 +135,7 @@ export function journalIn(stored: StoredAggregate | undefined): Journal {
     : JSON.parse(stored.state);
 }
 
+/** Reads the run's item, and none of its pages. */
 export async function readJournal(
   store: Pick<CommandStore, 'getAggregate'>,
   workflow: SubscriptionRef,
@@ -116,6 +148,18 @@ export function hasEnded({ status, ending }: Journal): boolean {
   return status === ending?.status;
 }
 
+/** Whether the run has failed or is cancelled, so that `run` begins nothing more. */
+export function isUnwinding({ ending }: Journal): boolean {
+  return ending !== undefined && ending.status !== 'completed';
+}
+
+/** Keeps track of the `turn` tasks, so that `terminate` can close them. */
+export function noteTurns(journal: Journal, finished: string | undefined, left: string | undefined): void {
+  const turns = [...(journal.turns ?? []).filter((id) => id !== finished), ...(left === undefined ? [] : [left])];
+  journal.turns =
+    turns.length > 0 && (!hasEnded(journal) || journal.status === 'terminated') ? turns.slice(-MAX_TURNS) : undefined;
+}
+
 /** The status is the item's key in the `list` index, so that runs are listed with no scan. */
 export function journalWrite(
   ref: AggregateRef,
@@ -124,7 +168,8 @@ export function journalWrite(
   expiresAt?: number,
 ): WriteOf<'aggregate'> {
   const version = (stored?.version ?? 0) + 1;
-  const next = { ...stored, version, state: JSON.stringify(journal), listedBy: journal.status, expiresAt };
+  const { status: listedBy, format } = journal;
+  const next = { ...stored, version, state: JSON.stringify(journal), listedBy, expiresAt, format };
   return { kind: 'aggregate', ref, expected: stored?.version, next };
 }
 

@@ -31,6 +31,8 @@ export interface StoredAggregate {
   readonly latest?: string | undefined;
   /** Only a workflow's run expires. */
   readonly expiresAt?: number | undefined;
+  /** Only a workflow's run can be of format 2, which earlier code refuses to read. */
+  readonly format?: 2 | undefined;
   /** Attributes of the item that a later release wrote. A write carries them forward without reading them. */
   readonly unknownAttributes?: object | undefined;
 }
@@ -113,6 +115,17 @@ export interface SubscriptionRef {
 
 export interface DeliveryRef extends SubscriptionRef {
   readonly eventId: string;
+}
+
+/** The pages of one run of a workflow. */
+export interface PagesRef extends SubscriptionRef {
+  /** A random id, which the run's item holds. */
+  readonly log: string;
+}
+
+export interface RunPage {
+  readonly key: string;
+  readonly text: string;
 }
 
 /** An open or dead row. It never expires and holds a copy of the event, so it outlives the outbox and the queue. */
@@ -270,9 +283,16 @@ export type Write =
       readonly owner: string | undefined;
     }
   | ({ readonly kind: 'event' } & OutboxEvent)
-  /** The row must be unfinished. */
-  | { readonly kind: 'delivery'; readonly ref: DeliveryRef; readonly row: FinishedRow }
-  /** The same condition, and nothing is written. */
+  /** The condition of the write of its run's item covers it. */
+  | { readonly kind: 'page'; readonly ref: PagesRef; readonly page: RunPage }
+  /** The row must be unfinished. With `seen`, it must be at that revision or, with none, absent. */
+  | {
+      readonly kind: 'delivery';
+      readonly ref: DeliveryRef;
+      readonly row: FinishedRow;
+      readonly seen?: { readonly rev: number | undefined } | undefined;
+    }
+  /** The row must be unfinished, and nothing is written. */
   | { readonly kind: 'unfinished'; readonly ref: DeliveryRef }
   /** There must be no record, or one that expired before `now`. */
   | { readonly kind: 'request'; readonly ref: RequestRef; readonly record: RequestRecord; readonly now: number }

@@ -1,6 +1,6 @@
 // A journal keeps the text of the error that failed a call, for operators. The run's code and its callers do not get it.
 import type { DeliveryError } from '../../model/retry.js';
-import type { Journal, ToolEntry } from '../state/journal.js';
+import type { ToolEntry } from '../state/journal.js';
 
 /** The refusal as the journal keeps it. */
 export function callFailure(name: string, thrown: string): DeliveryError {
@@ -13,7 +13,7 @@ export function refusalMessage(tool: Pick<ToolEntry, 'name' | 'refusal'>): strin
 }
 
 /** A run that an earlier release stored may have copied that text to its error or its result. */
-export function withoutCallFailures<T>(shown: T, { tools }: Journal): T {
+export function withoutCallFailures<T>(shown: T, tools: readonly ToolEntry[]): T {
   const failed = tools.filter(isCallFailure);
   if (failed.length === 0) return shown;
   return JSON.parse(JSON.stringify(shown), (_, value: unknown) =>

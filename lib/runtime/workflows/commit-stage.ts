@@ -1,92 +1,94 @@
-// Fills a unit of work with what one turn does, and says when it is full.
+// The commit that one turn fills. It says when it is full.
 import { LIMITS } from '../../model/limits.js';
-import { checkOwn } from '../../model/module.js';
 import type { WorkflowReaction } from '../../model/reaction.js';
 import { taskTypeOf } from '../../model/source.js';
-import { isFrameworkError, isRejection } from '../../model/verdicts.js';
-import { runOperation } from '../commands/run-operation.js';
+import { Chain } from '../commit/chain.js';
 import { countBytes } from '../commit/limits.js';
-import { type Consumer, callerOf } from '../delivery/delivery.js';
-import { shortened } from '../delivery/protocol.js';
-import { collectEvents } from '../events/emitting.js';
+import { type Consumer, subscriptionRef } from '../delivery/delivery.js';
 import type { RunWork } from '../events/tasks.js';
 import type { Journal } from '../state/journal.js';
+import { bytesOf, type RunLog, TAIL_BYTES } from '../state/run-log.js';
+import { PAGE_CHARACTERS } from '../state/run-pages.js';
 import type { UnitOfWork } from '../state/unit-of-work.js';
-import { AlreadyDeleted, Refusal } from '../support/refusal.js';
-import { bytesOf, type ToolOutcome } from './entries.js';
-import type { RequestOf } from './requests.js';
-import type { Stage } from './turn.js';
+import { finishedTimes, type PagesRef, type UnfinishedRow } from '../support/records.js';
+import { Refusal } from '../support/refusal.js';
 
-/** The delivery's row, the journal, and a task to go on. */
+/** The delivery's row, the run's item, and a task to go on. */
 const RESERVED_ITEMS = 3;
 /** An outbox item's keys and envelope, as the commit counts them. */
 const BYTES_PER_EVENT = 4096;
 
-export class CommitStage implements Stage {
+export class CommitStage {
   readonly now: number;
-  readonly awaits: readonly string[];
-  readonly leftBehind: string[] = [];
-  private hasTools = false;
+  /** The writes of the turn's steps. */
+  readonly chain = new Chain();
+  /** The name of a sleep or a wait that the code still awaited when its run completed. */
+  leftBehind: string | undefined;
+  private hasWork = false;
 
-  /** @param stopAt no tool begins after this time, unless it is the first */
+  /** @param stopAt no work begins after this time, unless it is the first */
   constructor(
-    private readonly workflow: WorkflowReaction,
+    readonly workflow: WorkflowReaction,
     readonly consumer: Consumer,
-    private readonly unit: UnitOfWork,
+    readonly unit: UnitOfWork,
     readonly id: string,
-    readonly journal: Journal,
+    readonly log: RunLog,
     private readonly stopAt: number,
   ) {
     this.now = consumer.runtime.clock.now();
-    this.awaits = workflow.awaits.map(({ event }) => event.name);
-    unit.checksReads = true;
+  }
+
+  get journal(): Journal {
+    return this.log.journal;
   }
 
   get subject(): string {
     return `${this.consumer.subscriber.name}/${this.id}`;
   }
 
-  async add(work: () => Promise<void>): Promise<boolean> {
-    const isFirst = !this.hasTools && this.unit.tasks.length === 0;
-    if (!isFirst && this.consumer.runtime.clock.now() > this.stopAt) return false;
-    const restore = this.unit.savepoint();
-    try {
-      await work();
-      this.checkFits(isFirst);
-    } catch (error) {
-      restore('forgotten');
-      if (isFirst || !isFrameworkError(error, 'commit_too_large')) throw error;
-      return false;
-    }
-    this.hasTools = true;
-    return true;
+  get label(): string {
+    return `${this.consumer.subscriber.name} ${JSON.stringify(this.id)}`;
   }
 
-  async step({ operation, input }: RequestOf<'step'>, isUndo: boolean): Promise<ToolOutcome> {
-    const { unit } = this;
+  get isTimeUp(): boolean {
+    return this.consumer.runtime.clock.now() > this.stopAt;
+  }
+
+  /** Where the run's pages are. Asking makes it a run with pages. */
+  pagesRef(): PagesRef {
     const { runtime, subscriber } = this.consumer;
-    const { module } = subscriber;
-    const restore = unit.savepoint();
-    try {
-      const scope = { runtime, module, caller: callerOf(subscriber), unit };
-      const answer = JSON.parse(await runOperation(scope, checkOwn(module, operation, 'command', 'useCase'), input));
-      await unit.settleUniqueValues();
-      return { value: operation.kind === 'useCase' ? answer.result : answer };
-    } catch (error) {
-      // The refusal is recorded for good, so the commit checks the reads that it rests on.
-      restore('checked');
-      const hasNothingToDo = isFrameworkError(error, 'guard_failed', 'already_exists');
-      if (isUndo && (hasNothingToDo || error instanceof AlreadyDeleted)) return {};
-      if (isUndo || !(hasNothingToDo || isRejection(error))) throw error;
-      const { code, message } = error as Refusal;
-      return { refusal: { code, message: shortened(message) } };
-    }
+    const { journal } = this;
+    journal.log ??= { id: runtime.clock.newId(this.now), pages: 0 };
+    journal.format = 2;
+    return { ...subscriptionRef(subscriber), log: journal.log.id };
   }
 
-  async emit({ contract, data }: RequestOf<'emit'>): Promise<void> {
-    const emitter = { name: this.consumer.subscriber.name, emits: this.workflow.effects.emits ?? [] };
-    const { events } = await collectEvents(emitter, (emit) => emit(contract, data));
-    for (const event of events) this.unit.events.push({ ...event, subject: this.subject });
+  /**
+   * Keeps all that `work` stages, or none of it. False if it has to wait for another commit.
+   * @param work may give the number of bytes that it will add to the log
+   */
+  async add(work: () => Promise<number | undefined> | number | undefined): Promise<boolean> {
+    const { unit, chain } = this;
+    const isFirst = !this.hasWork && unit.tasks.length === 0;
+    if (!isFirst && this.isTimeUp) return false;
+    const lengths = [unit.events.length, unit.tasks.length, unit.writes.length] as const;
+    const [restoreChain, { listsRefused }] = [chain.savepoint(), chain];
+    let isKept = false;
+    try {
+      const logBytes = (await work()) ?? 0;
+      isKept = chain.listsRefused === listsRefused && this.fits(isFirst, logBytes);
+      // If the tail is what takes the room, this commit seals it.
+      if (!isKept && isFirst && this.log.tailBytes <= 2 * TAIL_BYTES) throw this.tooLarge();
+    } catch (error) {
+      if (chain.listsRefused === listsRefused) throw error;
+    } finally {
+      if (!isKept) {
+        [unit.events.length, unit.tasks.length, unit.writes.length] = lengths;
+        restoreChain();
+      }
+    }
+    this.hasWork ||= isKept;
+    return isKept;
   }
 
   /** Returns the task's id. */
@@ -94,31 +96,74 @@ export class CommitStage implements Stage {
     const { runtime, subscriber } = this.consumer;
     const id = runtime.clock.newId(runtime.clock.now());
     const task = { ...work, run: this.id, start: this.journal.start?.meta.id };
-    this.unit.tasks.push({
-      type: taskTypeOf(subscriber.module, subscriber),
-      id,
-      task,
-      subject: this.subject,
-      notBefore,
-    });
+    const type = taskTypeOf(subscriber.module, subscriber);
+    this.unit.tasks.push({ type, id, task, subject: this.subject, notBefore });
     return id;
   }
 
-  private checkFits(isFirst: boolean): void {
-    const { writes, tasks } = this.unit.finish(() => '');
+  /** Takes back a task that this same commit was to leave. False if there is none. */
+  withdraw(id: string | undefined): boolean {
+    const at = id === undefined ? -1 : this.unit.tasks.findIndex((task) => task.id === id);
+    if (at >= 0) this.unit.tasks.splice(at, 1);
+    return at >= 0;
+  }
+
+  /** Finishes the row of another delivery, on the condition that it is still as it was seen. */
+  close(eventId: string, seen: UnfinishedRow | undefined, reason: string): undefined {
+    const { runtime, subscriber } = this.consumer;
+    const times = finishedTimes(this.now, runtime.retentionMs);
+    this.unit.writes.push({
+      kind: 'delivery',
+      ref: { ...subscriptionRef(subscriber), eventId },
+      row: { status: 'skipped', reason, attempts: seen?.attempts ?? 0, caused: [], ...times },
+      seen: { rev: seen?.rev },
+    });
+  }
+
+  putPage(key: string, text: string): undefined {
+    const { writes } = this.unit;
+    const at = writes.findIndex((write) => write.kind === 'page' && write.page.key === key);
+    writes[at < 0 ? writes.length : at] = { kind: 'page', ref: this.pagesRef(), page: { key, text } };
+  }
+
+  /** How many more items the commit has room for, beside those that are reserved. */
+  get room(): number {
+    const { chain, unit } = this;
+    const items = chain.writes.length + unit.writes.length + unit.events.length + unit.tasks.length;
+    return LIMITS.commitItems - RESERVED_ITEMS - items;
+  }
+
+  private fits(isFirst: boolean, addedBytes: number): boolean {
+    const { chain, unit, log } = this;
+    const tailBytes = log.tailBytes + addedBytes;
+    // One step may fill the commit. The tail is then sealed by the next one, if the item can hold it until then. A tail
+    // that is too long for that gets a page to spare, for what the turn records without asking.
+    const pages =
+      isFirst && tailBytes <= LIMITS.stateBytes
+        ? 0
+        : Math.ceil(tailBytes / PAGE_CHARACTERS) + Number(tailBytes > PAGE_CHARACTERS);
     // The data of a large event is not in the transaction. It counts against later tools, to bound what one turn uploads.
     const mostBytes = isFirst ? LIMITS.eventBytes : Infinity;
-    const events = this.unit.events.map(({ data }) => Math.min(Buffer.byteLength(data), mostBytes));
-    const payloads = [...events, ...tasks.map(bytesOf)];
-    const items = writes.length + payloads.length + RESERVED_ITEMS;
-    const bytes = payloads.reduce(
-      (sum, size) => sum + size + BYTES_PER_EVENT,
-      countBytes(writes) + 2 * LIMITS.stateBytes,
-    );
-    if (items <= LIMITS.commitItems && bytes <= LIMITS.commitBytes) return;
-    throw new Refusal(
+    let bytes =
+      countBytes([...chain.writes, ...unit.writes]) + LIMITS.stateBytes + Math.max(tailBytes, LIMITS.stateBytes);
+    for (const { data } of unit.events) bytes += Math.min(Buffer.byteLength(data), mostBytes) + BYTES_PER_EVENT;
+    for (const task of unit.tasks) bytes += sizeOf(task) + BYTES_PER_EVENT;
+    return pages <= this.room && bytes <= LIMITS.commitBytes;
+  }
+
+  private tooLarge(): Refusal {
+    return new Refusal(
       'commit_too_large',
       `A step of ${this.subject} does not fit in one commit, which has room for ${LIMITS.commitItems - RESERVED_ITEMS} of its items and about 3 MB. Split it.`,
     );
   }
+}
+
+const sizes = new WeakMap<object, number>();
+
+/** Each task is measured once, although the commit is measured after each tool. */
+function sizeOf(task: object): number {
+  const size = sizes.get(task) ?? bytesOf(task);
+  sizes.set(task, size);
+  return size;
 }

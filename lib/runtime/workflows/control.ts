@@ -3,10 +3,20 @@ import { SECOND } from '../../model/duration.js';
 import { EventspineError } from '../../model/errors.js';
 import { taskTypeOf } from '../../model/source.js';
 import type { Run } from '../../model/workflow.js';
-import { stampTask } from '../commit/outbox.js';
+import { type Stamped, stampTask } from '../commit/outbox.js';
 import { checkWritable } from '../commit/read-only.js';
+import type { RunWork } from '../events/tasks.js';
 import type { Runtime } from '../ports.js';
-import { type Journal, journalIn, journalWrite, runIn, runRef } from '../state/journal.js';
+import {
+  hasEnded,
+  type Journal,
+  journalIn,
+  journalWrite,
+  type KeptEvent,
+  noteTurns,
+  runIn,
+  runRef,
+} from '../state/journal.js';
 import { pauseBeforeRetry } from '../support/concurrency.js';
 import type { SubscriptionRef } from '../support/records.js';
 import { Refusal } from '../support/refusal.js';
@@ -31,6 +41,13 @@ export function cancelRun(ports: Ports, workflow: NamedWorkflow, id: string): Pr
   });
 }
 
+/** Ends a run at once, and runs none of its code. The task that this leaves closes the run's deliveries. */
+export function terminateRun(ports: Ports, workflow: NamedWorkflow, id: string): Promise<Run> {
+  return change(ports, workflow, id, (journal) => {
+    if (!hasEnded(journal)) Object.assign(journal, { ending: { status: 'terminated' }, status: 'terminated' });
+  });
+}
+
 /** @param undo the number of the undo that was seen to be stuck */
 export function skipUndo(ports: Ports, workflow: NamedWorkflow, id: string, undo: number): Promise<Run> {
   return change(ports, workflow, id, (journal) => {
@@ -38,6 +55,20 @@ export function skipUndo(ports: Ports, workflow: NamedWorkflow, id: string, undo
     if (journal.undoing !== undo) throw new EventspineError('not_stuck', 'The run has moved on meanwhile.');
     journal.skipped = [...(journal.skipped ?? []), undo];
   });
+}
+
+/** A task that someone outside a run leaves for it. The run must have started. */
+export function taskFor(
+  ports: Ports,
+  { name, ref }: NamedWorkflow,
+  id: string,
+  journal: Journal,
+  work: RunWork,
+): Stamped {
+  const { id: start, correlationId, actor } = (journal.start as KeptEvent).meta;
+  const type = taskTypeOf({ storedAs: ref.module }, { storedAs: ref.subscription });
+  const task = { type, task: { ...work, run: id, start }, subject: `${name}/${id}` };
+  return stampTask(ports, task, { correlationId, actor, causationId: undefined, hops: 0 }, ports.clock.now());
 }
 
 /** Commits the change with a task that has the run go on. A change must do nothing the second time, so that any failure can be retried. */
@@ -58,13 +89,11 @@ async function change(
     apply(journal);
     const run = runIn(id, journal) as Run;
     if (JSON.stringify(journal) === stored?.state) return run;
-    const { id: start, correlationId, actor } = journal.start.meta;
-    const type = taskTypeOf({ storedAs: ref.module }, { storedAs: workflow.ref.subscription });
-    const task = { type, task: { kind: 'turn', run: id, start }, subject: `${workflow.name}/${id}` } as const;
-    const { item } = stampTask(ports, task, { correlationId, actor, causationId: undefined, hops: 0 }, clock.now());
+    const task = taskFor(ports, workflow, id, journal, { kind: 'turn' });
+    noteTurns(journal, undefined, task.meta.id);
     const reply = await store.commit({
       token: clock.newId(clock.now()),
-      writes: [journalWrite(ref, stored, journal), item],
+      writes: [journalWrite(ref, stored, journal), task.item],
     });
     if (reply.kind === 'committed') return run;
     if (await pauseBeforeRetry(clock, tries, deadline)) continue;

@@ -1,80 +1,145 @@
-// Moves an `each` on. No item writes the journal: a task looks at the items' rows, and pages on when there is room.
+// Moves an `each` on. No item writes to the run: a task looks at the items' rows, and starts more when there is room.
 import { createHash } from 'node:crypto';
 import { MINUTE, SECOND } from '../../model/duration.js';
-import { EventspineError } from '../../model/errors.js';
-import { subscriptionRef } from '../delivery/delivery.js';
+import { readEnvelope } from '../events/envelope.js';
 import { timeOf } from '../events/event-ids.js';
-import type { Paging, ToolEntry } from '../state/journal.js';
-import { listAggregates } from '../state/readers.js';
-import { finishedTimes, isFinished } from '../support/records.js';
+import { taskOf } from '../events/tasks.js';
+import { isUnwinding, type ToolEntry } from '../state/journal.js';
+import { bytesOf } from '../state/run-log.js';
+import { type DeliveryRow, finishedTimes, isFinished } from '../support/records.js';
 import type { CommitStage } from './commit-stage.js';
-import { finish } from './entries.js';
+import { collectIds, IDS_PER_PAGE, readIds } from './each-ids.js';
+import { type Item, type Progress, readProgress, saveProgress } from './each-progress.js';
+import { checkRoom } from './limits.js';
+import type { RequestOf } from './requests.js';
+import { DROPPED, readRows } from './rows.js';
 
-const PAGE = 80;
 /** The most items that are open at once. */
 const WINDOW = 240;
-/** Paging pauses at this many dead items, whose ids the journal must hold. */
-const MAX_DEAD = 800;
+/** No more items start while this many are dead, or while the progress would outgrow its page. */
+const [MAX_DEAD, MAX_PROGRESS_BYTES] = [800, 128 * 1024];
 export const LONGEST_LOOK_MS: number = 10 * MINUTE;
 
-/** True if the `each` has finished. Otherwise it leaves the next look. */
-export async function look(stage: CommitStage, entry: ToolEntry, waitedMs: number): Promise<boolean> {
-  const { journal, now } = stage;
-  const paging = entry.paging as Paging;
-  const before = paging.done + paging.discarded + paging.dead.length;
-  await countEnded(stage, paging);
-  if (journal.ending && entry.undo === undefined) paging.isPaged = true;
-  const hasRoom = !paging.isPaged && paging.open.length + PAGE <= WINDOW && paging.dead.length < MAX_DEAD;
-  if (hasRoom) await readPage(stage, entry, paging);
+/** Stands for the id of the item's task in its idempotency key and its dispatches. */
+export function itemKeyOf({ journal }: CommitStage, { name }: ToolEntry, id: string): string {
+  return createHash('sha256')
+    .update(JSON.stringify([journal.start?.meta.id, name, id]))
+    .digest('hex')
+    .slice(0, 32);
+}
 
-  const { isPaged, open, dead, done, discarded } = paging;
-  if (isPaged && open.length + dead.length === 0) {
-    finish(journal, entry, { value: { done, discarded } }, now);
-    return true;
-  }
-  const hasMoved = done + discarded + dead.length !== before;
-  const waitMs = hasRoom ? 0 : Math.min(hasMoved ? SECOND : Math.max(SECOND, 2 * waitedMs), LONGEST_LOOK_MS);
-  stage.leave({ kind: 'look', name: entry.name, waitedMs: waitMs }, waitMs > 0 ? now + waitMs : undefined);
+/**
+ * True if the `each` is over. Otherwise it leaves the next look.
+ * @param findRequest replays the run, so that a deploy's query and options take effect
+ */
+export async function look(
+  stage: CommitStage,
+  entry: ToolEntry,
+  waitedMs: number,
+  findRequest: () => Promise<RequestOf<'each'>>,
+): Promise<boolean> {
+  const { now } = stage;
+  const progress = await readProgress(stage, entry);
+  const endedIn = ({ done, discarded, dead }: Progress): number => done + discarded + dead.length;
+  const before = endedIn(progress);
+  await countItems(stage, entry, progress, 'due');
+  const hasMoved = endedIn(progress) !== before;
+  const hasStarted = mayStartMore(stage, entry, progress);
+  if (hasStarted) await startItems(stage, entry, await findRequest(), progress);
+  if (endIfOver(stage, entry, progress)) return true;
+
+  const backoffMs = hasMoved ? SECOND : Math.max(SECOND, 2 * waitedMs);
+  const waitMs = hasStarted
+    ? 0
+    : Math.min(Math.max(backoffMs, soonestChange(stage, entry, progress) - now), LONGEST_LOOK_MS);
+  const work = { kind: 'look', name: entry.name, waitedMs: Math.min(waitMs, backoffMs) } as const;
+  progress.look = stage.leave(work, waitMs > 0 ? now + waitMs : undefined);
+  saveProgress(stage, entry, progress);
   return false;
 }
 
-async function countEnded({ consumer: { runtime, subscriber }, now }: CommitStage, paging: Paging): Promise<void> {
+/** An `each` that is cut short answers with the items that had an attempt. If none had, it is dropped. */
+export function endIfOver(stage: CommitStage, entry: ToolEntry, progress: Progress): boolean {
+  const { open, dead, done, discarded } = progress;
+  if (hasMoreToStart(stage, entry, progress) || open.length + dead.length > 0) return false;
+  if (isCutShort(stage, entry) && done + discarded === 0) stage.log.drop(entry);
+  else stage.log.finish(entry, { value: { done, discarded } }, stage.now);
+  return true;
+}
+
+/** Reads the rows of the items that may have ended, and counts those that have. Gives the rows by their tasks' ids. */
+export async function countItems(
+  stage: CommitStage,
+  entry: ToolEntry,
+  progress: Progress,
+  which: 'due' | 'all',
+): Promise<Map<string, DeliveryRow | undefined>> {
+  const { now, consumer, log } = stage;
+  const isRead = ({ due = 0 }: Item): boolean => which === 'all' || due <= now || isCutShort(stage, entry);
   // Dead items change only when a person acts, so they are read when nothing else is left to wait for.
-  const ids = paging.open.length > 0 ? paging.open : paging.dead;
-  if (ids.length === 0) return;
-  const { rows } = await runtime.store.getDeliveries(
-    ids.map((eventId) => ({ ...subscriptionRef(subscriber), eventId })),
+  const items = progress.open.length > 0 ? progress.open.filter(isRead) : progress.dead.splice(0);
+  progress.open = progress.open.filter((item) => !isRead(item));
+  const rows = await readRows(
+    stage,
+    items.map(({ task }) => task),
   );
-  if (ids === paging.dead) paging.dead = [];
-  paging.open = [];
-  for (const [index, id] of ids.entries()) {
+  for (const [index, item] of items.entries()) {
     const row = rows[index];
     // If this task was dead for longer than a row is kept, nothing tells that the item was done.
-    const hasExpired = !row && finishedTimes(timeOf(id), runtime.retentionMs).expiresAt < now;
-    if (hasExpired || row?.status === 'discarded') paging.discarded++;
-    else if (isFinished(row)) paging.done++;
-    else paging[row?.status === 'dead' ? 'dead' : 'open'].push(id);
+    const hasExpired = !row && finishedTimes(timeOf(item.task), consumer.runtime.retentionMs).expiresAt < now;
+    if (hasExpired || row?.status === 'discarded') {
+      progress.discarded++;
+      checkRoom(stage, `the ids that "${entry.name}" has discarded`, bytesOf([entry.name, item.id]));
+      if (item.id !== undefined) log.discardItem(entry.name, item.id);
+    } else if (isFinished(row)) {
+      if (row.reason !== DROPPED) progress.done++;
+    } else {
+      item.id ??= row && Object(taskOf(readEnvelope(row.envelope))).item;
+      item.due = row?.status === 'pending' ? row.notBefore : undefined;
+      progress[row?.status === 'dead' ? 'dead' : 'open'].push(item);
+    }
+  }
+  return new Map(items.map(({ task }, index) => [task, rows[index]]));
+}
+
+function isCutShort({ journal }: CommitStage, { undo }: ToolEntry): boolean {
+  return undo === undefined && isUnwinding(journal);
+}
+
+function hasMoreToStart(stage: CommitStage, entry: ToolEntry, { isCollected, started, pages }: Progress): boolean {
+  return !isCutShort(stage, entry) && (!isCollected || started < pages);
+}
+
+function mayStartMore(stage: CommitStage, entry: ToolEntry, progress: Progress): boolean {
+  const { open, dead, isCollected } = progress;
+  const hasRoom = open.length + IDS_PER_PAGE <= WINDOW && dead.length < MAX_DEAD;
+  return (
+    hasMoreToStart(stage, entry, progress) && (!isCollected || (hasRoom && bytesOf(progress) < MAX_PROGRESS_BYTES))
+  );
+}
+
+async function startItems(
+  stage: CommitStage,
+  entry: ToolEntry,
+  request: RequestOf<'each'>,
+  progress: Progress,
+): Promise<void> {
+  const wasCollected = progress.isCollected;
+  const staged = wasCollected ? undefined : await collectIds(stage, entry, request, progress);
+  // A short list starts in the commit that collects it.
+  if (!progress.isCollected || !mayStartMore(stage, entry, progress) || (staged?.size ?? 0) > 4) return;
+  const { name } = entry;
+  const page = progress.started++;
+  for (const id of staged?.get(page) ?? (await readIds(stage, entry, page, page + 1))) {
+    const { limit, continues } = request;
+    const task = stage.leave({ kind: 'item', name, item: id, key: itemKeyOf(stage, entry, id), limit, continues });
+    progress.open.push({ task, id });
   }
 }
 
-async function readPage(stage: CommitStage, { name }: ToolEntry, paging: Paging): Promise<void> {
-  const { runtime, subscriber } = stage.consumer;
-  const { module } = subscriber;
-  const aggregate = module.aggregates.find(({ storedAs }) => storedAs === paging.aggregate);
-  const list = aggregate?.lists.find((one) => one.name === paging.query.list);
-  if (!aggregate || !list) {
-    const problem = `the list ${paging.aggregate}.${paging.query.list}, which the module "${module.name}" does not have`;
-    throw new EventspineError('not_listed', `"${name}" of ${stage.subject} pages through ${problem}.`);
-  }
-  // A list with a new version has another order, so paging begins again. An item that comes twice has the same keys.
-  const cursor = paging.listVersion === list.version ? paging.cursor : undefined;
-  const page = await listAggregates(runtime.store, module, aggregate, { ...paging.query, cursor, limit: PAGE });
-  Object.assign(paging, { cursor: page.cursor, listVersion: list.version, isPaged: page.cursor === undefined });
-  for (const { id } of page.items) {
-    const key = createHash('sha256')
-      .update(JSON.stringify([stage.journal.start?.meta.id, name, id]))
-      .digest('hex')
-      .slice(0, 32);
-    paging.open.push(stage.leave({ kind: 'item', name, item: id, key, limit: paging.limit }));
-  }
+/** The time before which a look could neither start more items nor end, because too many wait for a time of their own. */
+function soonestChange(stage: CommitStage, entry: ToolEntry, progress: Progress): number {
+  const dues = progress.open.map(({ due = 0 }) => due).sort((a, b) => a - b);
+  const mayStayOpen = hasMoreToStart(stage, entry, progress) ? WINDOW - IDS_PER_PAGE : 0;
+  return isCutShort(stage, entry) ? 0 : (dues.at(-mayStayOpen - 1) ?? 0);
 }

@@ -1,31 +1,30 @@
 // The events that a run has not taken yet, and what becomes of those that it never takes.
 import { DAY, MINUTE, SECOND } from '../../model/duration.js';
 import { LIMITS } from '../../model/limits.js';
-import type { WorkflowReaction } from '../../model/reaction.js';
 import { hasEnded, type KeptEvent, type ToolEntry } from '../state/journal.js';
+import { bytesOf } from '../state/run-log.js';
 import type { CommitStage } from './commit-stage.js';
-import { bytesOf, checkRoom, tooLarge } from './entries.js';
+import { checkRoom } from './limits.js';
 
 const MAX_SHOWN = 20;
 /** A timeout that comes later than this was held up, by a pause, a backlog or a lost message. */
 const ON_TIME_MS = 10 * SECOND;
 const MAX_PUT_OFF_MS = 5 * MINUTE;
+/** Each event that is given up adds its id to the log. */
+const MAX_GIVEN_UP_AT_ONCE = 2000;
 
-export function post(stage: CommitStage, label: string, event: KeptEvent): void {
-  const { journal } = stage;
-  const isFirst = journal.mailbox.length === 0;
-  journal.mailbox.push(event);
-  if (hasEnded(journal)) return;
-  if (bytesOf(journal.mailbox) > LIMITS.mailboxBytes) {
-    throw tooLarge(
-      label,
-      `its mailbox would pass ${LIMITS.mailboxBytes} bytes. Redrive this event once the run has taken others`,
-    );
-  }
-  checkRoom(label, journal, event.meta.type, bytesOf(journal));
-  if (journal.start || !isFirst) return;
+export function post(stage: CommitStage, event: KeptEvent): void {
+  const { journal, log, now } = stage;
+  const isAwaited = [...log.open('waits')].some(({ events }) => events?.includes(event.meta.type));
+  if (!hasEnded(journal)) checkRoom(stage, event.meta.type, bytesOf(event), isAwaited);
   // If the run never starts, its events must not expire in silence.
-  stage.leave({ kind: 'unstarted' }, stage.now + Math.min(stage.consumer.runtime.retentionMs, LIMITS.afterDays * DAY));
+  if (!journal.start && log.letterCount === 0) stage.leave({ kind: 'unstarted' }, now + patienceOf(stage));
+  log.post(journal.start ? event : { ...event, came: now });
+}
+
+/** How long an event waits for its run to start. */
+function patienceOf({ consumer }: CommitStage): number {
+  return Math.min(consumer.runtime.retentionMs, LIMITS.afterDays * DAY);
 }
 
 /**
@@ -33,31 +32,45 @@ export function post(stage: CommitStage, label: string, event: KeptEvent): void 
  * was committed in time, and that event should win.
  * @param due the time for which the timeout's task was left
  */
-export function postTimeout(stage: CommitStage, { name, began, until = began }: ToolEntry, due = until): boolean {
+export function postTimeout(stage: CommitStage, entry: ToolEntry, due: number | undefined): boolean {
+  const { name, began, until = began } = entry;
   const lateMs = stage.now - Math.max(began, until);
-  if (lateMs > ON_TIME_MS && due <= until) {
-    stage.leave({ kind: 'wake', name }, stage.now + Math.min(lateMs, MAX_PUT_OFF_MS));
+  if (lateMs > ON_TIME_MS && (due ?? until) <= until) {
+    const task = stage.leave({ kind: 'wake', name }, stage.now + Math.min(lateMs, MAX_PUT_OFF_MS));
+    stage.log.record({ ...entry, task });
     return false;
   }
-  stage.journal.mailbox.push({ timeout: name });
+  stage.log.post({ timeout: name });
   return true;
 }
 
-/** Empties the mailbox as far as the commit has room, and returns how many events that gave up. */
-export async function giveUpEvents(workflow: WorkflowReaction, stage: CommitStage): Promise<number> {
-  const { journal } = stage;
-  const events = journal.mailbox.filter((letter) => 'meta' in letter);
+/**
+ * Empties the mailbox of a run that has ended, as far as the commit has room. If the run has not started, only the events
+ * that have waited long enough go, and a task is left for the next. Returns how many events it gave up.
+ */
+export async function giveUpEvents(stage: CommitStage): Promise<number> {
+  const { journal, log, workflow, now } = stage;
   let count = 0;
-  for (const event of events) {
-    const { id, type } = event.meta;
-    if (workflow.awaits.find((one) => one.event.name === type)?.untaken) {
-      if (!(await stage.add(async () => void stage.leave({ kind: 'untaken', of: event })))) break;
-    } else {
-      const { count: before = 0, latest = [] } = journal.untaken ?? {};
-      journal.untaken = { count: before + 1, latest: [...latest, { id, type }].slice(-MAX_SHOWN) };
+  for (let letter = log.letters[log.firstLetter]; letter; letter = log.letters[log.firstLetter]) {
+    if ('meta' in letter) {
+      const { meta, data, came = Date.parse(meta.time) } = letter;
+      const due = journal.start ? now : came + patienceOf(stage);
+      const hasCommand = workflow.awaits.find(({ event }) => event.name === meta.type)?.untaken;
+      const leave = (): undefined => void stage.leave({ kind: 'untaken', of: { meta, data } });
+      if (due > now || count >= MAX_GIVEN_UP_AT_ONCE || (hasCommand && !(await stage.add(leave)))) {
+        if (!journal.start) stage.leave({ kind: 'unstarted' }, Math.max(due, now));
+        break;
+      }
+      if (!hasCommand) {
+        const { count: before = 0, latest = [] } = journal.untaken ?? {};
+        journal.untaken = {
+          count: before + 1,
+          latest: [...latest, { id: meta.id, type: meta.type }].slice(-MAX_SHOWN),
+        };
+      }
+      count++;
     }
-    count++;
+    log.remove(letter);
   }
-  journal.mailbox = events.slice(count);
   return count;
 }

@@ -1,13 +1,17 @@
-// Runs a workflow's code against its journal. It answers the tools that have finished, and begins none.
+// Runs a workflow's code against its log. It answers the tools that have finished, and begins none. It can be taken up
+// again when the log has grown.
 import { definitionError, EventspineError } from '../../model/errors.js';
 import type { Received } from '../../model/selector.js';
-import { isRejection, Rejection } from '../../model/verdicts.js';
-import type { Journal, KeptEvent, ToolEntry } from '../state/journal.js';
+import { Rejection } from '../../model/verdicts.js';
+import type { KeptEvent, ToolEntry } from '../state/journal.js';
+import type { RunLog } from '../state/run-log.js';
 import { ObservedPromise } from '../support/observed-promise.js';
 import { refusalMessage } from './call-failures.js';
-import { REQUESTS, type Request, withOwnData } from './requests.js';
+import { type Pending, Phase } from './phase.js';
+import { PromiseWatch } from './promise-watch.js';
+import { REQUESTS, type Request, type Undo, undoIn, withOwnData } from './requests.js';
 
-/** All that a replay needs beside the journal. None of it does I/O. */
+/** All that a replay needs beside the log. None of it does I/O. */
 export interface Code {
   /** Such as `Checkout "o-1"`, for messages. */
   readonly label: string;
@@ -17,46 +21,127 @@ export interface Code {
   receive(event: KeptEvent): Promise<Received>;
   /** Resolves once the code has run as far as it can. */
   idle(): Promise<void>;
-}
-
-export type Outcome = { readonly value: unknown } | { readonly error: unknown };
-
-/** A tool that the code has called, and that has not answered. */
-export interface Pending {
-  readonly request: Request;
-  /** Whether it was called after the function had ended. */
-  readonly isLate: boolean;
-  readonly resolve: (value: unknown) => void;
-  readonly reject: (error: unknown) => void;
+  /** Is told of each tool that the code calls. */
+  readonly onRequest?: ((request: Request) => void) | undefined;
 }
 
 export class Replay {
-  /** By name, in the order of their calls. */
-  readonly pending = new Map<string, Pending>();
-  readonly entries: Map<string, ToolEntry>;
   /** In the order in which they were registered. One that was withdrawn keeps its place. */
-  readonly undos: ((() => unknown) | undefined)[] = [];
-  /** How the function that is running has ended: `run`, or later an undo. */
-  outcome: Outcome | undefined;
-  private readonly reached = new Set<string>();
-  /** What each tool has given the function that is running, by name. */
-  private readonly promises = new Map<string, ObservedPromise<unknown>>();
-  private isUndoing = false;
-  /** A wrong use of a tool. It is never thrown into the code, where a `catch` could swallow it. */
-  private fault: { readonly error: unknown } | undefined;
+  readonly undos: (Undo | undefined)[] = [];
+  /** The function that is running: `run`, or later an undo. */
+  phase = new Phase(undefined);
+  /** Rises with all that the code can be seen to do. */
+  actions = 0;
+  private readonly watch = new PromiseWatch();
+  private readonly names = new Set<string>();
+  /** The tools in the log that the code has not called. */
+  private readonly unreached = new Set<ToolEntry>();
+  /** Finished tools that the code called only after their turn to answer, the earliest last. Only new code does that. */
+  private readonly overdue: ToolEntry[] = [];
+  /** The name of the tool that gave each refusal. */
+  private readonly refusals = new WeakMap<object, string>();
+  private toolsSeen = 0;
+  private finishedSeen = 0;
   private time = 0;
-  private isClosed = false;
+  private hasBegun = false;
 
   constructor(
     private readonly code: Code,
-    private readonly journal: Journal,
-  ) {
-    this.entries = new Map(journal.tools.map((entry) => [entry.name, entry]));
+    private readonly log: RunLog,
+  ) {}
+
+  /**
+   * Answers finished tools one at a time, in the order in which they finished, so that a race has the same winner in
+   * every replay. It ends when none is left, or when the code has called the tool named `until`.
+   */
+  async catchUp(until?: string): Promise<void> {
+    for (; this.toolsSeen < this.log.tools.length; this.toolsSeen++)
+      this.notice(this.log.tools[this.toolsSeen] as ToolEntry);
+    if (!this.hasBegun) await this.beginRun();
+    while (until === undefined || !this.phase.pending.has(until)) {
+      const entry = this.overdue.pop() ?? this.nextFinished();
+      if (!entry) return;
+      // Once the function has ended, its sleeps and waits are dropped.
+      if (!this.phase.outcome || !['sleep', 'waitFor'].includes(entry.kind)) await this.answer(entry);
+    }
   }
 
-  async beginRun(): Promise<void> {
-    const { start, version } = this.journal;
-    const received = await this.code.receive(start as KeptEvent);
+  /** Begins the undo that comes next, if there is one. Whatever the function before it still awaits is never answered. */
+  async nextUndo(): Promise<boolean> {
+    const { skipped = [] } = this.log.journal;
+    let index = (this.phase.undo ?? this.undos.length) - 1;
+    while (index >= 0 && (!this.undos[index] || skipped.includes(index))) index--;
+    const undo = this.undos[index];
+    if (!undo) return false;
+    for (const [name, { entry }] of this.phase.pending) if (!entry) this.names.delete(name);
+    await this.watch.takeUnhandled();
+    this.overdue.length = 0;
+    this.phase = new Phase(index);
+    await this.start(undo.fn);
+    return true;
+  }
+
+  /** The first such tool in the log that the code has not called. */
+  findUnreached(counts: (entry: ToolEntry) => boolean): ToolEntry | undefined {
+    for (const entry of this.unreached) if (counts(entry)) return entry;
+    return undefined;
+  }
+
+  notReached({ kind, name }: ToolEntry): EventspineError {
+    const other = this.phase.nextToBegin()?.request;
+    const instead = other ? `, and calls the ${other.kind} "${other.name}" instead` : '';
+    return this.diverged(`its code no longer reaches the ${kind} "${name}"${instead}`);
+  }
+
+  /** The rejections that nothing has handled since this was last asked, each with the tool that it came from. */
+  async takeUnhandled(): Promise<Phase['unhandled']> {
+    const reasons = await this.watch.takeUnhandled();
+    return reasons.map((error) => ({ error, tool: this.refusals.get(Object(error)) }));
+  }
+
+  /** Gives a pending tool its outcome, and lets the code go on. */
+  async answer({ name, kind, value, refusal, ended = 0 }: ToolEntry): Promise<void> {
+    const { resolve, reject, request } = this.phase.answered(name);
+    this.time = Math.max(this.time, ended);
+    if (request.kind === 'waitFor' && request.unless !== undefined && !this.phase.isCalledOff(name))
+      this.watch.excuse(request.unless);
+    if (refusal) {
+      const rejection = new Rejection(refusal.code, refusalMessage({ name, refusal }));
+      this.refusals.set(rejection, name);
+      return this.advance(() => reject(rejection));
+    }
+    // The code gets a copy, which it may change.
+    let given = value !== undefined && kind === 'waitFor' ? await this.code.receive(value as KeptEvent) : copyOf(value);
+    if (kind === 'each') given = { ...(given as object), discardedIds: this.log.discardedBy(name) };
+    return this.advance(() => resolve(given));
+  }
+
+  private notice(entry: ToolEntry): void {
+    const pending = this.phase.pending.get(entry.name);
+    if (pending?.request.kind === entry.kind && this.isOwn(entry)) this.phase.began(pending, entry);
+    else this.unreached.add(entry);
+  }
+
+  /** `run` may call a tool too late to begin, and an undo may then use its name. */
+  private isOwn({ undo }: ToolEntry): boolean {
+    return (undo === undefined) === (this.phase.undo === undefined);
+  }
+
+  private nextFinished(): ToolEntry | undefined {
+    const { undo = Infinity, pending } = this.phase;
+    for (let entry = this.log.finished[this.finishedSeen]; entry; entry = this.log.finished[this.finishedSeen]) {
+      const isPending = pending.get(entry.name)?.entry === entry;
+      // It belongs to an undo that is still to come.
+      if (!isPending && (entry.undo ?? Infinity) < undo) return undefined;
+      this.finishedSeen++;
+      if (isPending) return entry;
+    }
+    return undefined;
+  }
+
+  private async beginRun(): Promise<void> {
+    const received = await this.code.receive(this.log.start as KeptEvent);
+    this.hasBegun = true;
     this.time = Date.parse(received.meta.time);
     const tools = Object.entries(REQUESTS).map(([tool, read]) => [
       tool,
@@ -64,160 +149,129 @@ export class Replay {
     ]);
     const own = {
       id: this.code.id,
-      version,
+      version: this.log.journal.version,
       now: () => new Date(this.time),
-      undo: (fn: () => unknown) => this.register(fn),
+      undo: (...args: unknown[]) => this.register(args),
     };
-    this.start(() => this.code.run({ ...received, ...Object.fromEntries(tools), ...own }));
+    await this.start(() => this.code.run({ ...received, ...Object.fromEntries(tools), ...own }));
   }
 
-  /** Whatever the function before it still awaits is never answered. */
-  beginUndo(fn: () => unknown): void {
-    for (const name of this.pending.keys()) if (!this.entries.has(name)) this.reached.delete(name);
-    this.pending.clear();
-    this.promises.clear();
-    this.isUndoing = true;
-    this.start(fn);
-  }
-
-  /** A tool whose work or refusal would go unnoticed, now that the function has returned. */
-  findForgotten(): string | undefined {
-    return [...this.promises].find(([name, { isObserved }]) => {
-      const entry = this.entries.get(name);
-      if (!entry) return !this.pending.get(name)?.isLate;
-      return !isObserved && (entry.order === undefined || entry.refusal !== undefined);
-    })?.[0];
-  }
-
-  private start(fn: () => unknown): void {
-    this.outcome = undefined;
-    void (async () => fn())().then(
-      (value) => (this.outcome = { value }),
-      (error: unknown) => (this.outcome = { error }),
-    );
-  }
-
-  /**
-   * Answers finished tools one at a time, the one that finished first before the others, so that a race has the same
-   * winner in every replay. It ends when none is left, or when the code has called the tool named `until`.
-   */
-  async catchUp(until?: string): Promise<void> {
-    for (;;) {
-      await this.code.idle();
-      if (this.fault) throw this.fault.error;
-      if (until !== undefined && this.pending.has(until)) return;
-      let first: ToolEntry | undefined;
-      for (const name of this.pending.keys()) {
-        const entry = this.entries.get(name);
-        if ((entry?.order ?? Infinity) < (first?.order ?? Infinity)) first = entry;
+  private start(fn: () => unknown): Promise<void> {
+    const { phase } = this;
+    return this.advance(() => {
+      try {
+        void Promise.resolve(fn()).then(
+          (value) => phase.end(value instanceof Error ? { error: value } : { value }),
+          (error: unknown) => phase.end({ error }),
+        );
+      } catch (error) {
+        phase.end({ error });
       }
-      if (!first) return;
-      await this.answer(first);
+    });
+  }
+
+  private async advance(code: () => void): Promise<void> {
+    const { phase, watch } = this;
+    const hadEnded = phase.outcome !== undefined;
+    watch.enter(code);
+    await this.code.idle();
+    phase.paused();
+    if (hadEnded || !phase.outcome) return;
+    this.actions++;
+    phase.unhandled = await this.takeUnhandled();
+    phase.forgotten = [...phase.pending.values()].find(({ isLate, promise }) => !isLate && !watch.isAwaited(promise));
+  }
+
+  private ask(read: () => Request): Promise<unknown> {
+    const { phase, watch, log } = this;
+    if (!watch.isRunning) {
+      const refused = Promise.reject(this.outside());
+      refused.catch(() => undefined);
+      return refused;
+    }
+    let settle!: Pick<Pending, 'resolve' | 'reject'>;
+    const promise = new (log.journal.native ? Promise : ObservedPromise)<unknown>((resolve, reject) => {
+      settle = { resolve, reject };
+    });
+    this.guarded(() => {
+      const request = read();
+      const { name, kind } = request;
+      this.code.onRequest?.(request);
+      if (this.names.has(name)) {
+        const fix = 'Give each tool a name of its own. In a loop, put a number or an id in it.';
+        throw new EventspineError('name_reused', `${this.code.label} uses the name "${name}" twice. ${fix}`);
+      }
+      const stored = log.entry(name);
+      const entry = stored && this.isOwn(stored) ? stored : undefined;
+      if (entry && entry.kind !== kind) throw this.diverged(`"${name}" was a ${entry.kind}, and is now a ${kind}`);
+      this.names.add(name);
+      phase.called({ ...settle, promise, request: entry ? request : withOwnData(request), entry });
+      if (request.kind === 'waitFor' && request.unless !== undefined)
+        watch.whenSettled(request.unless, () => phase.callOff(name));
+      if (entry) this.reach(entry);
+    });
+    return promise;
+  }
+
+  private reach(entry: ToolEntry): void {
+    this.unreached.delete(entry);
+    const { order = Infinity } = entry;
+    if (order > (this.log.finished[this.finishedSeen - 1]?.order ?? 0)) return;
+    this.overdue.splice(this.overdue.findLastIndex((other) => (other.order ?? 0) > order) + 1, 0, entry);
+  }
+
+  private register(args: readonly unknown[]): () => void {
+    if (!this.watch.isRunning) throw this.outside();
+    const index = this.undos.length;
+    this.guarded(() => {
+      if (this.phase.undo === undefined) this.undos.push(undoIn(args));
+      else throw definitionError('undo', 'it cannot be used within an undo, since nothing undoes that.');
+    });
+    return () => {
+      if (!this.watch.isRunning) throw this.outside();
+      this.actions++;
+      if (index < this.undos.length) this.undos[index] = undefined;
+    };
+  }
+
+  /** A wrong use of a tool is never thrown into the code, where a `catch` could swallow it. */
+  private guarded(work: () => void): void {
+    this.actions++;
+    try {
+      work();
+    } catch (error) {
+      this.phase.fault ??= { error };
     }
   }
 
-  /** Throws if the journal holds such a tool that the code has not called. */
-  checkReached(counts: (entry: ToolEntry) => boolean): void {
-    const missed = this.journal.tools.find((entry) => !this.reached.has(entry.name) && counts(entry));
-    if (missed) throw this.diverged(`its code no longer reaches the ${missed.kind} "${missed.name}"`);
+  private outside(): EventspineError {
+    return new EventspineError(
+      'late_step',
+      `${this.code.label} used a tool from outside "run", such as within a call.`,
+    );
   }
 
-  diverged(problem: string): EventspineError {
+  private diverged(problem: string): EventspineError {
     return new EventspineError(
       'run_diverged',
       `${this.code.label} cannot go on: ${problem}. Deploy code that goes the way that this run went, and raise "version" to change what lies behind a run. If no code has changed, "run" depends on something other than its tools.`,
     );
   }
+}
 
-  close(): void {
-    this.isClosed = true;
-  }
-
-  private async answer({ name, kind, value, refusal, ended = 0 }: ToolEntry): Promise<void> {
-    const { resolve, reject } = this.pending.get(name) as Pending;
-    this.pending.delete(name);
-    this.time = Math.max(this.time, ended);
-    if (refusal) return reject(new Rejection(refusal.code, refusalMessage({ name, refusal })));
-    if (value === undefined) return resolve(undefined);
-    // The code gets a copy, which it may change.
-    resolve(kind === 'waitFor' ? await this.code.receive(value as KeptEvent) : JSON.parse(JSON.stringify(value)));
-  }
-
-  private ask(read: () => Request): Promise<unknown> {
-    let name: string | undefined;
-    const answer = new ObservedPromise((resolve, reject) => {
-      this.checkOpen();
-      this.guarded(() => {
-        const request = read();
-        this.checkName(request);
-        ({ name } = request);
-        this.reached.add(name);
-        const kept = this.entries.has(name) ? request : withOwnData(request);
-        this.pending.set(name, { request: kept, isLate: this.outcome !== undefined, resolve, reject });
-      });
-    });
-    if (name !== undefined) this.promises.set(name, answer);
-    // An unhandled rejection would end the process, and the rest of the batch with it.
-    answer.catch(() => undefined);
-    answer.isObserved = false;
-    return answer;
-  }
-
-  private checkOpen(): void {
-    if (!this.isClosed) return;
-    throw new EventspineError('late_step', `${this.code.label} used a tool from outside "run", such as within a call.`);
-  }
-
-  private checkName({ name, kind }: Request): void {
-    if (this.reached.has(name)) {
-      const fix = 'Give each tool a name of its own. In a loop, put a number or an id in it.';
-      throw new EventspineError('name_reused', `${this.code.label} uses the name "${name}" twice. ${fix}`);
-    }
-    const stored = this.entries.get(name)?.kind ?? kind;
-    if (stored !== kind) throw this.diverged(`"${name}" was a ${stored}, and is now a ${kind}`);
-  }
-
-  private register(fn: () => unknown): () => void {
-    this.checkOpen();
-    this.guarded(() => {
-      if (typeof fn !== 'function') throw definitionError('undo', 'give it a function, such as () => step(…).');
-      if (this.isUndoing) throw definitionError('undo', 'it cannot be used within an undo, since nothing undoes that.');
-    });
-    const index = this.undos.push(fn) - 1;
-    return () => {
-      this.checkOpen();
-      this.undos[index] = undefined;
-    };
-  }
-
-  private guarded(work: () => void): void {
-    try {
-      work();
-    } catch (error) {
-      this.fault ??= { error };
-    }
-  }
+function copyOf(value: unknown): unknown {
+  return value === undefined ? undefined : JSON.parse(JSON.stringify(value));
 }
 
 /** The arguments of a tool that has begun, found by replaying the run as far as that tool. */
-export async function findRequest(code: Code, journal: Journal, { name, kind, undo }: ToolEntry): Promise<Request> {
-  const replay = new Replay(code, journal);
-  try {
-    await replay.beginRun();
-    await replay.catchUp(undo === undefined ? name : undefined);
-    const mainOutcome = replay.outcome;
-    for (let index = replay.undos.length - 1; undo !== undefined && index >= undo; index--) {
-      const fn = replay.undos[index];
-      if (!fn || journal.skipped?.includes(index)) continue;
-      replay.beginUndo(fn);
-      await replay.catchUp(name);
-    }
-    const found = replay.pending.get(name)?.request;
-    if (found) return found;
-    if (undo === undefined && mainOutcome && 'error' in mainOutcome && !isRejection(mainOutcome.error))
-      throw mainOutcome.error;
-    throw replay.diverged(`its code no longer reaches the ${kind} "${name}"`);
-  } finally {
-    replay.close();
+export async function findRequest(replay: Replay, entry: ToolEntry): Promise<Request> {
+  const { name, undo = Infinity } = entry;
+  for (;;) {
+    const isOwnPhase = (replay.phase.undo === undefined) === (entry.undo === undefined);
+    await replay.catchUp(isOwnPhase ? name : undefined);
+    const { pending, bug, undo: running = Infinity } = replay.phase;
+    const found = pending.get(name);
+    if (found?.entry === entry) return found.request;
+    if (running <= undo || !(await replay.nextUndo())) throw bug ? bug.error : replay.notReached(entry);
   }
 }

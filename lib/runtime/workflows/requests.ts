@@ -1,4 +1,5 @@
 // Reads the arguments of a workflow's tools.
+import { types } from 'node:util';
 import type { Aggregate } from '../../model/aggregate.js';
 import {
   checkChoice,
@@ -8,6 +9,7 @@ import {
   checkOptionalFunction,
   checkOptions,
 } from '../../model/checks.js';
+import { toMillis } from '../../model/duration.js';
 import { definitionError, describeValue } from '../../model/errors.js';
 import type { EventContract } from '../../model/event.js';
 import { LIMITS } from '../../model/limits.js';
@@ -34,6 +36,7 @@ export type Request = { readonly name: string } & (
       readonly events: readonly string[];
       readonly wait: Wait | undefined;
       readonly where: ((received: Received) => unknown) | undefined;
+      readonly unless: Promise<unknown> | undefined;
     }
   | {
       readonly kind: 'each';
@@ -41,12 +44,18 @@ export type Request = { readonly name: string } & (
       readonly query: ListQuery;
       readonly fn: Handle;
       readonly limit: TaskLimit | undefined;
+      readonly continues: true | undefined;
     }
 );
 
+export interface Undo {
+  readonly name: string | undefined;
+  readonly fn: () => unknown;
+}
+
 export type RequestOf<Kind extends Request['kind']> = Extract<Request, { kind: Kind }>;
 
-interface Options extends Partial<Pick<RequestOf<'waitFor'>, 'where'>> {
+interface Options extends Partial<Pick<RequestOf<'waitFor'>, 'where' | 'unless'>> {
   readonly onFailure?: string;
   readonly rateLimit?: ToolRateLimit;
   readonly timeout?: unknown;
@@ -76,8 +85,13 @@ export const REQUESTS = {
   }),
   waitFor(name: string, events: EventContract | EventContract[], options: Options = {}): Request {
     const subject = subjectOf('waitFor', name);
-    checkOptions(subject, options, ['timeout', 'where']);
-    const { timeout, where } = options;
+    checkOptions(subject, options, ['timeout', 'where', 'unless']);
+    const { timeout, where, unless } = options;
+    if (unless !== undefined && !types.isPromise(unless))
+      throw definitionError(
+        subject,
+        '"unless" must be a promise, such as what an async function returns. Call the function.',
+      );
     checkOptionalFunction(subject, 'where', where);
     const names = checkList(subject, 'events', [events].flat(), 'event').map((event) => event.name);
     if (names.length === 0) throw definitionError(subject, 'give at least one event.');
@@ -86,6 +100,7 @@ export const REQUESTS = {
       name,
       events: names,
       where,
+      unless,
       wait: timeout === undefined ? undefined : waitIn(subject, 'timeout', timeout),
     };
   },
@@ -101,16 +116,33 @@ export const REQUESTS = {
     );
     if (typeof query.by !== 'string') throw definitionError(subject, '"by" must be text.');
     checkFunction(subject, 'its fourth argument', fn);
-    checkOptions(subject, options, ['rateLimit']);
-    return { kind: 'each', name, aggregate, query, fn, limit: limitOf(subject, name, options) };
+    checkOptions(subject, options, ['onFailure', 'rateLimit']);
+    checkChoice(subject, 'onFailure', options.onFailure ?? 'dead_letter', ['dead_letter', 'continue']);
+    const continues = options.onFailure === 'continue' || undefined;
+    return {
+      kind: 'each',
+      name,
+      aggregate,
+      query: { ...query },
+      fn,
+      limit: limitOf(subject, name, options),
+      continues,
+    };
   },
 };
+
+/** Reads the arguments of `undo`, whose name is optional. */
+export function undoIn(args: readonly unknown[]): Undo {
+  const [name, fn] = args.length > 1 ? args : [undefined, ...args];
+  const subject = name === undefined ? 'undo' : subjectOf('undo', name);
+  if (typeof fn !== 'function') throw definitionError(subject, 'give it a function, such as () => step(…).');
+  return { name: name as string | undefined, fn: fn as Undo['fn'] };
+}
 
 /** A tool begins only once the code has paused, and by then the code may have changed the object that it passed. */
 export function withOwnData(request: Request): Request {
   if (request.kind === 'step') return { ...request, input: copyOf(request.input) };
-  if (request.kind === 'emit') return { ...request, data: copyOf(request.data) };
-  return request.kind === 'each' ? { ...request, query: { ...request.query } } : request;
+  return request.kind === 'emit' ? { ...request, data: copyOf(request.data) } : request;
 }
 
 /** Unlike structuredClone, it passes on an instance of a class, which a schema may expect. */
@@ -131,6 +163,8 @@ function subjectOf(tool: string, name: unknown): string {
 }
 
 function waitIn(subject: string, option: string, given: unknown): Wait {
+  // A duration that is worked out may be negative. Its time has passed, as that of a Date may have.
+  if (typeof given === 'string' && given.startsWith('-')) return -toMillis(given.slice(1), `${subject}, ${option}`);
   if (!(given instanceof Date)) return waitOf(subject, option, given);
   // Later years have more digits, and would not sort in the index.
   if (/^\d{4}-/.test(given.toJSON() ?? '')) return new Date(given);

@@ -1,5 +1,5 @@
 import type { MarkStore, ScanPage } from '../../runtime/indexing/ports.js';
-import type { EntryRange, Page } from '../../runtime/ports.js';
+import type { EntryRange, Page, RunPageStore } from '../../runtime/ports.js';
 import { refKey } from '../../runtime/state/aggregates.js';
 import { markerKey } from '../../runtime/state/unique/values.js';
 import type {
@@ -8,17 +8,22 @@ import type {
   Mark,
   MarkerRef,
   ModuleMarks,
+  PagesRef,
+  RunPage,
   SortedListRef,
   StoredAggregate,
   WriteOf,
 } from '../../runtime/support/records.js';
 import { SortedKeys } from './sorted-keys.js';
 
-/** The part of the table that holds aggregates, with their entries, markers and marks. */
+/** The part of the table that holds aggregates, with their entries, markers and marks, and runs with their pages. */
 export class MemoryAggregates implements MarkStore {
   readonly aggregates = new Map<string, { ref: AggregateRef; stored: StoredAggregate }>();
   /** The owner of each unique value. */
   readonly markers = new Map<string, string>();
+  /** By the key of their run, and then by their own. */
+  readonly pages = new Map<string, Map<string, RunPage & { readonly expiresAt?: number | undefined }>>();
+  private readonly pageKeys = new SortedKeys();
   private readonly listed = new SortedKeys();
   private readonly entries = new SortedKeys();
   /** For a scan, by module. */
@@ -44,6 +49,19 @@ export class MemoryAggregates implements MarkStore {
 
   async listEntries(ref: SortedListRef, range: EntryRange): Promise<Page<string>> {
     return this.entries.page(listKey(ref), range);
+  }
+
+  async listPages(ref: PagesRef, range: Parameters<RunPageStore['listPages']>[1]): Promise<Page<RunPage>> {
+    return this.pagesAt(ref, range);
+  }
+
+  pagesAt(ref: PagesRef, { from, to, limit = Infinity }: Parameters<RunPageStore['listPages']>[1]): Page<RunPage> {
+    const { items, more } = this.pageKeys.page(pagesKey(ref), { from, to, limit });
+    return { items: items.map((key) => ({ key, text: this.pages.get(pagesKey(ref))?.get(key)?.text ?? '' })), more };
+  }
+
+  async expirePage(ref: PagesRef, page: RunPage, expiresAt: number): Promise<void> {
+    this.writePage(ref, page, expiresAt);
   }
 
   async getOwner(ref: MarkerRef): Promise<string | undefined> {
@@ -100,6 +118,12 @@ export class MemoryAggregates implements MarkStore {
     this.entries.set(listKey(ref), key, isListed);
   }
 
+  protected writePage(ref: PagesRef, page: RunPage, expiresAt?: number): void {
+    const pages = this.pages.get(pagesKey(ref)) ?? new Map();
+    this.pages.set(pagesKey(ref), pages.set(page.key, { ...page, expiresAt }));
+    this.pageKeys.set(pagesKey(ref), page.key, true);
+  }
+
   protected writeMarker({ ref, owner }: WriteOf<'marker'>): void {
     if (owner === undefined) this.markers.delete(markerKey(ref));
     else this.markers.set(markerKey(ref), owner);
@@ -108,6 +132,10 @@ export class MemoryAggregates implements MarkStore {
 
 function listKey({ module, aggregate, list, by }: SortedListRef): string {
   return `${module}/${aggregate}/${list}/${by}`;
+}
+
+function pagesKey({ module, subscription, log }: PagesRef): string {
+  return `${module}/${subscription}/${log}`;
 }
 
 function markKey({ module, index }: Mark): string {

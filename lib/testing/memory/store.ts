@@ -232,11 +232,13 @@ export class MemoryStore extends MemoryAggregates implements Store {
       case 'marker':
         return this.markerHolds(write);
       case 'delivery':
+        return this.rowHolds(write.ref, write.seen ? { is: 'unchanged', ...write.seen } : { is: 'unfinished' });
       case 'unfinished':
         return this.rowHolds(write.ref, { is: 'unfinished' });
       case 'request':
         return (this.requests.get(requestKey(write.ref))?.expiresAt ?? -Infinity) < write.now;
       case 'entry':
+      case 'page':
       case 'event':
       case 'dispatch':
         return true;
@@ -246,6 +248,7 @@ export class MemoryStore extends MemoryAggregates implements Store {
   private apply(write: Write): void {
     if (write.kind === 'aggregate') this.writeAggregate(write);
     else if (write.kind === 'entry') this.writeEntry(write);
+    else if (write.kind === 'page') this.writePage(write.ref, write.page);
     else if (write.kind === 'marker') this.writeMarker(write);
     else if (write.kind === 'event') this.outbox.set(write.type, write.id, write);
     else if (write.kind === 'delivery') this.writeRow(write.ref, write.row);

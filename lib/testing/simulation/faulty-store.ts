@@ -63,6 +63,9 @@ function faultyStore(process: Process): Store {
     getAggregates: (refs) => request(() => store.getAggregates(refs)),
     listAggregateIds: (ref, after, limit) => request(() => store.listAggregateIds(ref, after, limit)),
     listEntries: (ref, range) => request(() => store.listEntries(ref, { ...range, limit: shortened(range.limit) })),
+    listPages: (ref, range) =>
+      request(() => store.listPages(ref, { ...range, limit: shortened(range.limit ?? Infinity) })),
+    expirePage: (ref, page, time) => write(() => store.expirePage(ref, page, time)),
     getOwner: (ref) => request(() => store.getOwner(ref)),
     readMarks: (module) => request(() => store.readMarks(module)),
     putMark: (mark, seen) => write(() => store.putMark(mark, seen), mark.index),

@@ -2,18 +2,20 @@
 import type { WorkflowReaction } from '../../model/reaction.js';
 import { readEnvelope } from '../../runtime/events/envelope.js';
 import { type RunTask, runTaskOf } from '../../runtime/events/tasks.js';
-import { hasEnded, type Journal, journalIn, workflowRefOf } from '../../runtime/state/journal.js';
+import { hasEnded, isUnwinding, journalIn, type ToolEntry, workflowRefOf } from '../../runtime/state/journal.js';
+import { RunLog } from '../../runtime/state/run-log.js';
+import { LOG } from '../../runtime/state/run-pages.js';
 import { canonicalJson } from '../../runtime/support/json.js';
 import {
   type DeliveryRef,
   type DeliveryRow,
   isFinished,
+  type StoredAggregate,
   subjectOf,
   type Transaction,
   writesOf,
 } from '../../runtime/support/records.js';
-import { openEntries } from '../../runtime/workflows/entries.js';
-import { journalsOf } from '../inspector.js';
+import { runsOf } from '../inspector.js';
 import type { StoreObserver } from '../memory/store.js';
 import type { Run } from './run.js';
 
@@ -22,9 +24,15 @@ const TOOLS = ['step', 'emit', 'call', 'sleep', 'waitFor', 'each'];
 /** What one replay has asked for: the arguments of each tool, by its name. */
 export type Asked = Map<string, string>;
 
+interface Known {
+  log: RunLog;
+  pages: string[];
+  readonly asked: Asked;
+}
+
 export class WorkflowReferee implements StoreObserver {
-  /** By workflow and run: the journal as last written, and the arguments with which its tools were committed. */
-  private readonly runs = new Map<string, { journal: Journal; asked: Asked }>();
+  /** By workflow and run: the log as last written, and the arguments with which its tools were committed. */
+  private readonly runs = new Map<string, Known>();
   /** The events that have been written to a journal or handed to `untaken`, by workflow and event id. */
   private readonly settled = new Map<string, number>();
 
@@ -54,8 +62,9 @@ export class WorkflowReferee implements StoreObserver {
     for (const { ref, next } of writesOf(transaction, 'aggregate')) {
       const workflow = workflowRefOf(ref);
       if (!workflow) continue;
-      const known = this.knownOf(`${subjectOf(workflow)}/${ref.id}`).asked;
-      for (const { name } of journalIn(next).tools) {
+      const run = this.knownOf(`${subjectOf(workflow)}/${ref.id}`);
+      const known = run.asked;
+      for (const { name } of logAfter(run, transaction, next).log.tools) {
         const [before, now] = [known.get(name), asked.get(name)];
         if (now === undefined || now === before) continue;
         if (before === undefined) known.set(name, now);
@@ -73,12 +82,13 @@ export class WorkflowReferee implements StoreObserver {
       const workflow = workflowRefOf(ref);
       if (!workflow) continue;
       const known = this.knownOf(`${subjectOf(workflow)}/${ref.id}`);
-      const [before, after] = [known.journal, journalIn(next)];
+      const { log: after, pages } = logAfter(known, transaction, next);
+      const before = known.log;
       const problem = changeOfHistory(before, after);
       if (problem) this.run.violate('twice', `The run "${ref.id}" of ${workflow.subscription} ${problem}.`, ref.id);
       const wasTaken = new Set(takenIn(before));
       for (const id of takenIn(after)) if (!wasTaken.has(id)) this.settle(subjectOf(workflow), id);
-      known.journal = after;
+      Object.assign(known, { log: after, pages });
     }
     for (const event of writesOf(transaction, 'event')) {
       const task = taskIn(event.envelope);
@@ -95,7 +105,7 @@ export class WorkflowReferee implements StoreObserver {
   /** Once all is quiet. */
   conclude(statusOf: (ref: DeliveryRef) => DeliveryRow['status'] | undefined): void {
     const { run } = this;
-    const all = journalsOf(run.world);
+    const all = runsOf(run.world);
     const unfinished = new Set<string>();
     for (const event of run.world.log) {
       for (const { ref, name, startsOn } of run.world.targetsOf(event).filter((target) => target.startsOn)) {
@@ -109,15 +119,16 @@ export class WorkflowReferee implements StoreObserver {
           this.settled.has(`${subjectOf(ref)}/${event.id}`)
         )
           continue;
-        const isKept = all.some(({ journal }) =>
-          journal.mailbox.some((letter) => 'meta' in letter && letter.meta.id === event.id),
+        const isKept = all.some(({ log }) =>
+          log.mailbox.some((letter) => 'meta' in letter && letter.meta.id === event.id),
         );
         if (!isKept) run.violate('lost', `${name} accepted ${event.type} ${event.id}, and has forgotten it.`, event.id);
       }
     }
-    for (const { workflow, id, journal } of all) {
-      const waitsForEvent = openEntries(journal).some(({ kind, until }) => kind === 'waitFor' && until === undefined);
-      const isOver = (hasEnded(journal) || !journal.start) && journal.mailbox.length === 0;
+    for (const { workflow, id, log } of all) {
+      const { journal } = log;
+      const waitsForEvent = [...log.open('waits')].some(({ until }) => until === undefined);
+      const isOver = (hasEnded(journal) || !journal.start) && log.letterCount === 0;
       if (isOver || waitsForEvent || unfinished.has(`${workflow.name}/${id}`)) continue;
       run.violate(
         'stuck',
@@ -127,8 +138,8 @@ export class WorkflowReferee implements StoreObserver {
     }
   }
 
-  private knownOf(key: string): { journal: Journal; asked: Asked } {
-    const known = this.runs.get(key) ?? { journal: journalIn(undefined), asked: new Map() };
+  private knownOf(key: string): Known {
+    const known = this.runs.get(key) ?? { log: new RunLog(journalIn(undefined)), pages: [], asked: new Map() };
     this.runs.set(key, known);
     return known;
   }
@@ -152,7 +163,18 @@ function describeCall(tool: string, args: readonly unknown[]): string {
   return `${tool}${canonicalJson(args.map(plain))}`;
 }
 
-function takenIn({ tools, untaken }: Journal): string[] {
+/** The whole log once the transaction is written, read anew from its pages. */
+function logAfter(known: Known, transaction: Transaction, item: StoredAggregate): Omit<Known, 'asked'> {
+  const journal = journalIn(item);
+  const pages = journal.log ? [...known.pages] : [];
+  for (const { page } of writesOf(transaction, 'page')) {
+    const [series, index] = page.key.split('#');
+    if (series === LOG) pages[Number(index)] = page.text;
+  }
+  return { log: new RunLog(journal, pages), pages };
+}
+
+function takenIn({ tools, journal: { untaken } }: RunLog): string[] {
   const taken = tools.flatMap(({ kind, value }) =>
     kind === 'waitFor' && value ? [Object(value).meta.id as string] : [],
   );
@@ -160,14 +182,20 @@ function takenIn({ tools, untaken }: Journal): string[] {
 }
 
 /** What has happened to a run can only be added to. */
-function changeOfHistory(before: Journal, after: Journal): string | undefined {
-  if (before.start && before.start.meta.id !== after.start?.meta.id) return 'was started twice';
-  if (before.ending && canonicalJson(before.ending) !== canonicalJson(after.ending)) return 'changed how it ends';
-  if (hasEnded(before) && !hasEnded(after)) return 'went on after its end';
+function changeOfHistory(before: RunLog, after: RunLog): string | undefined {
+  const [was, is] = [before.journal, after.journal];
+  const endingOf = ({ journal, result }: RunLog): string => canonicalJson({ ...journal.ending, result });
+  if (was.start && canonicalJson(before.start) !== canonicalJson(after.start)) return 'was started twice';
+  const isTerminated = is.status === 'terminated' && !hasEnded(was);
+  if (was.ending && !isTerminated && endingOf(before) !== endingOf(after)) return 'changed how it ends';
+  if (hasEnded(was) && !hasEnded(is)) return 'went on after its end';
   const changed = before.tools.find((entry, at) =>
-    entry.order ? canonicalJson(entry) !== canonicalJson(after.tools[at]) : entry.name !== after.tools[at]?.name,
+    entry.order || entry.dropped
+      ? canonicalJson(entry) !== canonicalJson(after.tools[at])
+      : entry.name !== after.tools[at]?.name,
   );
   if (changed) return `lost or changed "${changed.name}"`;
-  const late = before.ending && after.tools.slice(before.tools.length).find(({ undo }) => undo === undefined);
+  const mayBegin = ({ undo }: ToolEntry): boolean => !hasEnded(was) && (undo !== undefined || !isUnwinding(was));
+  const late = after.tools.slice(before.tools.length).find((entry) => !mayBegin(entry));
   return late ? `began "${late.name}" after it had begun to end` : undefined;
 }

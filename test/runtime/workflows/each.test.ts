@@ -27,7 +27,7 @@ async function withItems(count: number, fn) {
 it('ends at once for an empty list', async () => {
   const flow = inKit(over(noteItem));
   await flow.start();
-  expect((await flow.run()).result).toEqual({ done: 0, discarded: 0 });
+  expect((await flow.run()).result).toEqual({ done: 0, discarded: 0, discardedIds: [] });
 });
 
 it('handles each item once while the items leave the list', async () => {
@@ -36,7 +36,7 @@ it('handles each item once while the items leave the list', async () => {
   );
   await flow.add(300);
   await flow.start();
-  expect([await flow.dead(), (await flow.run()).result]).toEqual([[], { done: 300, discarded: 0 }]);
+  expect([await flow.dead(), (await flow.run()).result]).toEqual([[], { done: 300, discarded: 0, discardedIds: [] }]);
   const logs = await flow.app.all(Log);
   expect([logs.length, logs.every(({ version }) => version === 1)]).toEqual([301, true]);
 });
@@ -46,12 +46,13 @@ it('lets no item write the journal, and keeps only a window of them open', async
   let [writes, mostOpen] = [0, 0];
   flow.faults.commit = (forward, transaction) => {
     writes += Number(transaction.writes.some(({ ref }) => ref?.aggregate === 'run.Flow'));
-    mostOpen = Math.max(mostOpen, flow.journal().tools[0]?.paging?.open.length ?? 0);
+    for (const { page } of transaction.writes)
+      if (/^each#\w+$/.test(page?.key)) mostOpen = Math.max(mostOpen, JSON.parse(page.text).open.length);
     return forward();
   };
   await flow.start();
   await flow.drain();
-  expect([flow.journal().ending.result.done, writes < 20, mostOpen <= 240]).toEqual([500, true, true]);
+  expect([flow.journal().ending.result.done, writes < 20, mostOpen > 80 && mostOpen <= 240]).toEqual([500, true, true]);
 });
 
 it('counts an item once when its process dies after the work, and ends once', async () => {
@@ -78,7 +79,7 @@ it('lets dead items hold up the end and no other item, looks less and less often
   expect(flow.app.deliveries('Flow').length - before).toBe(6);
   isFixed = true;
   await flow.redrive();
-  expect([await flow.dead(), (await flow.run()).result]).toEqual([[], { done: 300, discarded: 0 }]);
+  expect([await flow.dead(), (await flow.run()).result]).toEqual([[], { done: 300, discarded: 0, discardedIds: [] }]);
 });
 
 it('names the item that failed, and goes on after a discard', async () => {
@@ -89,20 +90,20 @@ it('names the item that failed, and goes on after a discard', async () => {
   expect([stuck, dead]).toMatchObject([true, [{ tool: 'all', item: 'i1' }]]);
   await flow.run(discard(flow.runningApp(), { subscription: 'Flow', ids: [dead[0].eventId] }));
   await flow.drain();
-  expect(flow.journal().ending.result).toEqual({ done: 2, discarded: 1 });
+  expect(flow.journal().ending.result).toEqual({ done: 2, discarded: 1, discardedIds: ['i1'] });
 });
 
-it('goes on from the stored cursor when paging is throttled, and gives each item one key of its own', async () => {
+it('collects the ids again when that is throttled, and gives each item one key of its own', async () => {
   const keys = [];
   const flow = await withItems(200, ({ item, idempotencyKey }) => void keys.push([item.id, idempotencyKey]));
   let pages = 0;
   flow.faults.listEntries = (forward) => ([2, 3].includes(++pages) ? throttled() : forward());
   await flow.start();
   await flow.drain();
-  expect([pages, keys.length, new Set(keys.map(([, key]) => key)).size]).toEqual([5, 200, 200]);
+  expect([pages, keys.length, new Set(keys.map(([, key]) => key)).size]).toEqual([9, 200, 200]);
 });
 
-it('gives an item that comes twice the same keys, and reads it anew for each attempt', async () => {
+it('gives an item the same key, and reads it anew for each attempt', async () => {
   const [keys, groups] = [new Set(), []];
   const flow = inKit(
     over(async (tools) => {
@@ -118,22 +119,6 @@ it('gives an item that comes twice the same keys, and reads it anew for each att
   await flow.add(1);
   await flow.start();
   expect([await flow.dead(), keys.size, groups]).toEqual([[], 1, ['g', 'left']]);
-
-  const moving = [];
-  const twice = await withItems(81, async (tools) => {
-    if (tools.item.id === 'i0') await noteItem(tools).then(() => moving.push(tools.idempotencyKey));
-  });
-  // Paging begins again, as it does when the list has a new version.
-  let isChanged = false;
-  twice.faults.commit = (forward, { writes }) => {
-    const paged = writes.find(({ next }) => next?.state?.includes('"listVersion":1'));
-    if (paged && !isChanged) paged.next.state = paged.next.state.replace('"listVersion":1', '"listVersion":0');
-    isChanged ||= paged !== undefined;
-    return forward();
-  };
-  await twice.start();
-  await twice.drain();
-  expect([moving.length, new Set(moving).size, twice.state(Log, 'i0').lines]).toEqual([2, 1, ['x']]);
 });
 
 it('stops paging when it is cancelled, and undoes only once the open items have ended', async () => {
@@ -157,4 +142,70 @@ it("gives the keys of an item's dispatches an expiry once the item is done", asy
   await flow.drain();
   const expiries = [...flow.store.requests.values()].map(({ expiresAt }) => Number.isFinite(expiresAt));
   expect(expiries).toEqual([true, true]);
+});
+
+it('leaves out an item that its own function adds, and does not miss one that moves while the ids are collected', async () => {
+  const seen = [];
+  const flow = await withItems(200, ({ item, dispatch }) => {
+    seen.push(item.id);
+    return dispatch(Add, { id: `z${item.id}`, group: 'g' });
+  });
+  let pages = 0;
+  // The first pass does not see this item, as if it had moved from ahead of the cursor to behind it.
+  flow.faults.listEntries = async (forward) => {
+    const page = await forward();
+    return ++pages > 1 ? page : { ...page, items: page.items.slice(1), more: true };
+  };
+  await flow.start();
+  await flow.drain();
+  expect([seen.length, new Set(seen).size, flow.journal().ending.result.done]).toEqual([200, 200, 200]);
+});
+
+it('stops collecting after five passes, although each finds a new id', async () => {
+  const flow = await withItems(1, () => {});
+  let passes = 0;
+  flow.faults.listEntries = async (forward) => {
+    await dispatch(flow.runtime, Add, { id: `new${++passes}`, group: 'g' }, { correlationId: 'c' });
+    return forward();
+  };
+  await flow.start();
+  await flow.drain();
+  expect([passes, flow.journal().ending.result.done]).toEqual([5, 6]);
+});
+
+it("discards an item that fails for good with onFailure 'continue', and names it", async () => {
+  const fn = ({ item }) => item.id === 'i0001' && Promise.reject(new Error('down'));
+  const flow = inKit(({ each }) => each('all', Item, QUERY, fn, { onFailure: 'continue' }));
+  await flow.add(3);
+  await flow.start();
+  expect([await flow.dead(), (await flow.run()).result]).toEqual([
+    [],
+    { done: 2, discarded: 1, discardedIds: ['i0001'] },
+  ]);
+});
+
+it('takes its query from the replay, so that a fix reaches it', async () => {
+  const run = (query) => (tools) => tools.each('all', Item, { ...QUERY, ...query }, () => {});
+  const flow = inKit(run({ order: 'sideways' }));
+  await flow.add(2);
+  await flow.start();
+  expect(await flow.dead()).toEqual([expect.stringMatching(/asc or desc/)]);
+  flow.code.run = run({});
+  await flow.redrive();
+  expect([await flow.dead(), (await flow.run()).result.done]).toEqual([[], 2]);
+});
+
+it('drops the items that wait behind its rate limit when it is cancelled, and answers with the others', async () => {
+  const seen = [];
+  const flow = inKit(async ({ each, undo, note }) => {
+    const { done } = await each('all', Item, QUERY, ({ item }) => void seen.push(item.id), {
+      rateLimit: { count: 2, per: '1h' },
+    });
+    undo(() => note(`${done} undone`));
+  });
+  await flow.add(300);
+  await flow.start();
+  expect([(await flow.cancel()).status, await flow.lines()]).toEqual(['cancelled', ['2 undone']]);
+  await flow.app.advance('1d');
+  expect(seen).toHaveLength(2);
 });

@@ -164,14 +164,44 @@ it.for([
   expect((await flow.run()).result).toBe('kept');
 });
 
-it('fails the event that would overfill the mailbox, and loses none', async () => {
-  const flow = inKit(({ sleep }) => sleep('s', '1d'));
+it('fails the event that would overfill the run, and still has room for the one that it waits for', async () => {
+  const flow = inKit(({ waitFor }) => waitFor('w', Replied).then(({ event }) => event.text.length));
   await flow.start();
-  for (const letter of 'abc') await flow.reply(letter.repeat(50_000));
-  expect(await flow.dead()).toEqual([expect.stringMatching(/too large: its mailbox/)]);
-  await flow.app.advance('1d');
+  for (let count = 0; count < 262; count++) await flow.reply('x'.repeat(60_000), Poked);
+  expect(await flow.dead()).toEqual([expect.stringMatching(/too large: with out.v1.Poked.*Redrive/)]);
+  await flow.reply('y'.repeat(60_000));
   await flow.redrive();
-  expect((await flow.lines()).map((line) => line.at(-1)).sort()).toEqual(['a', 'b', 'c']);
+  expect([await flow.dead(), (await flow.run()).result]).toEqual([[], 60_000]);
+});
+
+it('gives up an event whose run has not started by its own age', async () => {
+  const flow = inKit(waitOnce);
+  await flow.reply('old'.repeat(1000));
+  await flow.app.advance('719h');
+  await flow.reply('young');
+  await flow.app.advance('2h');
+  await flow.start();
+  expect([(await flow.run()).result, (await flow.lines()).length]).toEqual(['young', 1]);
+});
+
+it('does not take an event from after its timeout, although that arrived before one that fits', async () => {
+  const flow = onVirtual(async ({ sleep, waitFor }) => {
+    await sleep('s', '1m');
+    return waitFor('w', Replied, { timeout: new Date('2030-01-01T00:00:10Z') }).then(textOf);
+  });
+  await flow.publish(Replied, { id: 'r', text: 'late' }, { time: '2030-01-01T00:00:20Z' });
+  await flow.reply('in time');
+  await flow.start();
+  await flow.drain();
+  expect([flow.journal().ending.result, flow.lines()]).toEqual(['in time', ['untaken late']]);
+});
+
+it('ends a sleep or a wait of a negative duration at once', async () => {
+  const flow = inKit(({ sleep, waitFor }) =>
+    sleep('s', '-5m').then(() => waitFor('w', Replied, { timeout: '-1ms' }).then(textOf)),
+  );
+  await flow.start();
+  expect((await flow.run()).result).toBe('timeout');
 });
 
 it('says at which tool each run stands when an expectation fails', async () => {

@@ -1,5 +1,5 @@
 // A module around one workflow, whose `run` a test can swap as a deploy would.
-import { aggregate, command, correlate, defineModule, event, reject, useCase, workflow } from 'eventspine';
+import { aggregate, command, correlate, defineModule, event, reject, retryLater, useCase, workflow } from 'eventspine';
 import { createTestApp } from 'eventspine/testing';
 import * as z from 'zod';
 import { journalIn, runRef } from '../../../lib/runtime/state/journal.js';
@@ -75,6 +75,7 @@ export function inKit(run, options = {}) {
     reply: (text = '', contract = Replied) => app.deliver(contract, { id: 'r', text }),
     run: () => app.runOf(Flow, 'r'),
     cancel: () => app.cancel(Flow, 'r'),
+    terminate: () => app.terminate(Flow, 'r'),
     lines: async () => (await app.read(Log, 'log'))?.state.lines ?? [],
     /** The errors of the dead deliveries, once all retries are over. */
     dead: () => app.advance('1h').then(() => app.deadLetters().map(({ error }) => error)),
@@ -107,3 +108,9 @@ export function onVirtual(run, options = {}) {
 }
 
 export const fail = () => Promise.reject(reject('no', 'It is refused.'));
+
+/** A call's function that takes a minute, and gives the number of its runs. */
+export function slow() {
+  let runs = 0;
+  return () => (runs++ === 0 ? Promise.reject(retryLater('slow', { after: '1m' })) : runs);
+}

@@ -73,7 +73,11 @@ it('lets a deploy change what lies ahead of a run', async () => {
 });
 
 it.for([
-  ['a new step', (tools) => tools.note('new').then(() => approval(tools)), /no longer reaches the step "a"/],
+  [
+    'a new step',
+    (tools) => tools.note('new').then(() => approval(tools)),
+    /no longer reaches the step "a", and calls the step "new" instead/,
+  ],
   ['a step less', ({ waitFor, note }) => waitFor('approval', Replied).then(() => note('b')), /the step "a"/],
   ['an early end', ({ note }) => note('a'), /the waitFor "approval"/],
   ['an early refusal', fail, /the step "a"/],
@@ -198,12 +202,11 @@ it('goes on in a new commit when one is full, and through more calls than an eve
 
 it.for([
   [
-    '1,000 names',
-    ({ step }) =>
-      Promise.all(Array.from({ length: 1001 }, (_, at) => step(`${at}`, Note, { line: 'unwanted' }).catch(() => 1))),
-    /used 1000 names/,
+    '25,000 names',
+    ({ call }) => Promise.all(Array.from({ length: 25_001 }, (_, at) => call(`${at}`, never))),
+    /25001 names/,
   ],
-  ['350 KB', ({ call }) => call('big', () => 'x'.repeat(320 * 1024)), /the result of "big"/],
+  ['350 KB', ({ call }) => call('big', () => 'x'.repeat(351 * 1024)), /the result of "big"/],
 ])('fails clearly past %s, and can still be undone', async ([, grow, error]) => {
   const flow = inKit(async (tools) => {
     tools.undo(() => tools.note('undone'));

@@ -17,6 +17,7 @@ export function policyOf({ retry }: Subscriber, delivery: Delivery): RetryPolicy
   const task = taskOf(delivery);
   // The failure of a workflow's call reaches its run as a fallback would.
   if (task?.kind === 'call' && task.throws) return { ...retry, onFailure: 'fallback' };
+  if (task?.kind === 'item' && task.continues) return { ...retry, onFailure: 'discard' };
   if (retry.onFailure !== 'fallback') return retry;
   const fits = Buffer.byteLength(JSON.stringify(delivery.data ?? null)) <= LIMITS.eventBytes;
   return fits && task?.kind !== 'fallback' ? retry : { ...retry, onFailure: 'dead_letter' };

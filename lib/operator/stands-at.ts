@@ -1,0 +1,43 @@
+// Says in words where a run stands.
+import { hasEnded, type ToolEntry } from '../runtime/state/journal.js';
+import type { RunLog } from '../runtime/state/run-log.js';
+import type { SubscriptionRef } from '../runtime/support/records.js';
+import { type Progress, progressIn } from '../runtime/workflows/each-progress.js';
+import { isoTime } from './names.js';
+import type { RunningApp } from './ports.js';
+
+const MAX_NAMED = 10;
+
+/** @param progress how far its open `each`s have got */
+export function standsAt(log: RunLog, progress?: ReadonlyMap<ToolEntry, Progress>): string {
+  const { journal, allOpen } = log;
+  const { stoppedAt, undoing, undoName } = journal;
+  if (hasEnded(journal)) return '';
+  const tools = [
+    ...(stoppedAt ? [`${stoppedAt.kind} "${stoppedAt.name}" (failing)`] : []),
+    ...allOpen.slice(0, MAX_NAMED).map((entry) => describe(entry, progress?.get(entry))),
+    ...(allOpen.length > MAX_NAMED ? [`and ${allOpen.length - MAX_NAMED} more`] : []),
+  ].join(', ');
+  if (undoing !== undefined) {
+    const undo = undoName === undefined ? `in undo number ${undoing + 1}` : `in the undo "${undoName}"`;
+    return tools ? `${tools}, ${undo}` : undo;
+  }
+  const last = log.finished.at(-1);
+  return tools || (last ? `after ${last.kind} "${last.name}"` : 'at its start');
+}
+
+/** It also reads how far the run's `each`s have got. */
+export async function readStanding({ store }: RunningApp, workflow: SubscriptionRef, log: RunLog): Promise<string> {
+  const progress = new Map<ToolEntry, Progress>();
+  for (const entry of log.allOpen.slice(0, MAX_NAMED))
+    if (entry.kind === 'each') progress.set(entry, await progressIn(store, workflow, log.journal, entry));
+  return standsAt(log, progress);
+}
+
+function describe({ kind, name, events, until }: ToolEntry, progress: Progress | undefined): string {
+  const items =
+    progress &&
+    `${progress.done + progress.discarded} ended, ${progress.open.length} open, ${progress.dead.length} dead`;
+  const details = [events?.join(' or '), until !== undefined && `until ${isoTime(until)}`, items].filter(Boolean);
+  return `${kind} "${name}"${details.length > 0 ? ` (${details.join(', ')})` : ''}`;
+}

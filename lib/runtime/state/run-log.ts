@@ -1,0 +1,269 @@
+// All that has happened to a run: its pages and its item's tail, read together. A change goes to the tail.
+import { resetsHops } from '../../model/loops.js';
+import type { CommandStore, RunPageStore } from '../ports.js';
+import type { SubscriptionRef } from '../support/records.js';
+import { type Journal, type KeptEvent, type Letter, type Records, readJournal, type ToolEntry } from './journal.js';
+import { LOG, readPages, splitIntoPages } from './run-pages.js';
+
+/** Once the tail passes this, it is sealed, so that a turn writes little more than it adds. */
+export const TAIL_BYTES = 1024;
+
+export type ToolOutcome = Pick<ToolEntry, 'value' | 'refusal'>;
+
+/** One line of the log's pages. */
+type Line = Partial<Records> & { readonly start?: { readonly data?: unknown }; readonly result?: unknown };
+
+export function bytesOf(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value) ?? '');
+}
+
+export function isWork({ kind }: Pick<ToolEntry, 'kind'>): boolean {
+  return kind === 'call' || kind === 'each';
+}
+
+function keyOf(letter: Letter): string {
+  return 'meta' in letter ? letter.meta.id : `timeout ${letter.timeout}`;
+}
+
+export class RunLog {
+  /** In the order in which they began. */
+  readonly tools: ToolEntry[] = [];
+  /** In the order in which they finished. */
+  readonly finished: ToolEntry[] = [];
+  /** Every letter, in the order in which they came. One that has left the mailbox leaves a gap. */
+  readonly letters: (Letter | undefined)[] = [];
+  /** There are only gaps before this place. */
+  firstLetter = 0;
+  /** The size of the tail, or a little more. */
+  tailBytes = 0;
+  private pagedBytes = 0;
+  private readonly byName = new Map<string, ToolEntry>();
+  private readonly unfinished = {
+    work: new Set<ToolEntry>(),
+    waits: new Set<ToolEntry>(),
+    sleeps: new Set<ToolEntry>(),
+  };
+  private readonly placeOfLetter = new Map<string, number>();
+  private readonly discarded = new Map<string, Set<string>>();
+  private readonly paged: { start?: Line['start']; result?: unknown } = {};
+  private tailTools = new Map<string, ToolEntry>();
+  private tailLetters = new Map<string, Letter>();
+
+  constructor(
+    public journal: Journal,
+    pages: readonly string[] = [],
+  ) {
+    this.catchUp(journal, pages);
+  }
+
+  /** Takes in a later version of the item, with the pages that have been sealed since this one. */
+  catchUp(journal: Journal, pages: readonly string[]): void {
+    // A letter that has left the tail leaves no record. Those that are still there come again.
+    for (const key of this.tailLetters.keys()) this.forget(key);
+    const text = pages.join('');
+    this.pagedBytes += Buffer.byteLength(text);
+    for (const line of text.split('\n')) if (line) this.apply(JSON.parse(line));
+    const { tools, mailbox, left, discarded } = journal;
+    this.apply({ tools, mailbox, left, discarded });
+    this.journal = journal;
+    this.tailTools = new Map(tools.map((record) => [record.name, record]));
+    this.tailLetters = new Map(mailbox.map((letter) => [keyOf(letter), letter]));
+    this.measureTail();
+  }
+
+  get start(): KeptEvent | undefined {
+    const { start } = this.journal;
+    return start && { ...start, ...this.paged.start };
+  }
+
+  /** What `run` returned. */
+  get result(): unknown {
+    const { ending } = this.journal;
+    return ending && 'result' in ending ? ending.result : this.paged.result;
+  }
+
+  get bytes(): number {
+    return this.pagedBytes + this.tailBytes;
+  }
+
+  get letterCount(): number {
+    return this.placeOfLetter.size;
+  }
+
+  get mailbox(): Letter[] {
+    return this.letters.filter((letter) => letter !== undefined);
+  }
+
+  entry(name: string): ToolEntry | undefined {
+    return this.byName.get(name);
+  }
+
+  discardedBy(name: string): string[] {
+    return [...(this.discarded.get(name) ?? [])];
+  }
+
+  /** Once a run is ending, its calls and items are still waited for, and its sleeps and waits are not. */
+  isOpen(entry: ToolEntry): boolean {
+    const { ending, status, undoing, skipped } = this.journal;
+    const { order, dropped, undo } = entry;
+    if (order !== undefined || dropped || status === ending?.status || skipped?.includes(undo ?? -1)) return false;
+    return isWork(entry) || !ending || (undo !== undefined && undo === undoing);
+  }
+
+  *open(...kinds: readonly (keyof RunLog['unfinished'])[]): Generator<ToolEntry> {
+    for (const kind of kinds) for (const entry of this.unfinished[kind]) if (this.isOpen(entry)) yield entry;
+  }
+
+  /** In the order in which they began. */
+  get allOpen(): ToolEntry[] {
+    return this.tools.filter((entry) => this.isOpen(entry));
+  }
+
+  hasOpen(kind: keyof RunLog['unfinished']): boolean {
+    return !this.open(kind).next().done;
+  }
+
+  /** Records that a tool has begun, or has changed. */
+  record(record: ToolEntry): ToolEntry {
+    this.tailTools.set(record.name, record);
+    this.tailBytes += bytesOf(record);
+    return this.upsert(record);
+  }
+
+  finish(entry: ToolEntry, outcome: ToolOutcome & Pick<ToolEntry, 'took' | 'task'>, now: number): void {
+    const order = (this.finished.at(-1)?.order ?? 0) + 1;
+    this.record({ ...entry, task: undefined, ...outcome, order, ended: now, paging: undefined });
+    if (['sleep', 'waitFor'].includes(entry.kind) && resetsHops(now - entry.began)) this.journal.hops = 0;
+  }
+
+  /** Finishes a wait with an event, which leaves the mailbox. One that is in a page is not stored again. */
+  take(entry: ToolEntry, { meta, data }: KeptEvent, now: number): void {
+    const taken = this.tailLetters.has(meta.id) ? { value: { meta, data } } : { took: meta.id };
+    this.finish(entry, { ...taken, task: entry.task }, now);
+    this.remove({ meta, data });
+  }
+
+  drop(entry: ToolEntry): void {
+    this.record({ ...entry, task: undefined, dropped: true });
+    this.journal.format = 2;
+  }
+
+  post(letter: Letter): void {
+    this.tailLetters.set(keyOf(letter), letter);
+    this.tailBytes += bytesOf(letter);
+    this.apply({ mailbox: [letter] });
+  }
+
+  /** It does nothing if the letter is not in the mailbox. */
+  remove(letter: Letter): void {
+    const key = keyOf(letter);
+    if (!this.forget(key) || this.tailLetters.delete(key)) return;
+    this.journal.left ??= [];
+    this.journal.left.push(key);
+    this.tailBytes += bytesOf(key);
+  }
+
+  discardItem(each: string, id: string): void {
+    this.journal.discarded ??= [];
+    this.journal.discarded.push([each, id]);
+    this.tailBytes += bytesOf([each, id]);
+    this.apply({ discarded: [[each, id]] });
+  }
+
+  /** The run's item as it is to be stored. */
+  toItem(): Journal {
+    return Object.assign(this.journal, {
+      tools: [...this.tailTools.values()],
+      mailbox: [...this.tailLetters.values()],
+    });
+  }
+
+  /** The texts of the pages that sealing the tail would make. There are none while it is short. */
+  pagesOfTail(): string[] {
+    const text = this.linesOfTail()
+      .map((line) => `${JSON.stringify(line)}\n`)
+      .join('');
+    this.tailBytes = Buffer.byteLength(text);
+    return this.tailBytes > TAIL_BYTES ? splitIntoPages(text) : [];
+  }
+
+  /** Empties the tail, which these pages now hold. The journal must have its `log`. */
+  seal(pages: readonly string[]): void {
+    const { journal } = this;
+    const log = journal.log as NonNullable<Journal['log']>;
+    for (const { start, result } of this.linesOfTail()) {
+      if (start)
+        [this.paged.start, log.start, journal.start] = [start, log.pages, { meta: journal.start?.meta } as KeptEvent];
+      if (result !== undefined) [this.paged.result, journal.ending] = [result, { status: 'completed' }];
+    }
+    log.pages += pages.length;
+    for (const page of pages) this.pagedBytes += Buffer.byteLength(page);
+    this.tailTools.clear();
+    this.tailLetters.clear();
+    Object.assign(journal, { left: undefined, discarded: undefined });
+    this.measureTail();
+  }
+
+  /** The start comes first, so that a reader finds it whole in one page. */
+  private linesOfTail(): Line[] {
+    const { start, log, status, ending, tools, mailbox, left, discarded } = this.toItem();
+    const result = ending?.status === 'completed' && status !== 'completed' ? ending.result : undefined;
+    const first = start && log?.start === undefined ? [{ start: { data: start.data } }] : [];
+    return [...first, { tools, mailbox, left, discarded, result }];
+  }
+
+  private measureTail(): void {
+    this.tailBytes = bytesOf(this.linesOfTail());
+  }
+
+  private apply({ start, result, tools = [], mailbox = [], left = [], discarded = [] }: Line): void {
+    if (start) this.paged.start = start;
+    if (result !== undefined) this.paged.result = result;
+    for (const letter of mailbox) this.placeOfLetter.set(keyOf(letter), this.letters.push(letter) - 1);
+    const count = this.finished.length;
+    for (const record of tools) this.upsert(record);
+    const inOrder = this.finished.splice(count).sort((a, b) => (a.order ?? 0) - (b.order ?? 0));
+    for (const entry of inOrder) this.finished.push(entry);
+    for (const key of left) this.forget(key);
+    for (const [each, id] of discarded)
+      this.discarded.set(each, (this.discarded.get(each) ?? new Set<string>()).add(id));
+  }
+
+  /** An entry keeps its identity as it changes. */
+  private upsert(record: ToolEntry): ToolEntry {
+    const known = this.byName.get(record.name);
+    if (known?.order !== undefined) return known;
+    const entry = known ? Object.assign(known, { task: undefined, paging: undefined }, record) : { ...record };
+    if (!known) this.tools.push(entry);
+    this.byName.set(entry.name, entry);
+    const letter = entry.took && (this.letters[this.placeOfLetter.get(entry.took) ?? -1] as KeptEvent | undefined);
+    if (letter) entry.value = { meta: letter.meta, data: letter.data };
+    if (entry.order !== undefined) this.finished.push(entry);
+    const unfinished = this.unfinished[isWork(entry) ? 'work' : entry.kind === 'waitFor' ? 'waits' : 'sleeps'];
+    if (entry.order === undefined && !entry.dropped) unfinished.add(entry);
+    else unfinished.delete(entry);
+    return entry;
+  }
+
+  private forget(key: string): boolean {
+    const place = this.placeOfLetter.get(key);
+    if (place === undefined) return false;
+    this.letters[place] = undefined;
+    while (this.firstLetter < this.letters.length && !this.letters[this.firstLetter]) this.firstLetter++;
+    return this.placeOfLetter.delete(key);
+  }
+}
+
+/** Reads the pages that a run's item names. */
+export async function logOf(store: RunPageStore, workflow: SubscriptionRef, journal: Journal): Promise<RunLog> {
+  const { log } = journal;
+  return new RunLog(journal, log && (await readPages(store, { ...workflow, log: log.id }, LOG, 0, log.pages)));
+}
+
+export async function readRunLog(
+  store: Pick<CommandStore, 'getAggregate'> & RunPageStore,
+  workflow: SubscriptionRef,
+  id: string,
+): Promise<RunLog> {
+  return logOf(store, workflow, await readJournal(store, workflow, id));
+}

@@ -1,0 +1,60 @@
+// The pages of one run. They share a partition, whose key has a random id, since a run's id can be used again.
+import { EventspineError } from '../../model/errors.js';
+import type { RunPageStore } from '../ports.js';
+import type { PagesRef, SubscriptionRef } from '../support/records.js';
+import type { Journal, KeptEvent } from './journal.js';
+
+/** A character takes at most three bytes, and DynamoDB takes 400 KB. */
+export const PAGE_CHARACTERS = 120_000;
+/** The pages of the log. Joined, they are lines of JSON. */
+export const LOG = 'log';
+
+type Reader = Pick<RunPageStore, 'listPages'>;
+
+export function pageKey(series: string, index: number): string {
+  return `${series}#${String(index).padStart(8, '0')}`;
+}
+
+/** The texts of a series, from one index up to but not including another. */
+export async function readPages(
+  store: Reader,
+  ref: PagesRef,
+  series: string,
+  from: number,
+  to: number,
+): Promise<string[]> {
+  const texts: string[] = [];
+  while (from + texts.length < to) {
+    const first = from + texts.length;
+    const { items } = await store.listPages(ref, { from: pageKey(series, first), to: pageKey(series, to - 1) });
+    const missing = items.length === 0 ? 0 : items.findIndex(({ key }, at) => key !== pageKey(series, first + at));
+    if (missing >= 0) {
+      const page = `${pageKey(series, first + missing)} of ${ref.log}`;
+      throw new EventspineError('corrupt_item', `A run of ${ref.subscription} has lost the page ${page}.`);
+    }
+    for (const { text } of items) texts.push(text);
+  }
+  return texts;
+}
+
+/** Cuts a text into pages, but never within a character. */
+export function splitIntoPages(text: string): string[] {
+  const pages: string[] = [];
+  for (let from = 0; from < text.length; ) {
+    const page = text.slice(from, from + PAGE_CHARACTERS);
+    pages.push(page.isWellFormed() ? page : page.slice(0, -1));
+    from += (pages.at(-1) as string).length;
+  }
+  return pages;
+}
+
+/** A run's start event, which costs at most one page. */
+export async function readStart(
+  store: Reader,
+  workflow: SubscriptionRef,
+  { start, log }: Journal,
+): Promise<KeptEvent | undefined> {
+  if (!start || log?.start === undefined) return start;
+  const [page = ''] = await readPages(store, { ...workflow, log: log.id }, LOG, log.start, log.start + 1);
+  return { meta: start.meta, data: JSON.parse(page.slice(0, page.indexOf('\n'))).start.data };
+}

@@ -1,0 +1,77 @@
+// Begins one tool of a run: stages its work, and records it in the log.
+import { definitionError } from '../../model/errors.js';
+import { fingerprintOf } from '../commit/idempotency.js';
+import { collectEvents } from '../events/emitting.js';
+import type { ToolEntry } from '../state/journal.js';
+import { bytesOf, type ToolOutcome } from '../state/run-log.js';
+import type { CommitStage } from './commit-stage.js';
+import { checkResult } from './limits.js';
+import type { Request, Wait } from './requests.js';
+import { stageStep } from './steps.js';
+
+/** False if it has to wait for another commit. @param undo the number of the undo that calls it */
+export async function beginTool(stage: CommitStage, request: Request, undo: number | undefined): Promise<boolean> {
+  const { name, kind } = request;
+  const record: ToolEntry = { name, kind, began: stage.now, undo };
+  let outcome: ToolOutcome | undefined;
+  const isAdded = await stage.add(async () => {
+    outcome = await stageTool(stage, request, record);
+    return bytesOf(record) + checkResult(stage, `the result of "${name}"`, outcome?.value);
+  });
+  if (!isAdded) return false;
+  record.input = inputHashOf(request);
+  if (outcome) stage.log.finish(record, outcome, stage.now);
+  else stage.log.record(record);
+  return true;
+}
+
+/** It only has to show that a deploy has changed an input, so it is short. */
+export function inputHashOf(request: Request): string | undefined {
+  if (request.kind !== 'step' && request.kind !== 'emit') return undefined;
+  return fingerprintOf(request.kind === 'step' ? request.input : request.data).slice(0, 8);
+}
+
+/** Gives the outcome of a tool that finishes in this commit. */
+async function stageTool(stage: CommitStage, request: Request, record: ToolEntry): Promise<ToolOutcome | undefined> {
+  const { workflow, consumer, unit } = stage;
+  const { name } = request;
+  const isUndo = record.undo !== undefined;
+  const wakeAfter = (wait: Wait): void => {
+    record.until = typeof wait === 'number' ? Math.max(0, stage.now + wait) : wait.getTime();
+    record.task = stage.leave({ kind: 'wake', name }, record.until);
+  };
+  switch (request.kind) {
+    case 'step':
+      return stageStep(stage, request, isUndo);
+    case 'emit': {
+      const emitter = { name: consumer.subscriber.name, emits: workflow.effects.emits ?? [] };
+      const { events } = await collectEvents(emitter, (emit) => emit(request.contract, request.data));
+      for (const event of events) unit.events.push({ ...event, subject: stage.subject });
+      return {};
+    }
+    case 'call':
+      record.task = stage.leave({
+        kind: 'call',
+        name,
+        throws: (request.throws && !isUndo) || undefined,
+        limit: request.limit,
+      });
+      return undefined;
+    case 'sleep':
+      wakeAfter(request.wait);
+      return undefined;
+    case 'waitFor': {
+      const unknown = request.events.find((event) => !workflow.awaits.some((one) => one.event.name === event));
+      if (unknown)
+        throw definitionError(`waitFor "${name}"`, `add a correlate() for ${unknown} to the workflow's "awaits".`);
+      record.events = request.events;
+      if (request.wait !== undefined) wakeAfter(request.wait);
+      return undefined;
+    }
+    case 'each':
+      // The list is read after this commit, so that it shows the steps before it.
+      record.task = stage.leave({ kind: 'look', name, waitedMs: 0 });
+      stage.journal.format = 2;
+      return undefined;
+  }
+}

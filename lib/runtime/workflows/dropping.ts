@@ -1,0 +1,116 @@
+// Gives up the deliveries that a run's ending leaves with nothing to do.
+import { subscriptionRef } from '../delivery/delivery.js';
+import { expireDispatches } from '../delivery/handler/dispatch-expiry.js';
+import { hasHadAttempt } from '../delivery/protocol.js';
+import type { ToolEntry } from '../state/journal.js';
+import { chunked } from '../support/batching.js';
+import { isFinished } from '../support/records.js';
+import type { CommitStage } from './commit-stage.js';
+import { countItems, endIfOver, itemKeyOf } from './each.js';
+import { readProgress, saveProgress } from './each-progress.js';
+import { DROPPED, readRows, TERMINATED } from './rows.js';
+
+const ROWS_AT_ONCE = 90;
+
+/**
+ * Drops the calls and items of `run` that have had no attempt. An attempt marks its row before it runs, and this finishes
+ * only a row that is unchanged, so one of the two fails. False if it has to go on in another commit.
+ */
+export async function dropUnattempted(stage: CommitStage): Promise<boolean> {
+  const { log } = stage;
+  // The attempts of a tool that format 1 began leave no mark.
+  const open = [...log.open('work')].filter(({ undo, task }) => undo === undefined && task !== undefined);
+  const sent = open.filter((entry) => {
+    if (!stage.withdraw(entry.task)) return true;
+    log.drop(entry);
+    return false;
+  });
+  for (const calls of chunked(
+    sent.filter(({ kind }) => kind === 'call'),
+    ROWS_AT_ONCE,
+  )) {
+    const rows = await readRows(
+      stage,
+      calls.map(({ task }) => task as string),
+    );
+    for (const [at, entry] of calls.entries()) {
+      const row = rows[at];
+      if (isFinished(row) || hasHadAttempt(row)) continue;
+      if (!(await stage.add(() => stage.close(entry.task as string, row, DROPPED)))) return false;
+      log.drop(entry);
+    }
+  }
+  for (const entry of sent.filter(({ kind }) => kind === 'each')) if (!(await dropItems(stage, entry))) return false;
+  return true;
+}
+
+async function dropItems(stage: CommitStage, entry: ToolEntry): Promise<boolean> {
+  const progress = await readProgress(stage, entry);
+  // The page is staged first, so that it has its place in the commit.
+  if (!(await stage.add(() => saveProgress(stage, entry, progress)))) return false;
+  const rows = await countItems(stage, entry, progress, 'all');
+  let hasRoom = true;
+  for (const item of [...progress.open]) {
+    const row = rows.get(item.task);
+    if (isFinished(row) || hasHadAttempt(row)) continue;
+    hasRoom = await stage.add(() => stage.close(item.task, row, DROPPED));
+    if (!hasRoom) break;
+    progress.open.splice(progress.open.indexOf(item), 1);
+  }
+  saveProgress(stage, entry, progress);
+  endIfOver(stage, entry, progress);
+  return hasRoom;
+}
+
+/** Closes the open and dead deliveries of a terminated run. False if it has to go on in another commit. */
+export async function closeDeliveries(stage: CommitStage, own: string): Promise<boolean> {
+  const { log, journal } = stage;
+  if (
+    !(await closeRows(
+      stage,
+      (journal.turns ?? []).filter((id) => id !== own),
+    ))
+  )
+    return false;
+  journal.turns = undefined;
+  for (let from = journal.closed ?? 0; from < log.tools.length; from = journal.closed) {
+    const next = log.tools.slice(from, from + ROWS_AT_ONCE);
+    // An `each` has deliveries enough for a commit of its own.
+    const each = next.findIndex(({ kind, order, dropped }) => kind === 'each' && order === undefined && !dropped);
+    const entries = next.slice(0, each < 0 ? undefined : Math.max(each, 1));
+    const ids =
+      each === 0 ? await deliveriesOfEach(stage, next[0] as ToolEntry) : entries.flatMap(({ task }) => task ?? []);
+    if (
+      !(await closeRows(
+        stage,
+        ids.filter((id) => id !== own),
+      ))
+    )
+      return false;
+    journal.closed = from + entries.length;
+  }
+  return true;
+}
+
+async function deliveriesOfEach(stage: CommitStage, entry: ToolEntry): Promise<string[]> {
+  const { runtime, subscriber } = stage.consumer;
+  const { open, dead, look = entry.task } = await readProgress(stage, entry);
+  const items = [...open, ...dead];
+  const rows = await readRows(
+    stage,
+    items.map(({ task }) => task),
+  );
+  for (const [at, { id }] of items.entries()) {
+    const row = rows[at];
+    if (id === undefined || isFinished(row) || !hasHadAttempt(row) || !subscriber.effects.dispatches) continue;
+    await expireDispatches(runtime, { ...subscriptionRef(subscriber), eventId: itemKeyOf(stage, entry, id) });
+  }
+  return [...items.map(({ task }) => task), ...(look === undefined ? [] : [look])];
+}
+
+async function closeRows(stage: CommitStage, ids: readonly string[]): Promise<boolean> {
+  for (const [at, row] of (await readRows(stage, ids)).entries()) {
+    if (!isFinished(row) && !(await stage.add(() => stage.close(ids[at] as string, row, TERMINATED)))) return false;
+  }
+  return true;
+}

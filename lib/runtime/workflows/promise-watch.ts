@@ -1,0 +1,110 @@
+// Watches the promises that a run's code makes. A run may await a refused helper days later, in another turn, so Node must
+// not take the rejection for unhandled and end the process. Yet one that nothing ever awaits must not go unnoticed.
+import { promiseHooks } from 'node:v8';
+import { ObservedPromise } from '../support/observed-promise.js';
+
+interface Watched {
+  readonly owner: PromiseWatch;
+  /** The promise that it was made from, by `then` or `await`. */
+  parent: Watched | undefined;
+  isChained: boolean;
+  /** Whether a promise that was made from it has been given its outcome. */
+  isHandled: boolean;
+}
+
+const watched = new WeakMap<Promise<unknown>, Watched>();
+/** The watch whose code is running at this moment. */
+let current: PromiseWatch | undefined;
+/** The hooks slow every promise of the process, so they are on only while some run's code may be running. */
+let users = 0;
+let removeHooks = (): void => undefined;
+
+function installHooks(): () => void {
+  return promiseHooks.createHook({
+    init: (promise, parent) => current?.adopt(promise, parent),
+    before(promise) {
+      const state = watched.get(promise);
+      current = state?.owner;
+      if (!state?.parent) return;
+      state.parent.isHandled = true;
+      state.parent = undefined;
+    },
+    after() {
+      current = undefined;
+    },
+  }) as () => void;
+}
+
+export class PromiseWatch {
+  /** Those that have no rejection handler of ours yet. */
+  private fresh: Promise<unknown>[] = [];
+  private readonly rejected = new Map<Promise<unknown>, unknown>();
+
+  /** Whether the caller is this run's own code, and not the function of a call, for example. */
+  get isRunning(): boolean {
+    return current === this;
+  }
+
+  /** Runs some of the run's code, and watches all that follows from it until the microtasks have run out. */
+  enter(code: () => void): void {
+    if (users++ === 0) removeHooks = installHooks();
+    within(this, code);
+    // From within a microtask, the next tick comes after all microtasks, and before Node looks for unhandled rejections.
+    queueMicrotask(() =>
+      process.nextTick(() => {
+        if (--users === 0) removeHooks();
+        this.catchFresh();
+      }),
+    );
+  }
+
+  adopt(promise: Promise<unknown>, parent: Promise<unknown> | undefined): void {
+    const from = parent && watched.get(parent);
+    if (from) from.isChained = true;
+    watched.set(promise, { owner: this, parent: from, isChained: false, isHandled: false });
+    this.fresh.push(promise);
+  }
+
+  /** Calls back once the promise has settled, which does not count as handling its rejection. */
+  whenSettled(promise: Promise<unknown>, call: () => void): void {
+    within(undefined, () => Promise.prototype.then.call(promise, call, call));
+    Object.assign(watched.get(promise) ?? {}, { isChained: true });
+  }
+
+  /** The promise has lost a race, so its outcome matters to nobody. */
+  excuse(promise: Promise<unknown>): void {
+    Object.assign(watched.get(promise) ?? {}, { isHandled: true });
+  }
+
+  isAwaited(promise: Promise<unknown>): boolean {
+    return (promise instanceof ObservedPromise && promise.isObserved) || watched.get(promise)?.isChained === true;
+  }
+
+  /** Gives the reasons of the rejections that nothing has handled so far, and forgets them. */
+  async takeUnhandled(): Promise<unknown[]> {
+    this.catchFresh();
+    await undefined;
+    const unhandled = [...this.rejected].filter(
+      ([promise]) => !watched.get(promise)?.isHandled && !(promise instanceof ObservedPromise && promise.isObserved),
+    );
+    this.rejected.clear();
+    return unhandled.map(([, reason]) => reason);
+  }
+
+  private catchFresh(): void {
+    for (const promise of this.fresh.splice(0)) {
+      if (watched.get(promise)?.isHandled) continue;
+      void Promise.prototype.then.call(promise, undefined, (reason) => this.rejected.set(promise, reason));
+    }
+  }
+}
+
+function within(watch: PromiseWatch | undefined, code: () => void): void {
+  const outer = current;
+  current = watch;
+  try {
+    code();
+  } finally {
+    current = outer;
+  }
+}

@@ -1,0 +1,18 @@
+// The rows of a run's tasks, as a turn reads and closes them.
+import { subscriptionRef } from '../delivery/delivery.js';
+import type { DeliveryRow } from '../support/records.js';
+import type { CommitStage } from './commit-stage.js';
+
+/** Why a task's row is `skipped`. */
+export const MOVED_ON = 'the run no longer waits for it';
+export const DROPPED = 'its run ended before it had an attempt';
+export const TERMINATED = 'its run was terminated';
+
+export async function readRows(
+  { consumer }: CommitStage,
+  ids: readonly string[],
+): Promise<(DeliveryRow | undefined)[]> {
+  if (ids.length === 0) return [];
+  const ref = subscriptionRef(consumer.subscriber);
+  return (await consumer.runtime.store.getDeliveries(ids.map((eventId) => ({ ...ref, eventId })))).rows;
+}

@@ -1,0 +1,50 @@
+// One delivery to one run, and the workflow's code as that delivery replays it.
+import type { Subscriber } from '../../model/app.js';
+import type { WorkflowReaction } from '../../model/reaction.js';
+import { retryLater } from '../../model/verdicts.js';
+import type { Attempt, Consumer, Delivery } from '../delivery/delivery.js';
+import { receiveKept } from '../events/receiving.js';
+import type { RunTask } from '../events/tasks.js';
+import type { Clock } from '../ports.js';
+import type { Journal, ToolEntry } from '../state/journal.js';
+import type { RunLog } from '../state/run-log.js';
+import { idle } from '../support/concurrency.js';
+import type { Code } from './replay.js';
+
+export interface RunDelivery {
+  readonly workflow: WorkflowReaction;
+  readonly consumer: Consumer;
+  readonly delivery: Delivery;
+  readonly attempt: Attempt;
+  readonly id: string;
+}
+
+export type TaskOf<Kind extends RunTask['kind']> = Extract<RunTask, { kind: Kind }>;
+
+export function labelOf({ consumer, id }: RunDelivery): string {
+  return `${consumer.subscriber.name} ${JSON.stringify(id)}`;
+}
+
+/** Throws if the run began under a newer version, which this code may misread. */
+export function codeFor(run: RunDelivery, { version = 1 }: Journal): Code {
+  const { workflow, consumer, id } = run;
+  if (version <= workflow.version) return codeOf(consumer.subscriber, workflow, id, consumer.runtime.clock);
+  const reason = `${labelOf(run)} began under version ${version}, and this code has ${workflow.version}.`;
+  throw retryLater(reason, { after: '5m' });
+}
+
+export function codeOf(subscriber: Subscriber, { run }: WorkflowReaction, id: string, clock: Clock): Code {
+  return {
+    label: `${subscriber.name} ${JSON.stringify(id)}`,
+    id,
+    run,
+    receive: (event) => receiveKept(subscriber, event),
+    idle: () => idle(clock),
+  };
+}
+
+/** The tool that a task is for, unless the run has left it behind. */
+export function entryFor(log: RunLog, { name, start }: RunTask & { name: string }): ToolEntry | undefined {
+  const entry = log.journal.start?.meta.id === start ? log.entry(name) : undefined;
+  return entry && log.isOpen(entry) ? entry : undefined;
+}

@@ -1,0 +1,60 @@
+// Stages a run's step as if it committed alone. It has a unit of work of its own, over what the steps before it have staged.
+import { checkOwn } from '../../model/module.js';
+import { isFrameworkError, isRejection } from '../../model/verdicts.js';
+import { runOperation } from '../commands/run-operation.js';
+import { callerOf } from '../delivery/delivery.js';
+import { shortened } from '../delivery/protocol.js';
+import type { ToolOutcome } from '../state/run-log.js';
+import { UnitOfWork } from '../state/unit-of-work.js';
+import { AlreadyDeleted, Halt, isTransient, type Refusal } from '../support/refusal.js';
+import type { CommitStage } from './commit-stage.js';
+import type { RequestOf } from './requests.js';
+
+/** Gives the answer or the refusal, and throws any other failure. */
+export async function stageStep(stage: CommitStage, request: RequestOf<'step'>, isUndo: boolean): Promise<ToolOutcome> {
+  const { operation, input } = request;
+  const { subscriber } = stage.consumer;
+  const { module } = subscriber;
+  const runtime = { ...stage.consumer.runtime, store: stage.chain.over(stage.consumer.runtime.store) };
+  const unit = new UnitOfWork(runtime);
+  unit.checksReads = true;
+  const restore = unit.savepoint();
+  let outcome: ToolOutcome;
+  try {
+    const scope = { runtime, module, caller: callerOf(subscriber), unit };
+    const answer = JSON.parse(await runOperation(scope, checkOwn(module, operation, 'command', 'useCase'), input));
+    await unit.settleUniqueValues();
+    outcome = { value: operation.kind === 'useCase' ? answer.result : answer };
+  } catch (error) {
+    const hasNothingToDo = isFrameworkError(error, 'guard_failed', 'already_exists');
+    const isSkipped = isUndo && (hasNothingToDo || error instanceof AlreadyDeleted);
+    if (isSkipped && operation.kind === 'command') outcome = {};
+    else if (!isUndo && (hasNothingToDo || isRejection(error))) outcome = { refusal: refusalOf(error) };
+    // No commit will check the reads that this failure rests on.
+    else if (isTransient(error) || stage.isTimeUp || (await unit.readsHeldTogether()))
+      throw isSkipped ? partlySkipped(request, error as Refusal) : error;
+    else return stageStep(stage, request, isUndo);
+    // The outcome is recorded for good, so the commit checks the reads that it rests on.
+    restore('checked');
+  }
+  const { writes, tasks } = unit.finish(() => runtime.clock.newId(runtime.clock.now()));
+  stage.chain.add(writes);
+  stage.unit.events.push(...unit.events);
+  stage.unit.tasks.push(...tasks);
+  return outcome;
+}
+
+/** A use case takes its other steps back, so in an undo it has not done what it was for. */
+function partlySkipped({ name, operation }: RequestOf<'step'>, { code, message }: Refusal): Halt {
+  return new Halt(
+    code,
+    `${message} That took back all of ${operation.name}, which the undo's step "${name}" runs. Have it read first, or give each command a step of its own.`,
+  );
+}
+
+/** What the log keeps of a refusal. Of several, it keeps the first. */
+export function refusalOf(error: unknown): NonNullable<ToolOutcome['refusal']> {
+  if (error instanceof AggregateError) return refusalOf(error.errors[0]);
+  const { code, message } = error as Refusal;
+  return { code, message: shortened(message) };
+}

@@ -1,0 +1,75 @@
+// Writes a run's item at the end of a turn, seals its tail, and lets its pages expire once it is over.
+import { DAY } from '../../model/duration.js';
+import { LIMITS } from '../../model/limits.js';
+import { commitDelivery } from '../delivery/command/command-reaction.js';
+import { type Attempt, type Consumer, type Delivery, subscriptionRef } from '../delivery/delivery.js';
+import type { RunTask } from '../events/tasks.js';
+import { journalIn, journalWrite, runRef } from '../state/journal.js';
+import { bytesOf } from '../state/run-log.js';
+import { LOG, pageKey } from '../state/run-pages.js';
+import { inParallel } from '../support/concurrency.js';
+import { finishedTimes, type StoredAggregate } from '../support/records.js';
+import type { CommitStage } from './commit-stage.js';
+import { tooLarge } from './limits.js';
+
+/** The item may pass the limit of a result by this much, for the sake of its status. DynamoDB takes 400 KB. */
+const SLACK_BYTES = 40 * 1024;
+/** DynamoDB takes days to delete an expired item, and a run's item must not outlive its pages. */
+const PAGES_OUTLIVE_MS = 7 * DAY;
+const [EXPIRED_AT_ONCE, PUTS_AT_ONCE] = [200, 16];
+
+export interface Stored {
+  readonly item: StoredAggregate | undefined;
+  /** The texts of the pages that the commit adds to the log. */
+  readonly sealed: readonly string[];
+}
+
+/** @param isOver whether the run will need no task of its own any more, so that it gets its expiry */
+export function storeRun(stage: CommitStage, before: StoredAggregate | undefined, isOver: boolean): Stored {
+  const { log, unit, consumer, now } = stage;
+  const fitsItem = (): boolean => bytesOf(log.toItem()) <= LIMITS.stateBytes + SLACK_BYTES;
+  const hadExpiry = before?.expiresAt !== undefined;
+  // The last write of a run is cheaper whole. A commit that one step has filled leaves the sealing to the next.
+  const pages = isOver && (hadExpiry || !log.journal.start || fitsItem()) ? [] : log.pagesOfTail();
+  const sealed = pages.length <= stage.room + (isOver ? 0 : 1) ? pages : [];
+  if (sealed.length > 0) {
+    const first = log.journal.log?.pages ?? 0;
+    for (const [at, text] of sealed.entries()) stage.putPage(pageKey(LOG, first + at), text);
+    log.seal(sealed);
+  }
+  if (!fitsItem()) throw tooLarge(stage.label, `its item would pass ${LIMITS.stateBytes} bytes`);
+
+  let journal = log.toItem();
+  let expiresAt = isOver ? finishedTimes(now, consumer.runtime.retentionMs).expiresAt : undefined;
+  if (journal.log && hadExpiry) expiresAt = before.expiresAt;
+  else if (journal.log && expiresAt !== undefined) {
+    stage.leave({ kind: 'expire', log: journal.log.id, at: expiresAt + PAGES_OUTLIVE_MS });
+    // A start may still come, and must not find a log that is expiring.
+    if (!journal.start) journal = { ...journalIn(undefined), untaken: journal.untaken };
+  }
+  // The version of the item is the only guard of its pages.
+  const mustWrite = unit.writes.some(({ kind }) => kind === 'page') || isOver !== hadExpiry;
+  if (!mustWrite && JSON.stringify(journal) === before?.state) return { item: before, sealed };
+  const write = journalWrite(runRef(subscriptionRef(consumer.subscriber), stage.id), before, journal, expiresAt);
+  unit.writes.push(write);
+  return { item: write.next, sealed };
+}
+
+/** Gives some of a run's pages their expiry, and leaves a task for the rest. */
+export async function expirePages(
+  consumer: Consumer,
+  delivery: Delivery,
+  attempt: Attempt,
+  task: Extract<RunTask, { kind: 'expire' }>,
+): Promise<string> {
+  const { store } = consumer.runtime;
+  const ref = { ...subscriptionRef(consumer.subscriber), log: task.log };
+  const { items, more } = await store.listPages(ref, { from: task.from ?? '#', to: '~', limit: EXPIRED_AT_ONCE });
+  await inParallel(items, PUTS_AT_ONCE, (page) => store.expirePage(ref, page, task.at));
+  const { type, subject } = delivery.meta;
+  return commitDelivery(consumer, delivery, attempt, consumer.subscriber.name, async (unit) => {
+    // A range includes its start, and this sorts just after the last key.
+    if (more) unit.tasks.push({ type, subject, task: { ...task, from: `${items.at(-1)?.key} ` } });
+    return 'done';
+  });
+}

@@ -1,0 +1,40 @@
+// Finds the work and the errors that a function leaves behind when it returns, so that none goes unnoticed.
+import { EventspineError, messageOf } from '../../model/errors.js';
+import { isRejection } from '../../model/verdicts.js';
+import type { CommitStage } from './commit-stage.js';
+import { isWait, type Phase } from './phase.js';
+import type { Code, Replay } from './replay.js';
+
+const [MAX_NAMED, MAX_MESSAGE_LENGTH] = [10, 200];
+
+/** Throws if, at its return, the function had not awaited an open tool or a rejection. */
+export function checkAwaited({ label }: Code, { forgotten, unhandled }: Phase): void {
+  const bug = unhandled.find(({ error }) => !isRejection(error));
+  if (bug) throw bug.error;
+  const [first] = unhandled;
+  const name = forgotten?.request.name ?? first?.tool;
+  if (name === undefined && !first) return;
+  const what = name === undefined ? `the refusal "${messageOf(first?.error)}"` : `"${name}"`;
+  throw new EventspineError('not_awaited', `${label} returned without ${what}. Await it.`);
+}
+
+/** Leaves a task that dies, to name what went wrong after the return. False if the commit has no room for it. */
+export async function reportUnfinished(stage: CommitStage, replay: Replay): Promise<boolean> {
+  const { phase } = replay;
+  const pending = [...phase.pending.values()];
+  for (const { error } of await replay.takeUnhandled()) phase.lateErrors.push(error);
+  const problems = [
+    ...pending
+      .filter((one) => one.isLate && !one.entry && !isWait(one))
+      .map(({ request }) => `it called the ${request.kind} "${request.name}", which never started`),
+    ...[...(phase.fault ? [phase.fault.error] : []), ...phase.lateErrors].map(
+      (error) => `nothing awaited the error "${messageOf(error).slice(0, MAX_MESSAGE_LENGTH)}"`,
+    ),
+  ];
+  const more = problems.length > MAX_NAMED ? `; and ${problems.length - MAX_NAMED} more` : '';
+  const owner = phase.undo === undefined ? stage.label : `an undo of ${stage.label}`;
+  const message = `After ${owner} had returned, ${problems.slice(0, MAX_NAMED).join('; ')}${more}.`;
+  if (problems.length > 0 && !(await stage.add(() => void stage.leave({ kind: 'unfinished', message })))) return false;
+  if (phase.undo === undefined) stage.leftBehind = pending.find(isWait)?.request.name;
+  return true;
+}
