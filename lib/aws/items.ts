@@ -75,7 +75,11 @@ function corrupt(item: Item, name: string): never {
   throw new EventspineError('corrupt_item', `The item ${item.pk?.S} ${item.sk?.S} has no valid "${name}".`);
 }
 
-export function checkFormat(item: Item, newest: number = FORMAT): void {
+export function checkFormat(item: Item): void {
+  checkFormatUpTo(item, FORMAT);
+}
+
+function checkFormatUpTo(item: Item, newest: number): void {
   if (number(item, 'format') <= newest) return;
   throw new EventspineError('newer_format', `The item ${item.pk?.S} is from a newer eventspine. Upgrade this one.`);
 }
@@ -131,7 +135,7 @@ export function aggregateItem(ref: AggregateRef, stored: StoredAggregate): Item 
 
 export function toAggregate(item: Item): StoredAggregate {
   const isRun = workflowRefOf(readAggregateKey(text(item, 'pk'))) !== undefined;
-  checkFormat(item, isRun ? RUN_FORMAT : FORMAT);
+  checkFormatUpTo(item, isRun ? RUN_FORMAT : FORMAT);
   const unknown = Object.entries(item).filter(([name]) => !AGGREGATE_ATTRIBUTES.has(name));
   return {
     version: number(item, 'version'),
@@ -157,7 +161,7 @@ export function pageItem(ref: PagesRef, { key, text: records }: RunPage, expires
 }
 
 export function toPage(item: Item): RunPage {
-  checkFormat(item, RUN_FORMAT);
+  checkFormatUpTo(item, RUN_FORMAT);
   return { key: text(item, 'sk'), text: text(item, 'records') };
 }
 
