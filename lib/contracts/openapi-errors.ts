@@ -48,7 +48,7 @@ const CODES: Readonly<Record<Route['kind'], Readonly<Record<number, string>>>> =
     ...COMMITTING,
     400: 'invalid_json, invalid_input',
     401: 'invalid_signature',
-    422: 'The code of a rejection',
+    422: 'key_reused, or the code of a rejection',
     503: 'busy, storage_failed, outcome_unknown',
   },
 };

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 
 export const PAGES = [
   'README.md',
+  'CHANGELOG.md',
   'CONTRIBUTING.md',
   ...readdirSync('docs').flatMap((file) => (file.endsWith('.md') ? [`docs/${file}`] : [])),
 ];

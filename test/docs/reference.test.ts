@@ -35,7 +35,7 @@ test('the README links every page', () => {
 
 test('errors.md has every code in the source, and no other', () => {
   const raised =
-    /\b(?:EventspineError|Refusal|[Pp]roblem|super|checkSize|(?<!such as )reject)\(\s*(?:\d+,\s*)?'([a-z_]+)',/g;
+    /\b(?:EventspineError|Refusal|Halt|[Pp]roblem|super|checkSize|(?<!such as )reject)\(\s*(?:\d+,\s*)?'([a-z_]+)',/g;
   const inSource = ['lib', 'functions'].flatMap((folder) =>
     readdirSync(folder, { recursive: true, encoding: 'utf8' })
       .filter((file) => file.endsWith('.ts'))

@@ -44,7 +44,7 @@ afterAll(() => rmSync(work, { recursive: true, force: true, maxRetries: 5 }));
 
 test('the package holds a fresh build, the template and the manual, and nothing else', () => {
   const wanted =
-    /^(dist\/(bin\/eventspine|lib\/.+|functions\/.+)\.(js|d\.ts|css)|(templates\/app|docs)\/.+|dist\/lib\/console\/page\/LICENSE-preact|package\.json|README\.md|LICENSE)$/;
+    /^(dist\/(bin\/eventspine|lib\/.+|functions\/.+)\.(js|d\.ts|css)|(templates\/app|docs)\/.+|dist\/lib\/console\/page\/LICENSE-preact|package\.json|README\.md|CHANGELOG\.md|LICENSE)$/;
   expect(shipped).toContain('dist/bin/eventspine.js');
   expect(shipped.filter((path) => !wanted.test(path))).toEqual([]);
 });
