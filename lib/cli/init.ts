@@ -118,7 +118,9 @@ function manifest(name: string, spec: string): object {
       typecheck: 'tsc',
       check: 'eventspine check',
       synth: 'cdk synth --quiet',
-      deploy: 'cdk deploy',
+      // The snapshot guards only what it holds, so each deploy brings it up to date.
+      deploy: 'eventspine check && cdk deploy',
+      postdeploy: 'eventspine check --update',
     },
     dependencies: dependencies(spec),
     devDependencies: tested('@types/node', 'aws-cdk', 'tsx', 'typescript', 'vitest'),

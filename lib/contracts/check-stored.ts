@@ -1,4 +1,5 @@
 // What lies in the table under a stored name: aggregates, and the cursors and deliveries of subscriptions.
+import { checkDelivery } from './check-delivery.js';
 import { checkIndexes } from './check-indexes.js';
 import { checkTasks } from './check-tasks.js';
 import { type Finding, named, sentenceOf } from './findings.js';
@@ -85,7 +86,7 @@ function checkSubscription(
   after: AppSnapshot,
 ): Finding[] {
   const kept = keptIn(module.subscriptions, old);
-  if (kept) return checkTasks(old, kept, from, module);
+  if (kept) return [...checkTasks(old, kept, from, module), ...checkDelivery(old, kept)];
   const kind = kindOf(old);
   const affects = [`the queue, cursors and unfinished deliveries of ${kind} ${old.name}`];
   if (old.timerOf) affects.push(`every time that is set in ${from.name}/${aggregateNameOf(from, old)}`);
@@ -119,7 +120,7 @@ function inboundGone(old: Stored, from: Stored, added: readonly Stored[]): Findi
   const renamed = named(added, old.name) ?? added[0];
   const keep = renamed ? `If ${renamed.name} is the same rule, give it storedAs: '${old.storedAs}'. ` : '';
   return {
-    level: 'warning',
+    level: 'break',
     code: 'inbound_removed',
     message: `The inbound rule ${old.name} is ${renamed ? 'renamed or gone' : 'gone'}. Its queue and dead letters go with it, and their events are in no outbox to be sent again.`,
     affects: [`the queue and dead letters of inbound rule ${old.name} in ${from.name}`],

@@ -52,6 +52,8 @@ const isSnapshot = record({
       copies: named({ schema }),
       timerOf: optional(text),
       fallback: optional(text),
+      ordered: optional((value) => typeof value === 'boolean'),
+      from: optional(text),
       workflow: optional(record({ version: Number.isInteger, awaits: list(text) })),
     }),
   }),

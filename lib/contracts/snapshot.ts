@@ -7,7 +7,7 @@ import type { Schema } from '../model/inference.js';
 import type { JsonSchema } from '../model/json-schema.js';
 import type { Module } from '../model/module.js';
 import { type Route, routesOf } from '../model/routes.js';
-import { summaryOf } from '../model/source.js';
+import { type Source, summaryOf } from '../model/source.js';
 import { acceptedBy, answeredBy, rulesOf, sortedBy } from './schemas.js';
 
 export const SNAPSHOT_FORMAT = 1;
@@ -54,6 +54,9 @@ export interface SubscriptionRecord extends Stored {
   readonly workflow?: { readonly version: number; readonly awaits: readonly string[] } | undefined;
   /** Set for a rule that takes the events of another bus. */
   readonly inbound?: boolean | undefined;
+  /** These two are set for a subscription to events. A snapshot from before 0.3.0 lacks them. */
+  readonly ordered?: boolean | undefined;
+  readonly from?: 'now' | 'beginning' | undefined;
 }
 
 export interface ModuleRecord extends Stored {
@@ -141,9 +144,15 @@ function moduleRecord(app: App, module: Module, published: readonly EventRecord[
           ? { version: reaction.version, awaits: reaction.awaits.map(({ event }) => event.name).sort() }
           : undefined,
       inbound: summaryOf(sources).inbound,
+      ...(reaction.kind !== 'workflow' && deliveryOptionsOf(sources)),
     }));
   const { name, storedAs } = module;
   return { name, storedAs, aggregates: byName(aggregates), subscriptions: byName(subscriptions) };
+}
+
+function deliveryOptionsOf(sources: readonly Source[]): Pick<SubscriptionRecord, 'ordered' | 'from'> {
+  const source = sources.find((one) => one.kind === 'events');
+  return source ? { ordered: source.ordered ?? false, from: source.fromBeginning ? 'beginning' : 'now' } : {};
 }
 
 function eventRecord({ name, schema }: { name: string; schema: Schema }): EventRecord {

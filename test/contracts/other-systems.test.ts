@@ -133,12 +133,12 @@ function files(name?: string, storedAs = name) {
   return defineApp('app', { modules: [defineModule('files', { inbound: rules })] });
 }
 
-it('warns when an inbound rule is removed, or renamed without storedAs', () => {
-  const warning = { level: 'warning', code: 'inbound_removed' };
+it('fails when an inbound rule is removed, or renamed without storedAs', () => {
+  const removal = { level: 'break', code: 'inbound_removed' };
 
-  expect(compare(files('Put'), files()).findings).toMatchObject([warning]);
+  expect(compare(files('Put'), files()).findings).toMatchObject([removal]);
   expect(compare(files('Put'), files('Uploaded')).findings).toMatchObject([
-    { ...warning, fix: expect.stringContaining("storedAs: 'Put'") },
+    { ...removal, fix: expect.stringContaining("storedAs: 'Put'") },
   ]);
   expect(compare(files('Put'), files('Uploaded', 'Put')).findings).toEqual([]);
 });

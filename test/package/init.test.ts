@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -90,4 +91,25 @@ test("the tutorial's excerpts are the template's own code", () => {
   const excerpts = tutorialBlocks().filter(({ file }) => !file);
   expect(excerpts).not.toEqual([]);
   for (const { code } of excerpts) expect(flat(template)).toContain(flat(code));
+});
+
+test.each([
+  ['a break stops it', 'eventspine', ['eventspine check']],
+  ['a failure keeps the snapshot', 'cdk', ['eventspine check', 'cdk deploy --force']],
+  ['a success updates the snapshot', '', ['eventspine check', 'cdk deploy --force', 'eventspine check --update']],
+])('npm run deploy: %s', async (_, failing, calls) => {
+  caller();
+  await init('app', '--from', GIT);
+  mkdirSync('app/node_modules/.bin', { recursive: true });
+  // These stand in for the two commands, so that nothing is deployed.
+  for (const name of ['eventspine', 'cdk']) {
+    const script = `#!/bin/sh\necho ${name} "$@"\nexit ${name === failing ? 1 : 0}\n`;
+    writeFileSync(`app/node_modules/.bin/${name}`, script, { mode: 0o755 });
+  }
+  const { stdout, status } = spawnSync('npm', ['run', '-s', 'deploy', '--', '--force'], {
+    cwd: 'app',
+    encoding: 'utf8',
+  });
+  expect(stdout.trim().split('\n')).toEqual(calls);
+  expect(status).toBe(failing ? 1 : 0);
 });
