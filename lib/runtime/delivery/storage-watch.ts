@@ -50,21 +50,25 @@ export class StorageWatch {
   causeOf(error: unknown): unknown {
     if (this.failure) return this.failure;
     if (!isFrameworkError(error, 'timed_out', 'busy')) return isStorageFailure(error) ? error : undefined;
-    if (this.ownMs() > this.limitMs / 2) return undefined;
-    if (isStorageFailure(error)) return error;
-    if (this.delays.length === 0) return undefined;
+    const lostMs = this.lostMs();
+    if (isStorageFailure(error)) {
+      const ownMs = this.clock.now() - this.beganAt - lostMs;
+      return ownMs > this.limitMs / 2 ? undefined : error;
+    }
+    // The whole limit has passed, whatever the clock says. The test kit's stands still during an attempt.
+    if (lostMs < this.limitMs / 2) return undefined;
     return new EventspineError('storage_failed', 'The attempt ran out of time, because DynamoDB was slow or busy.');
   }
 
-  /** The time since the attempt began in which the store was not holding it up. */
-  private ownMs(): number {
+  /** The time since the attempt began in which the store was holding it up. */
+  private lostMs(): number {
     for (const request of this.pending) this.noteIfSlow(request);
-    let [ownMs, coveredTo] = [0, this.beganAt];
+    let [lostMs, coveredTo] = [0, this.beganAt];
     for (const [from, to] of this.delays.toSorted((a, b) => a[0] - b[0])) {
-      ownMs += Math.max(0, from - coveredTo);
+      lostMs += Math.max(0, to - Math.max(from, coveredTo));
       coveredTo = Math.max(coveredTo, to);
     }
-    return ownMs + Math.max(0, this.clock.now() - coveredTo);
+    return lostMs;
   }
 
   private async watch(reply: Promise<unknown>): Promise<unknown> {
