@@ -228,7 +228,7 @@ describe('a touch', () => {
       {
         attempts: 1,
         error:
-          'not_unique: Member.name cannot be indexed. Member "b" has the value of Member "a". Member "d" has the value of Member "a".',
+          'not_unique: Member.name cannot be indexed. Member "b" has the value of Member "a". Member "d" has the value of Member "a". Delete one of each pair or leave it with no value, and redrive.',
       },
     ]);
     expect([await app.stages(), await app.ids(), app.store.markers.size]).toEqual([

@@ -66,7 +66,9 @@ export async function runTouch(
   );
   const message = `${index.label} cannot be indexed. ${[...duplicates.sort(), ...failures.sort()].join(' ')}`;
   if (failures.length > 0) throw new EventspineError('index_failed', message);
-  if (duplicates.length > 0) throw reject('not_unique', message);
+  if (duplicates.length > 0) {
+    throw reject('not_unique', `${message} Delete one of each pair or leave it with no value, and redrive.`);
+  }
   return finishRow(consumer, delivery, attempt, { status: 'done' });
 }
 
