@@ -111,6 +111,24 @@ describe('a repeat', () => {
       expect(await send(A, ownedBy('bob'))).toEqual({ ...first, ...REPEATED });
     },
   );
+
+  it.each(OWNED)('of %s is still checked if allow once failed on the changed state', async (_, operation, rules) => {
+    let calls = 0;
+    const allow = (context) => (++calls === 2 ? Promise.reject(new Error('a blip')) : rules.allow(context));
+    const { send, put } = serving(operation, { allow });
+    await put(ownedBy('ann'));
+    const first = await send(A, ownedBy('ann'));
+    expect(await send(A, ownedBy('ann'))).toEqual({ ...first, ...REPEATED });
+    await put(ownedBy('bob'));
+    expect(await send(A, ownedBy('ann'))).toBe('forbidden');
+  });
+
+  it('is answered if allow cannot judge the state that the call itself left', async () => {
+    const { send, put } = serving(Edit, { allow: ({ state }) => state.owner.startsWith('ann') });
+    await put(ownedBy('ann'));
+    const first = await send(A);
+    expect([first.repeated, await send(A)]).toEqual([false, { ...first, ...REPEATED }]);
+  });
 });
 
 describe('a key that was stored without its claims', () => {

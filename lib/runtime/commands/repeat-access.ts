@@ -28,8 +28,11 @@ interface Call {
 /** What a request key records of its first call, as JSON. */
 interface Access extends ClaimNames {
   readonly hash: string;
-  /** The call's own change took away its caller's access, as when an owner hands something on. */
-  readonly revoked?: true | undefined;
+  /**
+   * The call's own change took away its caller's access, as when an owner hands something on. It is `unknown` if `allow`
+   * failed on the changed state.
+   */
+  readonly revoked?: true | 'unknown' | undefined;
 }
 
 /** One question to the route's `allow`. With no `isAllowed`, it failed. */
@@ -43,7 +46,7 @@ export class RepeatAccess implements RepeatCheck {
   private readonly claims: ClaimReads;
   private question: Question | undefined;
   private isDecided = false;
-  private isRevoked = false;
+  private revoked: Access['revoked'];
 
   constructor(
     private readonly runtime: Runtime,
@@ -67,7 +70,10 @@ export class RepeatAccess implements RepeatCheck {
       decide: async (unit) => {
         const answer = await work.decide(unit);
         this.isDecided = true;
-        this.isRevoked = !(await this.staysAllowed(unit).catch(() => false));
+        this.revoked = await this.staysAllowed(unit).then(
+          (stays) => (stays ? undefined : true),
+          (error: unknown) => (isRefusal(error) ? true : 'unknown'),
+        );
         return answer;
       },
     };
@@ -76,7 +82,7 @@ export class RepeatAccess implements RepeatCheck {
   toStore(): string {
     const { read } = this.claims;
     const hash = hashOfClaims(this.call.caller, read, this.key);
-    return JSON.stringify({ ...read, hash, revoked: this.isRevoked || undefined } satisfies Access);
+    return JSON.stringify({ ...read, hash, revoked: this.revoked } satisfies Access);
   }
 
   checkCaller(record: RequestRecord): void {
@@ -90,9 +96,11 @@ export class RepeatAccess implements RepeatCheck {
       if (await this.fitsWithoutRecord(record)) return;
       throw refusedRepeat();
     }
-    if (access.revoked || !this.call.exposure?.allow) return;
+    if (access.revoked === true || !this.call.exposure?.allow) return;
     // With no question, the call ended before it: the aggregate has been deleted since, say, or the table has failed.
-    if (this.question ? this.question.isAllowed : !isStorageFailure(failure)) return;
+    // An `allow` that fails as it did for the first call may be unable to judge the state which that call left.
+    const isUnjudged = !this.question || (access.revoked === 'unknown' && this.question.isAllowed === undefined);
+    if (isUnjudged ? !isStorageFailure(failure) : this.question?.isAllowed) return;
     throw this.question?.isAllowed === false ? refusedRepeat() : failure;
   }
 
