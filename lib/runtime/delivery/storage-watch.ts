@@ -2,7 +2,7 @@ import { SECOND } from '../../model/duration.js';
 import { EventspineError } from '../../model/errors.js';
 import { isFrameworkError } from '../../model/verdicts.js';
 import type { Clock } from '../ports.js';
-import { isStorageFailure } from '../support/refusal.js';
+import { isStorageFailure, OutOfTime } from '../support/refusal.js';
 
 /** A healthy request takes a few milliseconds. */
 const SLOW_REQUEST_MS = SECOND;
@@ -45,7 +45,7 @@ export class StorageWatch {
 
   /**
    * The storage failure that explains an attempt's error, if there is one. A handler may have put it in other words. An
-   * attempt that ran out of time is excused only if the user's code had less than half of it.
+   * attempt that ran out of time is excused if the store took half of it, or was what held it up at the end.
    */
   causeOf(error: unknown): unknown {
     if (this.failure) return this.failure;
@@ -53,10 +53,11 @@ export class StorageWatch {
     const lostMs = this.lostMs();
     if (isStorageFailure(error)) {
       const ownMs = this.clock.now() - this.beganAt - lostMs;
-      return ownMs > this.limitMs / 2 ? undefined : error;
+      const wasHeldUp = !(error instanceof OutOfTime) && lostMs >= this.slowMs;
+      return wasHeldUp || ownMs <= this.limitMs / 2 ? error : undefined;
     }
     // The whole limit has passed, whatever the clock says. The test kit's stands still during an attempt.
-    if (lostMs < this.limitMs / 2) return undefined;
+    if (lostMs < this.limitMs / 2 && ![...this.pending].some((request) => this.isSlow(request))) return undefined;
     return new EventspineError('storage_failed', 'The attempt ran out of time, because DynamoDB was slow or busy.');
   }
 
@@ -85,7 +86,11 @@ export class StorageWatch {
     }
   }
 
-  private noteIfSlow({ since }: { readonly since: number }): void {
-    if (this.clock.now() - since >= this.slowMs) this.lost(since);
+  private noteIfSlow(request: { readonly since: number }): void {
+    if (this.isSlow(request)) this.lost(request.since);
+  }
+
+  private isSlow({ since }: { readonly since: number }): boolean {
+    return this.clock.now() - since >= this.slowMs;
   }
 }

@@ -77,6 +77,19 @@ describe.each([
   });
 });
 
+describe.each([
+  { kind: 'a command', plain: false },
+  { kind: 'a plain handler', plain: true },
+])('$kind that needs most of its time is not discarded', ({ plain }) => {
+  it.each(Object.entries(OUTAGES).filter(([, [methods]]) => methods === 'commit'))('while %s', async (_, [, fault]) => {
+    const app = startCounter(() => app.sleep(7 * SECOND), { plain, retry: { maxAttempts: 1, onFailure: 'discard' } });
+    app.faults.commit = (forward) => (app.elapsed() < 2 * MINUTE ? fault(app) : forward());
+    const ids = await app.askMany(1);
+    await app.drain();
+    expect([outcomes(app, ids), app.count('0')]).toEqual([['done 1'], 1]);
+  });
+});
+
 describe('a storage failure', () => {
   it.each([
     ['0s', [1, 2, 4, 8, 16, 32, 64, 120, 120]],
@@ -122,6 +135,14 @@ describe('a storage failure', () => {
     const id = await app.ask();
     await app.drain();
     expect([app.row(id).attempts, runs]).toEqual([attempts, 2]);
+  });
+
+  it('spends an attempt if a handler left so little time that a brief conflict ended it', async () => {
+    const app = startCounter(() => app.sleep(10 * SECOND), { plain: true, retry: { maxAttempts: 1 } });
+    app.faults.commit = (forward) => refusedFor(11 * SECOND)(app, forward);
+    const id = await app.ask();
+    await app.drain();
+    expect(app.row(id)).toMatchObject({ status: 'dead', error: expect.stringContaining('did not commit in time') });
   });
 
   it('spends no attempt when the reply to the counting write is lost', async () => {
