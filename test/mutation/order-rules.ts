@@ -65,15 +65,15 @@ const EDITS = [
   ],
   [
     "Parking again keeps the sweep's backoff",
-    'runtime/delivery/protocol',
+    'runtime/delivery/next-row',
     'seen?.behind === undefined ? row : seen',
     'row',
   ],
   [
     'Parking spends no attempt',
-    'runtime/delivery/protocol',
-    "'pending', attemptsSpent(seen, input.message)",
-    "'pending', attemptsSpent(seen, input.message) + 1",
+    'runtime/delivery/next-row',
+    "'pending', attemptsSpent(stateOf(seen), input.message)",
+    "'pending', attemptsSpent(stateOf(seen), input.message) + 1",
   ],
   ['Finishing wakes the successor', batch, 'wakeSuccessors(this.consumer, this.finished)', 'Promise.resolve()'],
   [
@@ -100,7 +100,7 @@ const EDITS = [
   [
     'A plain handler claims its parked row',
     'runtime/delivery/deliver-one',
-    'isClaimed ? claimedRow(seen, input) : undefined',
+    'isClaimed ? claimedRow(seen, protocolInputOf(consumer, delivery)) : undefined',
     'undefined',
   ],
   ['A crashed wake-up goes on past what it finished', wake, 'if (isFinished(row)) return {', 'if (false) return {'],
@@ -145,10 +145,10 @@ const EDITS = [
   [
     'An earlier member counts as finished',
     member,
-    '!isNext(subscriber, delivery, assumed)',
-    '!isNext(subscriber, delivery, known)',
+    'decisionFor(consumer, job, assumed)',
+    'decisionFor(consumer, job, known)',
   ],
-  ['A member must be next', member, ' || !isNext(subscriber, delivery, assumed)', ''],
+  ['A member must be next', member, "decision.kind !== 'run' ||", "!['run', 'park'].includes(decision.kind) ||"],
 ];
 
 removeRules(

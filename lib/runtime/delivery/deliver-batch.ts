@@ -10,8 +10,8 @@ import { isNext, type KnownRows } from './order/gate.js';
 import { forFollower, wakeSuccessors } from './order/wake.js';
 import { storageFailed } from './outcomes.js';
 import { lanesOf, planBatch } from './plan-batch.js';
-import { mayHaveCrashed } from './protocol.js';
 import { RateLimiter } from './rate-limit/rate-limiter.js';
+import { mayHaveCrashed } from './row-state.js';
 import { ACKNOWLEDGE, type Settlement, settle } from './settle.js';
 
 /** The share of an invocation that one record may take. Two that hang still leave time to record both. */

@@ -10,7 +10,8 @@ import { Halt } from '../support/refusal.js';
 import { type Consumer, type Delivery, log } from './delivery.js';
 import { leaveFallback, policyOf } from './fallback/leave-fallback.js';
 import { expireDispatches } from './handler/dispatch-expiry.js';
-import { type ProtocolInput, rowAfterFailure, shortened, waitingRow } from './protocol.js';
+import { type ProtocolInput, waitingRow } from './next-row.js';
+import { rowAfterFailure, shortened } from './protocol.js';
 import { ACKNOWLEDGE, type Settlement } from './settle.js';
 
 export function protocolInputOf({ runtime, subscriber, inbox }: Consumer, delivery: Delivery): ProtocolInput {

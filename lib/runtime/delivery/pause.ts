@@ -3,8 +3,8 @@ import type { Subscriber } from '../../model/app.js';
 import { SECOND } from '../../model/duration.js';
 import type { AggregateRef, DeliveryRef, UnfinishedRow } from '../support/records.js';
 import { type Consumer, type Delivery, type DeliveryRuntime, log, subscriptionRef } from './delivery.js';
+import { heldRow } from './next-row.js';
 import { protocolInputOf, replaceRow } from './outcomes.js';
-import { heldRow } from './protocol.js';
 import { ACKNOWLEDGE, type Settlement } from './settle.js';
 
 /** A process that has found no pause trusts that for this long, so that a busy one pays next to nothing for the check. */

@@ -9,8 +9,8 @@ import { type Consumer, type Delivery, type Job, subscriptionRef } from './deliv
 import { type KnownRows, predecessorsOf } from './order/gate.js';
 import { followerOf, lineBehind } from './order/wake.js';
 import { readWithPause } from './pause.js';
-import { mayHaveCrashed } from './protocol.js';
 import { targetOfDelivery } from './reactions.js';
+import { mayHaveCrashed } from './row-state.js';
 
 /** How long a batch waits to learn its targets. Only a schema that awaits something slow comes near it. */
 const TARGET_WAIT_MS = 250;

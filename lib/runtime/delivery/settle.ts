@@ -3,7 +3,7 @@ import { SECOND } from '../../model/duration.js';
 import { backoffSeconds, type RetryPolicy } from '../../model/retry.js';
 import type { Message } from '../ports.js';
 import type { Consumer } from './delivery.js';
-import { originalOf, requeuedOf } from './protocol.js';
+import { originOf, requeuedOf } from './row-state.js';
 
 const FIRST_STORAGE_WAIT_MS = 5 * SECOND;
 const LONGEST_STORAGE_WAIT_SECONDS = 120;
@@ -44,7 +44,8 @@ export async function settle(consumer: Consumer, message: Message, settlement: S
   const { after } = settlement;
   const storageFailures = typeof after === 'number' ? 0 : (requeuedOf(message)?.storageFailures ?? 0) + 1;
   const seconds = typeof after === 'number' ? after : storageWait(subscriber.retry, storageFailures, clock.random());
-  const requeued = { ...originalOf(message), at: clock.now(), suspect: settlement.suspect, storageFailures };
+  const { id, sentAt } = originOf(message);
+  const requeued = { id, sentAt, at: clock.now(), suspect: settlement.suspect, storageFailures };
   const sending = inbox.requeue(message.body, seconds, requeued);
   return (await succeeds(sending, 'the message could not be requeued')) || retry(Math.ceil(seconds));
 }

@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from '../../model/duration.js';
 import type { IndexPlan } from '../../model/index-plan.js';
 import type { Source } from '../../model/source.js';
 import { subscriptionRef } from '../delivery/delivery.js';
-import { LOOK_AHEAD_MS } from '../delivery/protocol.js';
+import { LOOK_AHEAD_MS } from '../delivery/next-row.js';
 import { fingerprintedIndexes } from '../state/fingerprints.js';
 import type { SubscriptionRef } from '../support/records.js';
 import type { Queue, SweepRuntime } from './ports.js';

@@ -1,7 +1,7 @@
 // Gives up the deliveries that a run's ending leaves with nothing to do.
 import { subscriptionRef } from '../delivery/delivery.js';
 import { expireDispatches } from '../delivery/handler/dispatch-expiry.js';
-import { hasHadAttempt } from '../delivery/protocol.js';
+import { hasHadAttempt } from '../delivery/next-row.js';
 import type { ToolEntry } from '../state/journal.js';
 import { chunked } from '../support/batching.js';
 import { isFinished } from '../support/records.js';

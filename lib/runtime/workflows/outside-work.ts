@@ -2,7 +2,7 @@
 import { isRejection } from '../../model/verdicts.js';
 import { ALREADY_FINISHED, finishedRow, finishRow } from '../delivery/delivery.js';
 import { handlerTools, runHandler } from '../delivery/handler/handler-reaction.js';
-import { hasHadAttempt } from '../delivery/protocol.js';
+import { hasHadAttempt } from '../delivery/next-row.js';
 import { receive } from '../events/receiving.js';
 import { isUnwinding } from '../state/journal.js';
 import { readersOf } from '../state/readers.js';

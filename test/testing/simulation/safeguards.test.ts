@@ -85,10 +85,10 @@ it.each([
     'false',
     /has neither handled nor given up/,
   ],
-  ["a wait's end", 'delivery/protocol.ts', 'if (now < notBefore) {', 'if (false) {', /early|was not due/],
+  ["a wait's end", 'delivery/protocol.ts', 'input.now >= notBefore', 'true', /early|was not due/],
   [
     "the row's own time",
-    'delivery/protocol.ts',
+    'delivery/next-row.ts',
     'return row?.notBefore === undefined ? notBefore : Math.max(row.notBefore, notBefore ?? 0);',
     'return notBefore;',
     /early/,

@@ -11,12 +11,12 @@ import { refKey } from '../../state/aggregates.js';
 import type { Loader } from '../../state/unit-of-work.js';
 import { withinLimit } from '../../support/concurrency.js';
 import type { AggregateRef, UnfinishedRow, Write, WriteOf } from '../../support/records.js';
-import { reportLateness } from '../deliver-one.js';
+import { decisionFor } from '../decision.js';
 import { ALREADY_FINISHED, type Consumer, finishedRow, type Job, log } from '../delivery.js';
 import { deliverySpan } from '../delivery-span.js';
-import { isNext, type KnownRows } from '../order/gate.js';
-import { protocolInputOf, storageFailed } from '../outcomes.js';
-import { decide } from '../protocol.js';
+import type { KnownRows } from '../order/gate.js';
+import { storageFailed } from '../outcomes.js';
+import { reportLateness } from '../run-attempt.js';
 import type { Settlement } from '../settle.js';
 import { decideCommand, leavesNothingToDo, workOfDelivery } from './command-reaction.js';
 
@@ -38,17 +38,16 @@ export function groupAtHead(
 ): Job[] {
   const { subscriber } = consumer;
   const target = lane[0]?.target;
-  if (lane.length < 2 || !target || subscriber.reaction.kind !== 'command' || subscriber.rateLimit) return [];
+  if (lane.length < 2 || !target || subscriber.reaction.kind !== 'command') return [];
   const assumed = new Map(known);
   const end = lane.findIndex((job) => {
-    const { delivery, row } = job;
-    const { id, type, hops } = delivery.meta;
-    if (job.isPaused || !job.target || refKey(job.target) !== refKey(target)) return true;
+    const { id, type, hops } = job.delivery.meta;
+    if (!job.target || refKey(job.target) !== refKey(target)) return true;
     // These need the checks that a single delivery gets.
     if (!subscriber.events.has(type) || hops >= LIMITS.hops) return true;
-    if (begun.has(id) || assumed.get(id) === 'finished' || !isNext(subscriber, delivery, assumed)) return true;
+    if (begun.has(id) || assumed.get(id) === 'finished') return true;
+    const decision = decisionFor(consumer, job, assumed);
     assumed.set(id, 'finished');
-    const decision = decide(row, protocolInputOf(consumer, delivery));
     return decision.kind !== 'run' || decision.attempt > 1 || decision.row !== undefined;
   });
   return lane.slice(0, end < 0 ? undefined : end);

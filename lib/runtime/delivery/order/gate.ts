@@ -7,8 +7,8 @@ import { positionAt } from '../../events/event-ids.js';
 import { readPrevious } from '../../events/previous.js';
 import { type DeliveryRow, type EventRef, isFinished, type UnfinishedRow } from '../../support/records.js';
 import { type Consumer, type Delivery, log, subscriptionRef } from '../delivery.js';
+import { parkedRow } from '../next-row.js';
 import { protocolInputOf, replaceRow } from '../outcomes.js';
-import { parkedRow } from '../protocol.js';
 import { ACKNOWLEDGE, type Settlement } from '../settle.js';
 import { waitersOf } from './waiters.js';
 

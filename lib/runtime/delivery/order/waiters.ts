@@ -2,9 +2,8 @@
 import { createHash } from 'node:crypto';
 import type { Envelope } from '../../events/envelope.js';
 import { idInSubject } from '../../events/previous.js';
-import type { Clock, DeliveryStore, Message, OrderStore, Requeued } from '../../ports.js';
+import type { Clock, DeliveryStore, OrderStore, Requeued } from '../../ports.js';
 import { isFinished, type SubscriptionRef, type WaitersRef } from '../../support/records.js';
-import { requeuedOf } from '../protocol.js';
 
 export function waitersOf({ module, subscription }: SubscriptionRef, { meta }: Envelope): WaitersRef {
   const aggregate = createHash('sha256').update(idInSubject(meta.subject)).digest('hex').slice(0, 32);
@@ -15,10 +14,6 @@ export function waitersOf({ module, subscription }: SubscriptionRef, { meta }: E
 export function wakeUp(clock: Clock, alone = 0): Requeued {
   const at = clock.now();
   return { at, id: clock.newId(at), sentAt: 0, suspect: false, storageFailures: 0, alone: alone || undefined };
-}
-
-export function isWakeUp(message: Message): boolean {
-  return requeuedOf(message)?.sentAt === 0;
 }
 
 /**

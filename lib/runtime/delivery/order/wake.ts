@@ -4,16 +4,16 @@ import { tryReadEnvelope } from '../../events/envelope.js';
 import { positionAt, timeOf } from '../../events/event-ids.js';
 import { type DeliveryRow, isFinished } from '../../support/records.js';
 import { type Consumer, type Delivery, type Job, subscriptionRef } from '../delivery.js';
-import { requeuedOf } from '../protocol.js';
+import { originOf, requeuedOf } from '../row-state.js';
 import type { Settlement } from '../settle.js';
-import { isWakeUp, parkedBehindEach, waitersOf, wakeUp } from './waiters.js';
+import { parkedBehindEach, waitersOf, wakeUp } from './waiters.js';
 
 /** With its wake-up, about one commit's worth of small events. */
 const MAX_FOLLOWERS = 48;
 
 /** The ids of the events that were parked behind a wake-up's, each behind the one before. */
 export async function lineBehind({ runtime }: Consumer, head: Delivery): Promise<string[]> {
-  if (!isWakeUp(head.message)) return [];
+  if (originOf(head.message).is !== 'wake-up') return [];
   // Ids are nearly in the order of their commits. Where they are not, the line ends early, and the next wake-up goes on.
   const from = positionAt(timeOf(head.meta.id));
   const waiters = await runtime.store.listWaiters(waitersOf(head.ref, head), from, 2 * MAX_FOLLOWERS);
@@ -43,7 +43,7 @@ export function followerOf(
 
 /** Any event of a line may be the one that crashed its process, so each then gets a message of its own. */
 function aloneFor({ delivery: { message }, suspect }: Pick<Job, 'delivery' | 'suspect'>): number {
-  return suspect && isWakeUp(message) ? MAX_FOLLOWERS + 1 : (requeuedOf(message)?.alone ?? 0);
+  return suspect && originOf(message).is === 'wake-up' ? MAX_FOLLOWERS + 1 : (requeuedOf(message)?.alone ?? 0);
 }
 
 /** A follower has no message that could come back, so a retry is a new one. */

@@ -1,0 +1,117 @@
+// The rows that the protocol writes, as pure functions of the row that was seen.
+import { MINUTE } from '../../model/duration.js';
+import type { RetryPolicy } from '../../model/retry.js';
+import type { Message } from '../ports.js';
+import { type DeliveryRow, finishedTimes, type UnfinishedRow } from '../support/records.js';
+import { attemptsSpent, originOf, stateOf } from './row-state.js';
+
+/** Two sweeps. A delivery that is due within this time is put in the queue, with a delay for the rest of its wait. */
+export const LOOK_AHEAD_MS: number = 2 * MINUTE;
+
+export interface ProtocolInput {
+  readonly message: Message;
+  readonly policy: RetryPolicy;
+  readonly now: number;
+  /** The time of a timer or a tick, or the event's time plus the subscription's `after`. */
+  readonly notBefore: number | undefined;
+  readonly visibilityMs: number;
+  readonly retentionMs: number;
+  /** When the event's outbox item expires. */
+  readonly expiresAt?: number | undefined;
+}
+
+/** No copy runs before the later of the envelope's time and the row's. */
+export function notBeforeOf(row: UnfinishedRow | undefined, { notBefore }: ProtocolInput): number | undefined {
+  return row?.notBefore === undefined ? notBefore : Math.max(row.notBefore, notBefore ?? 0);
+}
+
+/** It names no message, or the copy that is sent for it would be dropped as a spare. */
+export function waitingRow(
+  seen: UnfinishedRow | undefined,
+  input: ProtocolInput,
+  attempts: number,
+  until: number,
+): UnfinishedRow {
+  const sends = until - input.now <= LOOK_AHEAD_MS ? 1 : 0;
+  return {
+    ...nextRow(seen, input, 'pending', attempts, until, undefined),
+    message: undefined,
+    notBefore: until,
+    sends,
+  };
+}
+
+/** It is due now and names no message, so the sweep sends it once its subscription is no longer paused. */
+export function heldRow(seen: UnfinishedRow | undefined, input: ProtocolInput): UnfinishedRow {
+  const row = nextRow(seen, input, 'pending', attemptsSpent(stateOf(seen), input.message), input.now, seen?.error);
+  return { ...row, message: undefined, hasSlot: seen?.hasSlot };
+}
+
+/** Parking again keeps the sweep's backoff. */
+export function parkedRow(seen: UnfinishedRow | undefined, input: ProtocolInput, behind: string): UnfinishedRow {
+  const row = heldRow(seen, input);
+  const { sends, due } = seen?.behind === undefined ? row : seen;
+  return { ...row, error: undefined, sends, due, behind };
+}
+
+/** Says that this message is running the delivery, so that other copies are spares. It counts no attempt. */
+export function claimedRow(seen: UnfinishedRow | undefined, input: ProtocolInput): UnfinishedRow {
+  return nextRow(
+    seen,
+    input,
+    'retrying',
+    attemptsSpent(stateOf(seen), input.message),
+    input.now + input.visibilityMs,
+    seen?.error,
+  );
+}
+
+/** The mark is in the envelope, which every later write of the row keeps, even one by code that does not know it. */
+const BEGUN = '{"begun":true,';
+
+/** The row with a mark that outside work has begun, or undefined if it has that mark. */
+export function begunRow(seen: UnfinishedRow | undefined, input: ProtocolInput): UnfinishedRow | undefined {
+  if (seen?.envelope.startsWith(BEGUN)) return undefined;
+  const row = seen?.status === 'retrying' ? { ...seen, rev: seen.rev + 1 } : claimedRow(seen, input);
+  return row.envelope.startsWith(BEGUN) ? row : { ...row, envelope: row.envelope.replace('{', BEGUN) };
+}
+
+/** Whether the delivery may have had an outside effect. */
+export function hasHadAttempt(row: UnfinishedRow | undefined): boolean {
+  return row !== undefined && (row.envelope.startsWith(BEGUN) || row.attempts > 0 || row.putOffMs !== undefined);
+}
+
+export function lastRow(
+  seen: UnfinishedRow | undefined,
+  input: ProtocolInput,
+  attempts: number,
+  error: string,
+): DeliveryRow {
+  const { policy, now, retentionMs, expiresAt } = input;
+  if (policy.onFailure === 'dead_letter') return nextRow(seen, input, 'dead', attempts, now, error);
+  return { status: 'discarded', attempts, reason: error, caused: [], ...finishedTimes(now, retentionMs, expiresAt) };
+}
+
+export function nextRow(
+  seen: UnfinishedRow | undefined,
+  input: ProtocolInput,
+  status: UnfinishedRow['status'],
+  attempts: number,
+  due: number,
+  error: string | undefined,
+): UnfinishedRow {
+  const { message } = input;
+  return {
+    status,
+    envelope: seen?.envelope ?? message.body,
+    attempts,
+    sends: 0,
+    due,
+    message: originOf(message).id,
+    error,
+    notBefore: notBeforeOf(seen, input),
+    // A dead row has none, so a redrive may be put off for the whole time again.
+    putOffMs: status === 'dead' ? undefined : seen?.putOffMs,
+    rev: (seen?.rev ?? 0) + 1,
+  };
+}
