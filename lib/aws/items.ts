@@ -224,7 +224,8 @@ export function deliveryItem(ref: DeliveryRef, row: DeliveryRow): Item {
     slot: row.hasSlot ? 1 : undefined,
     behind: row.behind,
   };
-  return toItem(deliveryKey(ref), { ...values, ...wait });
+  const attempt = { lease: row.lease, lapsed: row.lapsed ? 1 : undefined, answer: row.answer };
+  return toItem(deliveryKey(ref), { ...values, ...wait, ...attempt });
 }
 
 export function toDelivery(item: Item): DeliveryRow {
@@ -247,6 +248,9 @@ export function toDelivery(item: Item): DeliveryRow {
     sends: number(item, 'sends'),
     due: timeOfDueKey(text(item, 'due')),
     message: item.message?.S,
+    lease: item.lease?.S,
+    lapsed: item.lapsed && true,
+    answer: item.answer?.S,
     receives: item.receives && number(item, 'receives'),
     running: item.running?.S,
     error: item.error?.S,

@@ -99,9 +99,9 @@ const EDITS = [
   ["An operator's wake-up is marked", 'operator/repair', 'bodies.map(() => wakeUp(clock))', '[]'],
   [
     'A plain handler claims its parked row',
-    'runtime/delivery/deliver-one',
-    'isClaimed ? claimedRow(seen, protocolInputOf(consumer, delivery)) : undefined',
-    'undefined',
+    'runtime/delivery/handler/handler-reaction',
+    'await attempt.takeLease();',
+    '',
   ],
   ['A crashed wake-up goes on past what it finished', wake, 'if (isFinished(row)) return {', 'if (false) return {'],
   ['A crashed line goes one at a time', wake, 'Math.max(1, ...finished.map(aloneFor)) - 1', '0'],

@@ -158,6 +158,10 @@ export function startVirtual(
       killLatest();
       return never();
     },
+    /** Lets attempts overlap, as they do beside code that takes no lease or once a lease has expired. */
+    withoutLeases: () => {
+      faults.putDelivery = (forward, _ref, row) => (row.lease ? true : forward());
+    },
     /** Puts an event in the outbox and in the queues, and gives its id. */
     publish: async ({ name: type }, data = {}, more = {}) => {
       const id = chance.idAt(scheduler.now());

@@ -1,12 +1,12 @@
+import { SECOND } from '../../model/duration.js';
 import type { Loader } from '../state/unit-of-work.js';
 import { type DeliveryRow, isFinished, type UnfinishedRow } from '../support/records.js';
 import { decisionFor } from './decision.js';
 import { type Consumer, type Delivery, log } from './delivery.js';
-import { claimedRow } from './next-row.js';
+import { NO_OUTCOME } from './next-row.js';
 import { awaitTurn, type KnownRows } from './order/gate.js';
-import { afterFinish, giveUp, protocolInputOf, replaceRow, wait } from './outcomes.js';
+import { afterFinish, giveUp, replaceRow, wait } from './outcomes.js';
 import { hold } from './pause.js';
-import { NO_OUTCOME } from './protocol.js';
 import type { RateLimiter } from './rate-limit/rate-limiter.js';
 import { mayHaveCrashed } from './row-state.js';
 import { runAttempt } from './run-attempt.js';
@@ -39,6 +39,9 @@ export async function deliverOne(
       return isFinished(options.row) ? afterFinish(consumer, delivery) : ACKNOWLEDGE;
     case 'return':
       return { kind: 'retry', seconds: 0 };
+    case 'come_back':
+      log(consumer, delivery, 'info', 'another copy is running');
+      return { kind: 'requeue', after: (decision.at - consumer.runtime.clock.now()) / SECOND, suspect: false };
     case 'wait':
       return wait(consumer, delivery, seen, decision.row, suspect);
     case 'give_up': {
@@ -59,9 +62,7 @@ export async function deliverOne(
       return hold(consumer, delivery, seen, suspect);
   }
 
-  // Two wake-ups may come for one event. A command's commit settles that, but a plain handler would run twice.
-  const isClaimed = seen?.behind !== undefined && consumer.subscriber.reaction.kind === 'handler';
-  const row = decision.row ?? (isClaimed ? claimedRow(seen, protocolInputOf(consumer, delivery)) : undefined);
+  const { row } = decision;
   // An attempt that cannot have its full time is not begun, or it would be blamed for the time that others took.
   const isTooLate = (): boolean => consumer.runtime.clock.now() > options.startBy;
   if (row && !isTooLate() && !(await replaceRow(consumer, delivery, seen, row))) {

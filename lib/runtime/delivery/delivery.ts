@@ -64,8 +64,10 @@ export interface Attempt {
   readonly setMustKeep: (mustKeep: boolean) => void;
   /** The delivery's row as the attempt found it. */
   readonly row: UnfinishedRow | undefined;
-  /** Records in the row that outside work is about to begin. Throws if someone else has written the row meanwhile. */
-  readonly markBegun: () => Promise<void>;
+  /** Call it just before outside code runs. Throws if another message has the delivery. */
+  readonly takeLease: () => Promise<void>;
+  /** Gives what the outside code has returned, as JSON. If the attempt then fails, the row keeps it for the next. */
+  readonly keepAnswer: (answer: string | undefined) => void;
 }
 
 export function subscriptionRef(subscriber: Subscriber): SubscriptionRef {

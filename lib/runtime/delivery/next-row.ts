@@ -1,5 +1,5 @@
 // The rows that the protocol writes, as pure functions of the row that was seen.
-import { MINUTE } from '../../model/duration.js';
+import { MINUTE, SECOND } from '../../model/duration.js';
 import type { RetryPolicy } from '../../model/retry.js';
 import type { Message } from '../ports.js';
 import { type DeliveryRow, finishedTimes, type UnfinishedRow } from '../support/records.js';
@@ -7,6 +7,10 @@ import { attemptsSpent, originOf, stateOf } from './row-state.js';
 
 /** Two sweeps. A delivery that is due within this time is put in the queue, with a delay for the rest of its wait. */
 export const LOOK_AHEAD_MS: number = 2 * MINUTE;
+
+/** The sweep comes each minute, so it finds a crash within two. */
+export const LEASE_MS: number = 45 * SECOND;
+export const NO_OUTCOME = 'The attempt left no outcome: its process crashed or timed out.';
 
 export interface ProtocolInput {
   readonly message: Message;
@@ -69,11 +73,27 @@ export function claimedRow(seen: UnfinishedRow | undefined, input: ProtocolInput
 /** The mark is in the envelope, which every later write of the row keeps, even one by code that does not know it. */
 const BEGUN = '{"begun":true,';
 
-/** The row with a mark that outside work has begun, or undefined if it has that mark. */
-export function begunRow(seen: UnfinishedRow | undefined, input: ProtocolInput): UnfinishedRow | undefined {
-  if (seen?.envelope.startsWith(BEGUN)) return undefined;
-  const row = seen?.status === 'retrying' ? { ...seen, rev: seen.rev + 1 } : claimedRow(seen, input);
-  return row.envelope.startsWith(BEGUN) ? row : { ...row, envelope: row.envelope.replace('{', BEGUN) };
+/** It counts the attempt. @param isMarked whether to record for good that outside work has begun */
+export function leasedRow(
+  seen: UnfinishedRow | undefined,
+  input: ProtocolInput,
+  attempt: number,
+  lease: string,
+  isMarked: boolean,
+): UnfinishedRow {
+  const row = nextRow(seen, input, 'retrying', attempt, input.now + LEASE_MS, seen?.error);
+  const envelope = isMarked && !row.envelope.startsWith(BEGUN) ? row.envelope.replace('{', BEGUN) : row.envelope;
+  return { ...row, envelope, lease };
+}
+
+/** Ends a lease whose attempt failed through no fault of its own, and gives that attempt back. */
+export function releasedRow(leased: UnfinishedRow, input: ProtocolInput): UnfinishedRow {
+  return nextRow(leased, input, 'retrying', leased.attempts - 1, input.now + input.visibilityMs, leased.error);
+}
+
+/** Ends a lease that has expired. Its attempt stays counted. */
+export function lapsedRow(leased: UnfinishedRow): UnfinishedRow {
+  return { ...leased, lease: undefined, lapsed: true, error: NO_OUTCOME };
 }
 
 /** Whether the delivery may have had an outside effect. */
@@ -88,7 +108,9 @@ export function lastRow(
   error: string,
 ): DeliveryRow {
   const { policy, now, retentionMs, expiresAt } = input;
-  if (policy.onFailure === 'dead_letter') return nextRow(seen, input, 'dead', attempts, now, error);
+  // A call that has answered has not failed, so nothing may take its place.
+  if (policy.onFailure === 'dead_letter' || seen?.answer !== undefined)
+    return nextRow(seen, input, 'dead', attempts, now, error);
   return { status: 'discarded', attempts, reason: error, caused: [], ...finishedTimes(now, retentionMs, expiresAt) };
 }
 
@@ -100,7 +122,8 @@ export function nextRow(
   due: number,
   error: string | undefined,
 ): UnfinishedRow {
-  const { message } = input;
+  const { message, now } = input;
+  const hasLapsed = seen?.lapsed || (seen?.lease !== undefined && seen.due <= now);
   return {
     status,
     envelope: seen?.envelope ?? message.body,
@@ -112,6 +135,8 @@ export function nextRow(
     notBefore: notBeforeOf(seen, input),
     // A dead row has none, so a redrive may be put off for the whole time again.
     putOffMs: status === 'dead' ? undefined : seen?.putOffMs,
+    lapsed: (status !== 'dead' && hasLapsed) || undefined,
+    answer: seen?.answer,
     rev: (seen?.rev ?? 0) + 1,
   };
 }

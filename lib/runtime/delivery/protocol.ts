@@ -1,11 +1,10 @@
 // The delivery protocol, as pure functions. docs/guarantees.md gives the reasons for each step.
 import { SECOND } from '../../model/duration.js';
 import type { DeliveryRow, UnfinishedRow } from '../support/records.js';
-import { claimedRow, lastRow, nextRow, notBeforeOf, type ProtocolInput, waitingRow } from './next-row.js';
+import { claimedRow, lastRow, NO_OUTCOME, nextRow, notBeforeOf, type ProtocolInput, waitingRow } from './next-row.js';
 import { attemptsSpent, mayHaveCrashed, originOf, type RowState, stateOf } from './row-state.js';
 
 const ERROR_LENGTH = 2000;
-export const NO_OUTCOME = 'The attempt left no outcome: its process crashed or timed out.';
 
 /** What else a batch knows that may keep a delivery from running. */
 export interface Holds {
@@ -27,6 +26,8 @@ export type Decision =
   | { readonly kind: 'acknowledge'; readonly reason: string }
   /** Fail at once, without running, until SQS moves the message to the dead-letter queue. */
   | { readonly kind: 'return' }
+  /** An attempt is running. The message may be the only one, so it comes again when the lease could have expired. */
+  | { readonly kind: 'come_back'; readonly at: number }
   /** It came before its time, and the row keeps it. If the row says that it was sent, send it with a delay. */
   | { readonly kind: 'wait'; readonly row: UnfinishedRow }
   | { readonly kind: 'give_up'; readonly row: DeliveryRow; readonly error: string }
@@ -52,6 +53,9 @@ const spareCopy: Gate = ({ row }, { message }) => {
 const deadLetter: Gate = ({ is, row }, { message }) =>
   is === 'dead' && row.message === originOf(message).id ? { kind: 'return' } : undefined;
 
+const liveLease: Gate = ({ is, row }, { now }) =>
+  is === 'leased' && now < row.due ? { kind: 'come_back', at: row.due } : undefined;
+
 const tooEarly: Gate = (state, input) => {
   const notBefore = notBeforeOf(state.row, input) ?? 0;
   if (input.now >= notBefore) return undefined;
@@ -63,7 +67,7 @@ const tooEarly: Gate = (state, input) => {
 const outOfAttempts: Gate = (state, input) => {
   const spent = attemptsSpent(state, input.message);
   if (spent < input.policy.maxAttempts) return undefined;
-  const error = state.row?.error ?? NO_OUTCOME;
+  const error = (state.is === 'leased' ? undefined : state.row?.error) ?? NO_OUTCOME;
   return { kind: 'give_up', row: lastRow(state.row, input, spent, error), error };
 };
 
@@ -71,10 +75,11 @@ const outOfOrder: Gate = (_, { isBehind }) => (isBehind ? { kind: 'park' } : und
 
 const paused: Gate = (_, { isPaused }) => (isPaused ? { kind: 'hold' } : undefined);
 
-const limited: Gate = (state, input) => (input.isLimited ? { kind: 'ask', ...runOf(state, input) } : undefined);
+const limited: Gate = (state, input) =>
+  input.isLimited && state.row?.answer === undefined ? { kind: 'ask', ...runOf(state, input) } : undefined;
 
 /** The first that is closed decides. A single delivery and the members of a group pass the same gates. */
-const GATES: readonly Gate[] = [spareCopy, deadLetter, tooEarly, outOfAttempts, outOfOrder, paused, limited];
+const GATES: readonly Gate[] = [spareCopy, deadLetter, liveLease, tooEarly, outOfAttempts, outOfOrder, paused, limited];
 
 export function decide(row: DeliveryRow | undefined, input: ProtocolInput & Holds): Decision {
   const state = stateOf(row);

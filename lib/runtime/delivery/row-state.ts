@@ -15,6 +15,8 @@ export type RowState =
   | { readonly is: 'parked'; readonly row: UnfinishedRow }
   /** It waits for a time, for the end of a pause, or for the sweep. */
   | { readonly is: 'waiting'; readonly row: UnfinishedRow }
+  /** An attempt is running outside code, unless the row's due time has passed. */
+  | { readonly is: 'leased'; readonly row: UnfinishedRow }
   /** An attempt was counted before it ran, in case it crashes, and has left no outcome yet. */
   | { readonly is: 'counted'; readonly row: UnfinishedRow; readonly by: string }
   /** An attempt has failed, or a message has claimed the row for its next one. */
@@ -24,6 +26,7 @@ export function stateOf(row: DeliveryRow | undefined): RowState {
   if (row === undefined) return { is: 'new' };
   if (isFinished(row)) return { is: 'finished', row };
   if (row.status === 'dead') return { is: 'dead', row };
+  if (row.lease !== undefined) return { is: 'leased', row };
   if (row.running !== undefined) return { is: 'counted', row, by: row.running };
   if (row.status === 'retrying') return { is: 'retrying', row };
   return { is: row.behind === undefined ? 'waiting' : 'parked', row };
@@ -61,8 +64,9 @@ export function requeuedOf({ requeued, sentAt }: Message): Requeued | undefined 
   return requeued && sentAt - requeued.at < REQUEUE_SEND_MS ? requeued : undefined;
 }
 
-/** Whether an earlier receive of the message ended without a known outcome. */
+/** Whether an earlier receive of the message, or a lease of the row, ended without a known outcome. */
 export function mayHaveCrashed(row: DeliveryRow | undefined, message: Message): boolean {
+  if (!isFinished(row) && (row?.lapsed || row?.lease !== undefined)) return true;
   if (message.receiveCount === 1) return requeuedOf(message)?.suspect ?? false;
   if (row === undefined || isFinished(row)) return true;
   return row.message !== originOf(message).id || row.receives !== message.receiveCount - 1;

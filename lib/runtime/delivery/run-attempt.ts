@@ -1,20 +1,23 @@
 // Runs one attempt of a delivery that has passed the protocol's gates, and records how it ended.
 import { SECOND } from '../../model/duration.js';
-import { reject } from '../../model/verdicts.js';
+import { messageOf } from '../../model/errors.js';
+import { isFrameworkError, reject } from '../../model/verdicts.js';
 import { isLarge, withPayload } from '../events/payloads.js';
 import type { Loader } from '../state/unit-of-work.js';
 import { withinLimit } from '../support/concurrency.js';
 import { subjectOf, type UnfinishedRow } from '../support/records.js';
-import { Refusal } from '../support/refusal.js';
 import { traced } from '../support/spans.js';
 import { type Consumer, type Delivery, log } from './delivery.js';
 import { deliverySpan } from './delivery-span.js';
-import { begunRow, waitingRow } from './next-row.js';
+import { Lease, LeaseRefused } from './lease.js';
+import { releasedRow, waitingRow } from './next-row.js';
 import { afterFailure, afterFinish, protocolInputOf, replaceRow, storageFailed, wait } from './outcomes.js';
 import type { RateLimiter } from './rate-limit/rate-limiter.js';
 import { react } from './reactions.js';
 import type { Settlement } from './settle.js';
 import { StorageWatch } from './storage-watch.js';
+
+const RELEASE_TRIES = 3;
 
 export interface AttemptOptions {
   readonly number: number;
@@ -27,63 +30,72 @@ export interface AttemptOptions {
   readonly firstLoad: Loader | undefined;
 }
 
-export async function runAttempt(
-  consumer: Consumer,
-  delivery: Delivery,
-  { number, row: found, suspect, limitMs, limit, firstLoad }: AttemptOptions,
-): Promise<Settlement> {
-  const { runtime } = consumer;
+export async function runAttempt(consumer: Consumer, delivery: Delivery, options: AttemptOptions): Promise<Settlement> {
+  const { number, row, suspect, limitMs, limit, firstLoad } = options;
+  const { runtime, subscriber } = consumer;
   const { clock } = runtime;
   const watch = new StorageWatch(clock, limitMs);
   const watched = { ...consumer, runtime: { ...runtime, store: watch.around(runtime.store), onLostTry: watch.lost } };
-  let row = found;
-  const markBegun = async (signal: AbortSignal): Promise<void> => {
-    signal.throwIfAborted();
-    const marked = begunRow(row, protocolInputOf(consumer, delivery));
-    if (!marked) return;
-    if (!(await replaceRow(watched, delivery, row, marked)))
-      throw new Refusal('busy', 'The attempt did not begin, because its row has been written meanwhile.');
-    row = marked;
-    signal.throwIfAborted();
-  };
-  let mustKeep = false;
+  const controller = new AbortController();
+  const lease = new Lease(consumer, delivery, number, row, controller);
+  const takeLease = (): Promise<void> => lease.take(watched);
+  let [mustKeep, answer] = [false, row?.answer];
   const setMustKeep = (value: boolean): void => {
     mustKeep = value;
   };
+  const keepAnswer = (value: string | undefined): void => {
+    answer = value;
+  };
   try {
     const whole = isLarge(delivery) ? await fetchData(consumer, delivery) : delivery;
-    const slot = await limit?.limiter.admit(watched, whole, limit.hasSlot);
+    // The limit is on real starts, so a plain handler writes its lease while it waits for the time that it was given.
+    const beforeStart = subscriber.effects.command || subscriber.effects.startsOn ? undefined : takeLease;
+    const slot = await limit?.limiter.admit(watched, whole, limit.hasSlot, beforeStart);
     if (slot !== undefined) {
       runtime.telemetry.metric('PutOff', subjectOf(delivery.ref), 1);
-      const waiting = waitingRow(row, protocolInputOf(consumer, delivery), number - 1, slot);
-      return await wait(consumer, delivery, row, { ...waiting, hasSlot: true }, suspect);
+      await lease.end();
+      const waiting = waitingRow(lease.row, protocolInputOf(consumer, delivery), number - 1, slot);
+      return await wait(consumer, delivery, lease.row, { ...waiting, hasSlot: true }, suspect);
     }
     reportLateness(consumer, delivery, number, row);
     // Conflicts stop a little early, so that they are not mistaken for a handler that hangs. Work that is given up on
     // is past this deadline, so it sends no commit.
     const deadline = clock.now() + 0.9 * limitMs;
     watch.begin();
-    const attempt = (): Promise<string> =>
-      withinLimit(clock, limitMs, (signal) =>
-        react(watched, whole, {
-          number,
-          suspect,
-          deadline,
-          signal,
-          firstLoad,
-          setMustKeep,
-          row,
-          markBegun: () => markBegun(signal),
-        }),
-      );
+    const work = (signal: AbortSignal): Promise<string> =>
+      react(watched, whole, { number, suspect, deadline, signal, firstLoad, setMustKeep, row, takeLease, keepAnswer });
+    const attempt = (): Promise<string> => withinLimit(clock, limitMs, work, controller);
     const outcome = await traced(runtime.tracing, () => deliverySpan(consumer, delivery, row), attempt);
     log(consumer, delivery, 'info', outcome);
   } catch (error) {
-    const storageFailure = watch.causeOf(error);
-    if (storageFailure) return storageFailed(consumer, delivery, storageFailure, false);
-    return afterFailure(consumer, delivery, row, number, error, mustKeep);
+    // An answer that only came too late to commit is no fault of the function's.
+    const isLate = answer !== row?.answer && answer !== undefined && isFrameworkError(error, 'timed_out', 'busy');
+    const storageFailure = isLate ? error : watch.causeOf(error);
+    const state = await lease.end();
+    if (state === 'lost') return leftToAnother(consumer, delivery, error);
+    const seen = lease.row && { ...lease.row, answer };
+    if (!storageFailure) return afterFailure(consumer, delivery, seen, number, error, mustKeep);
+    const leased = state === 'held' ? seen : lease.uncertain;
+    if (leased) await release(consumer, delivery, leased);
+    return storageFailed(consumer, delivery, storageFailure, false);
   }
+  await lease.end();
   return afterFinish(consumer, delivery);
+}
+
+/** The message comes again, and finds out what has become of the delivery. */
+function leftToAnother(consumer: Consumer, delivery: Delivery, error: unknown): Settlement {
+  if (error instanceof LeaseRefused) log(consumer, delivery, 'info', 'another copy has taken it');
+  else log(consumer, delivery, 'warn', `an attempt that had lost its lease failed: ${messageOf(error)}`, error);
+  return { kind: 'requeue', after: 1, suspect: false };
+}
+
+/** If the table takes none of these writes, the lease expires, and its attempt stays counted. */
+async function release(consumer: Consumer, delivery: Delivery, leased: UnfinishedRow): Promise<void> {
+  for (let tries = 0; tries < RELEASE_TRIES; tries++) {
+    const writing = replaceRow(consumer, delivery, leased, releasedRow(leased, protocolInputOf(consumer, delivery)));
+    if ((await writing.catch(() => undefined)) !== undefined) return;
+  }
 }
 
 function fetchData({ runtime, subscriber }: Consumer, delivery: Delivery): Promise<Delivery> {

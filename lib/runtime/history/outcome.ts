@@ -31,7 +31,8 @@ export function outcomeOf(subscription: string, row: DeliveryRow | undefined): D
   return { subscription, status: row.status, attempts: row.attempts, time: new Date(time).toISOString(), detail };
 }
 
-function detailOf({ behind, error }: UnfinishedRow): string | undefined {
+function detailOf({ behind, error, lease }: UnfinishedRow): string | undefined {
+  if (lease !== undefined) return 'an attempt is running';
   return behind === undefined ? error : `waits behind ${behind}`;
 }
 

@@ -50,6 +50,8 @@ export interface ToolEntry {
   order?: number;
   ended?: number;
   value?: unknown;
+  /** The paths in a call's `value` at which an array had `undefined`, which JSON holds as null. */
+  holes?: (string | number)[][] | undefined;
   /** In place of `value`, the id of the event that a `waitFor` took from an earlier page. */
   took?: string | undefined;
   refusal?: DeliveryError;

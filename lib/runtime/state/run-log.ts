@@ -8,7 +8,7 @@ import { LOG, readPages, splitIntoPages } from './run-pages.js';
 /** Once the tail passes this, it is sealed, so that a turn writes little more than it adds. */
 export const TAIL_BYTES = 1024;
 
-export type ToolOutcome = Pick<ToolEntry, 'value' | 'refusal'>;
+export type ToolOutcome = Pick<ToolEntry, 'value' | 'holes' | 'refusal'>;
 
 /** One line of the log's pages. */
 type Line = Partial<Records> & { readonly start?: { readonly data?: unknown }; readonly result?: unknown };
@@ -133,6 +133,7 @@ export class RunLog {
   finish(entry: ToolEntry, outcome: ToolOutcome & Pick<ToolEntry, 'took' | 'task'>, now: number): void {
     const order = (this.finished.at(-1)?.order ?? 0) + 1;
     this.record({ ...entry, task: undefined, ...outcome, order, ended: now, paging: undefined });
+    if (outcome.holes) this.journal.format = 2;
     if (['sleep', 'waitFor'].includes(entry.kind) && resetsHops(now - entry.began)) this.journal.hops = 0;
   }
 

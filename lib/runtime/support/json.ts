@@ -10,8 +10,15 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** The first place where a value would not come back from JSON as it is. An undefined field counts as absent. */
-export function findUnstorable(value: unknown, maxDepth: number = LIMITS.storedDepth): FieldIssue | undefined {
+/**
+ * The first place where a value would not come back from JSON as it is. An undefined field counts as absent.
+ * @param onHole if given, is told of each undefined in an array, which is then allowed
+ */
+export function findUnstorable(
+  value: unknown,
+  maxDepth: number = LIMITS.storedDepth,
+  onHole?: (path: readonly (string | number)[]) => void,
+): FieldIssue | undefined {
   const path: (string | number)[] = [];
   const inspect = (item: unknown): string | undefined => {
     if (item === null || typeof item === 'string' || typeof item === 'boolean') return undefined;
@@ -28,7 +35,7 @@ export function findUnstorable(value: unknown, maxDepth: number = LIMITS.storedD
     for (const [key, child] of isArray ? item.entries() : Object.entries(item)) {
       if (child === undefined && !isArray) continue;
       path.push(key);
-      const problem = inspect(child);
+      const problem = child === undefined && onHole ? void onHole(path) : inspect(child);
       if (problem) return problem;
       path.pop();
     }

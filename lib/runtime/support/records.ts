@@ -144,6 +144,12 @@ export interface UnfinishedRow {
   /** The id of the message whose attempt was counted before it ran, and has left no outcome yet. */
   readonly running?: string | undefined;
   readonly error?: string | undefined;
+  /** The token of the attempt that is running outside code. Its lease lasts until `due`. */
+  readonly lease?: string | undefined;
+  /** Whether a lease has expired, as after a crash. */
+  readonly lapsed?: boolean | undefined;
+  /** What a call's function has returned, as JSON, if that has yet to commit. */
+  readonly answer?: string | undefined;
   /** No copy of the event runs before this time. */
   readonly notBefore?: number | undefined;
   /** For how long `retryLater` has put it off, in all. */

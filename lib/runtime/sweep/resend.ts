@@ -1,5 +1,6 @@
 // The sweep's second half: it sends the rows whose wait is about to end, and those that no message has come for.
 import { SECOND } from '../../model/duration.js';
+import { lapsedRow } from '../delivery/next-row.js';
 import { logFieldsIn } from '../events/envelope.js';
 import { chunked } from '../support/batching.js';
 import { inParallel } from '../support/concurrency.js';
@@ -46,10 +47,14 @@ async function sendWaitingBetween(
   }
 }
 
-/** Sends those of the rows that wait for a time within the look-ahead, unless they have been sent. False if paused. */
+/**
+ * Sends those of the rows that wait for a time within the look-ahead, unless they have been sent, and those whose lease has
+ * expired. False if paused.
+ */
 export function sendWaiting(step: SweepStep, entries: readonly DueEntry[]): Promise<boolean> {
   const { clock, graceMs } = step.runtime;
-  return send(step, entries, ({ status, sends, due, notBefore, behind }) => {
+  return send(step, entries, ({ status, sends, due, notBefore, behind, lease }) => {
+    if (lease !== undefined) return due <= clock.now() ? clock.now() : undefined;
     // A waiting row of format 1 has no `notBefore`. Nor has a backfilled one, but that is older.
     const waits = behind === undefined && (notBefore !== undefined || due > clock.now() - graceMs);
     return waits && status === 'pending' && sends === 0 && due <= lookAheadUntil(step) ? due : undefined;
@@ -103,7 +108,13 @@ async function sendBatch(step: SweepStep, batch: readonly Outgoing[]): Promise<v
   // The write comes first, so of two sweeps only one sends. If the send is then lost, the row falls overdue again.
   const writes = await Promise.allSettled(
     batch.map(({ eventId, row, due }) => {
-      const next = { ...row, message: undefined, sends: row.sends + 1, due, rev: row.rev + 1 };
+      const next = {
+        ...(row.lease === undefined ? row : lapsedRow(row)),
+        message: undefined,
+        sends: row.sends + 1,
+        due,
+        rev: row.rev + 1,
+      };
       return store.putDelivery({ ...target.ref, eventId }, next, { is: 'unchanged', rev: row.rev });
     }),
   );
@@ -115,7 +126,8 @@ async function sendBatch(step: SweepStep, batch: readonly Outgoing[]): Promise<v
     else telemetry.log('error', `the queue of ${target.name} refused it`, fields);
     // A pending row's first send is the end of its wait, or part of the recovery that was counted when it was recorded.
     // A parked row is sent only in case its wake-up was lost.
-    if (row.status === 'retrying' || (row.sends > 0 && row.behind === undefined))
+    // An expired lease shows a crash, and not a lost message.
+    if (row.lease === undefined && (row.status === 'retrying' || (row.sends > 0 && row.behind === undefined)))
       telemetry.metric('Recovered', subjectOf(target.ref), 1);
   }
   // The rows that were written have been sent first, since each says that it was.

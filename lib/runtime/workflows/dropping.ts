@@ -1,6 +1,7 @@
 // Gives up the deliveries that a run's ending leaves with nothing to do.
 import { subscriptionRef } from '../delivery/delivery.js';
 import { expireDispatches } from '../delivery/handler/dispatch-expiry.js';
+import { TERMINATED } from '../delivery/lease.js';
 import { hasHadAttempt } from '../delivery/next-row.js';
 import type { ToolEntry } from '../state/journal.js';
 import { chunked } from '../support/batching.js';
@@ -8,7 +9,7 @@ import { isFinished } from '../support/records.js';
 import type { CommitStage } from './commit-stage.js';
 import { countItems, endIfOver, itemKeyOf } from './each.js';
 import { readProgress, saveProgress } from './each-progress.js';
-import { DROPPED, readRows, TERMINATED } from './rows.js';
+import { DROPPED, readRows } from './rows.js';
 
 const ROWS_AT_ONCE = 90;
 

@@ -1,4 +1,5 @@
 // Runs the function of a call, or of an `each` for one item.
+import { messageOf } from '../../model/errors.js';
 import { isRejection } from '../../model/verdicts.js';
 import { ALREADY_FINISHED, finishedRow, finishRow } from '../delivery/delivery.js';
 import { handlerTools, runHandler } from '../delivery/handler/handler-reaction.js';
@@ -7,12 +8,13 @@ import { receive } from '../events/receiving.js';
 import { isUnwinding } from '../state/journal.js';
 import { readersOf } from '../state/readers.js';
 import type { ToolOutcome } from '../state/run-log.js';
-import { toJson } from '../support/validation.js';
+import { Halt } from '../support/refusal.js';
 import { commitTurn } from './commit-turn.js';
 import { RunHold } from './kept-runs.js';
 import { checkResult } from './limits.js';
 import { findRequest } from './replay.js';
 import type { RequestOf } from './requests.js';
+import { toKept } from './results.js';
 import { DROPPED, MOVED_ON } from './rows.js';
 import { codeFor, entryFor, type RunDelivery, type TaskOf } from './run-delivery.js';
 import { refusalOf } from './steps.js';
@@ -44,27 +46,31 @@ async function findFunction<Kind extends 'call' | 'each'>(
 }
 
 /**
- * The function runs once, before the commit and its conflicts. Only its own failure may become `call_failed`. A failure of
- * the replay before it, or of the commit after it, halts the run.
+ * Once the function has returned, only a crash or a lost table makes it run again: an answer that does not commit is kept in
+ * the call's row. Only the function's own failure may become `call_failed`. Any other halts the run.
  */
 export async function runCall(run: RunDelivery, task: TaskOf<'call'>): Promise<string> {
   const { consumer, delivery, attempt } = run;
+  attempt.setMustKeep(true);
+  if (attempt.row?.answer !== undefined) return answerCall(run, task, JSON.parse(attempt.row.answer));
   const found = await findFunction<'call'>(run, task);
   if (found === 'moved on') return finishRow(consumer, delivery, attempt, { status: 'skipped', reason: MOVED_ON });
   if (found === 'dropped') return dropCall(run, task);
-  await attempt.markBegun();
+  await attempt.takeLease();
   let outcome: ToolOutcome;
   attempt.setMustKeep(false);
   try {
     const value = await found.request.fn(handlerTools(consumer, delivery, attempt));
     if (value instanceof Error) throw value;
-    outcome = value === undefined ? {} : { value: JSON.parse(toJson(value, `The result of "${task.name}"`)) };
+    outcome = toKept(value, `The result of "${task.name}"`);
   } catch (error) {
-    if (found.isUndo || !isRejection(error)) throw error;
+    if (found.isUndo || !isRejection(error) || error instanceof Halt) throw error;
     outcome = { refusal: refusalOf(error) };
   }
   // A function that returns only because its time is up has failed.
-  attempt.setMustKeep(!attempt.signal.aborted);
+  attempt.signal.throwIfAborted();
+  attempt.setMustKeep(true);
+  attempt.keepAnswer(JSON.stringify(outcome));
   return answerCall(run, task, outcome);
 }
 
@@ -72,7 +78,13 @@ export function answerCall(run: RunDelivery, task: TaskOf<'call'>, outcome: Tool
   return commitTurn(run, (stage) => {
     const entry = entryFor(stage.log, task);
     if (!entry) return { next: 'skip', reason: MOVED_ON };
-    if (!outcome.refusal) checkResult(stage, `the result of "${entry.name}"`, outcome.value);
+    try {
+      if (!outcome.refusal) checkResult(stage, `the result of "${entry.name}"`, outcome.value);
+    } catch (error) {
+      // The cure is a function that returns less, which a redrive must run.
+      run.attempt.keepAnswer(undefined);
+      throw new Halt('run_too_large', messageOf(error));
+    }
     stage.log.finish(entry, outcome, stage.now);
     return { next: 'turn' };
   });
@@ -102,7 +114,7 @@ export async function runItem(run: RunDelivery, task: TaskOf<'item'>): Promise<s
   const { request } = found;
   const item = await readersOf(runtime.store, subscriber.module).read(request.aggregate, task.item);
   if (!item) return skip('the item has been deleted');
-  await attempt.markBegun();
+  await attempt.takeLease();
   attempt.setMustKeep(false);
   const handle = (tools: object): unknown => request.fn({ ...tools, item });
   return runHandler({ handle }, consumer, delivery, attempt, await receive(subscriber, delivery));

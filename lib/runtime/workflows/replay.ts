@@ -10,6 +10,7 @@ import { refusalMessage } from './call-failures.js';
 import { type Pending, Phase } from './phase.js';
 import { PromiseWatch } from './promise-watch.js';
 import { REQUESTS, type Request, type Undo, undoIn, withOwnData } from './requests.js';
+import { fromKept } from './results.js';
 
 /** All that a replay needs beside the log. None of it does I/O. */
 export interface Code {
@@ -100,7 +101,7 @@ export class Replay {
   }
 
   /** Gives a pending tool its outcome, and lets the code go on. */
-  async answer({ name, kind, value, refusal, ended = 0 }: ToolEntry): Promise<void> {
+  async answer({ name, kind, value, holes, refusal, ended = 0 }: ToolEntry): Promise<void> {
     const { resolve, reject, request } = this.phase.answered(name);
     this.time = Math.max(this.time, ended);
     if (request.kind === 'waitFor' && request.unless !== undefined && !this.phase.isCalledOff(name))
@@ -110,8 +111,10 @@ export class Replay {
       this.refusals.set(rejection, name);
       return this.advance(() => reject(rejection));
     }
-    // The code gets a copy, which it may change.
-    let given = value !== undefined && kind === 'waitFor' ? await this.code.receive(value as KeptEvent) : copyOf(value);
+    let given =
+      value !== undefined && kind === 'waitFor'
+        ? await this.code.receive(value as KeptEvent)
+        : fromKept({ value, holes });
     if (kind === 'each') given = { ...(given as object), discardedIds: this.log.discardedBy(name) };
     return this.advance(() => resolve(given));
   }
@@ -257,10 +260,6 @@ export class Replay {
       `${this.code.label} cannot go on: ${problem}. Deploy code that goes the way that this run went, and raise "version" to change what lies behind a run. If no code has changed, "run" depends on something other than its tools.`,
     );
   }
-}
-
-function copyOf(value: unknown): unknown {
-  return value === undefined ? undefined : JSON.parse(JSON.stringify(value));
 }
 
 /** The arguments of a tool that has begun, found by replaying the run as far as that tool. */

@@ -6,7 +6,6 @@ import type { CommitStage } from './commit-stage.js';
 /** Why a task's row is `skipped`. */
 export const MOVED_ON = 'the run no longer waits for it';
 export const DROPPED = 'its run ended before it had an attempt';
-export const TERMINATED = 'its run was terminated';
 
 export async function readRows(
   { consumer }: CommitStage,

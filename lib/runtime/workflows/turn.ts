@@ -3,7 +3,6 @@ import { EventspineError } from '../../model/errors.js';
 import { isUnwinding, type Journal, type ToolEntry } from '../state/journal.js';
 import { TAIL_BYTES } from '../state/run-log.js';
 import { isTransient } from '../support/refusal.js';
-import { toJson } from '../support/validation.js';
 import { beginTool } from './begin-tool.js';
 import type { CommitStage } from './commit-stage.js';
 import { dropUnattempted } from './dropping.js';
@@ -11,6 +10,7 @@ import type { LoadedRun } from './kept-runs.js';
 import { checkFanOut, checkResult } from './limits.js';
 import type { Outcome, Pending } from './phase.js';
 import type { Code, Replay } from './replay.js';
+import { toKept } from './results.js';
 import { refusalOf } from './steps.js';
 import { checkAwaited, reportUnfinished } from './unfinished.js';
 import { endWait, onlyWait, takeLetter } from './waits.js';
@@ -164,8 +164,7 @@ class Turn {
       return 'again';
     }
     if (replay.phase.toBegin.size > 0) checkFanOut(stage, replay.phase);
-    const { value } = outcome;
-    const result = value === undefined ? undefined : JSON.parse(toJson(value, `The result of ${code.label}`));
+    const result = toKept(outcome.value, `The result of ${code.label}`).value;
     const bytes = checkResult(stage, 'its result', result);
     if (bytes > TAIL_BYTES && !(await stage.add(() => bytes))) return 'full';
     stage.log.tailBytes += bytes;

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { NO_OUTCOME } from '../../runtime/delivery/protocol.js';
+import { NO_OUTCOME } from '../../runtime/delivery/next-row.js';
 import { parkedBehind, subjectOf } from '../../runtime/support/records.js';
 import { inspectorOf } from '../inspector.js';
 import type { Referee } from './referee.js';

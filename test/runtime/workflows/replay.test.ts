@@ -206,7 +206,7 @@ it.for([
     ({ call }) => Promise.all(Array.from({ length: 25_001 }, (_, at) => call(`${at}`, never))),
     /25001 names/,
   ],
-  ['350 KB', ({ call }) => call('big', () => 'x'.repeat(351 * 1024)), /the result of "big"/],
+  ['350 KB', ({ call }) => call('big', () => 'x'.repeat(351 * 1024)), /result of "big" is too large/],
 ])('fails clearly past %s, and can still be undone', async ([, grow, error]) => {
   const flow = inKit(async (tools) => {
     tools.undo(() => tools.note('undone'));

@@ -41,6 +41,7 @@ export async function runHandler(
   attempt: Attempt,
   received: Received,
 ): Promise<string> {
+  await attempt.takeLease();
   const dispatcher = new Dispatcher(consumer, delivery, attempt);
   const common = handlerTools(consumer, delivery, attempt);
   const tools = {

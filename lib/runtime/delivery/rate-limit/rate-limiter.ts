@@ -38,8 +38,16 @@ export class RateLimiter {
     return slackMs && Math.ceil(Math.max(slackMs, Math.min(perMs * LATE_SHARE, MAX_LATE_MS)));
   }
 
-  /** Resolves to undefined at the moment at which the delivery must start, or else to the time at which to come back. */
-  async admit(consumer: Consumer, delivery: Delivery, hasSlot: boolean): Promise<number | undefined> {
+  /**
+   * Resolves to undefined at the moment at which the delivery must start, or else to the time at which to come back.
+   * @param beforeStart is awaited once the delivery is admitted
+   */
+  async admit(
+    consumer: Consumer,
+    delivery: Delivery,
+    hasSlot: boolean,
+    beforeStart?: () => Promise<void>,
+  ): Promise<number | undefined> {
     const { clock } = consumer.runtime;
     const declared = await this.limitOf(consumer, delivery);
     if (!declared) return undefined;
@@ -47,6 +55,7 @@ export class RateLimiter {
     for (let misses = 0; ; misses++) {
       const { admitted, at } = await this.ask(limit, { hasSlot: hasSlot || misses > 0, misses });
       if (!admitted) return at;
+      await beforeStart?.();
       // A timer may fire a millisecond early.
       while (clock.now() < at) await sleep(clock, at - clock.now());
       // The limit is on real starts, so an admission that has become too old is not used.

@@ -82,6 +82,7 @@ it.each([
   const app = start(optionsWith(() => (failing ? Promise.reject(reject('no', 'Never.')) : app.sleep(5 * SECOND))));
   await app.publish(Placed, { id: 'o' });
   const batch = app.receive();
+  app.withoutLeases();
   const slow = app.invoke(batch);
   await app.run(app.sleep(SECOND));
   failing = true;
@@ -93,6 +94,7 @@ it.each([
 it('is not left if another run has finished the delivery meanwhile', async () => {
   let runs = 0;
   const app = start({ handle: () => runs++ === 0 && app.sleep(SECOND).then(() => reject('no', 'Late.')) });
+  app.withoutLeases();
   await app.publish(Placed, { id: 'o' });
   const batch = app.receive();
   await app.run(Promise.all([app.invoke(batch), app.invoke(batch)]));

@@ -76,6 +76,7 @@ describe('a dispatch without a key', () => {
   it('commits once in two runs that overlap, although they name different aggregates', async () => {
     const app = await startFees([10, 10], ({ dispatch, run }) => dispatch(Remind, { id: `fee-${(run - 1) % 2}` }));
     const batch = app.receive();
+    app.withoutLeases();
     await app.run(Promise.all([app.invoke(batch), app.invoke(batch)]));
     await app.drain();
     expect(app.state(Fee, 'fee-0').cents + app.state(Fee, 'fee-1').cents).toBe(21);
@@ -114,6 +115,7 @@ describe('adding keys and redriving', () => {
     await app.run(app.invoke(app.receive()));
     await app.run(app.sleep(20_000));
     const batch = app.receive();
+    app.withoutLeases();
     await app.run(Promise.all([app.invoke(batch), app.invoke(batch)]));
     expect([await app.outcome(), app.runs() > 2]).toMatchObject([{ ...done, charged: 20 }, true]);
   });

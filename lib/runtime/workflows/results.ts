@@ -1,0 +1,32 @@
+// What a call or a run has returned, as the log keeps it.
+import { LIMITS } from '../../model/limits.js';
+import type { ToolEntry } from '../state/journal.js';
+import { bytesOf } from '../state/run-log.js';
+import { findUnstorable } from '../support/json.js';
+import { Halt } from '../support/refusal.js';
+import { describeIssues } from '../support/validation.js';
+
+export type KeptResult = Pick<ToolEntry, 'value' | 'holes'>;
+
+/** Throws an error that no retry follows, since the same code would have its effect again and return the same. */
+export function toKept(value: unknown, subject: string): KeptResult {
+  if (value === undefined) return {};
+  const holes: NonNullable<ToolEntry['holes']> = [];
+  const issue = findUnstorable(value, LIMITS.storedDepth, (path) => holes.push([...path]));
+  if (issue) throw new Halt('not_storable', `${subject} cannot be stored. ${describeIssues([issue])}`);
+  const kept = { value: JSON.parse(JSON.stringify(value)), holes: holes.length > 0 ? holes : undefined };
+  const bytes = bytesOf(kept.value) + bytesOf(kept.holes);
+  if (bytes <= LIMITS.stateBytes) return kept;
+  const problem = `it has ${bytes} bytes, and the limit is ${LIMITS.stateBytes}`;
+  throw new Halt('run_too_large', `${subject} is too large: ${problem}. Return less, such as an id.`);
+}
+
+/** A copy, which the code may change. */
+export function fromKept({ value, holes = [] }: KeptResult): unknown {
+  const copy: unknown = value === undefined ? undefined : JSON.parse(JSON.stringify(value));
+  for (const path of holes) {
+    const array = path.slice(0, -1).reduce((holder, key) => Object(holder)[key], copy) as unknown[];
+    array[path.at(-1) as number] = undefined;
+  }
+  return copy;
+}
