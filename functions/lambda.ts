@@ -8,8 +8,8 @@ import { withinLimit } from '../lib/runtime/support/concurrency.js';
 
 export type Handler<Event, Result> = (event: Event, context: Context) => Promise<Result>;
 
-/** The share of the remaining time that is kept back for answering. */
-const MARGIN = 0.05;
+/** The share of the remaining time that is kept back for answering, and the most that this comes to. */
+const [MARGIN, MAX_MARGIN_MS] = [0.05, 10_000];
 
 /** A collector that does not answer must not hold the function until its timeout. */
 const MAX_FLUSH_MS = 2000;
@@ -39,5 +39,8 @@ export function lambda<Event, Result>(
     .after(flush)
     .onError(flush)
     .use([...(app?.middleware ?? [])] as middy.MiddlewareObj<Event, Result>[])
-    .handler((event, context) => run(event, Date.now() + context.getRemainingTimeInMillis() * (1 - MARGIN)));
+    .handler((event, context) => {
+      const remainingMs = context.getRemainingTimeInMillis();
+      return run(event, Date.now() + remainingMs - Math.min(remainingMs * MARGIN, MAX_MARGIN_MS));
+    });
 }

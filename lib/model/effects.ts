@@ -27,6 +27,8 @@ export interface Effects {
   readonly touches: readonly Aggregate[];
   /** For a workflow, the names of the events that start a run. It keeps its runs beside the module's aggregates. */
   readonly startsOn: readonly string[] | undefined;
+  /** The `timeout` of a plain handler, or the `callTimeout` of a workflow. */
+  readonly timeoutMs: number | undefined;
   /** Whether it gets tasks, as a timer, as a workflow or for its fallback. */
   readonly hasTasks: boolean;
 }
@@ -49,6 +51,7 @@ export function effectsOf({ reaction: { effects }, fallback }: Subscription, mod
     follows: effects.follows,
     touches: effects.touches ?? (effects.follows ? [effects.follows] : []),
     startsOn: effects.startsOn,
+    timeoutMs: effects.timeoutMs,
     hasTasks: (effects.follows ?? effects.startsOn ?? fallback) !== undefined,
   };
 }

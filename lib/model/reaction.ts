@@ -2,6 +2,7 @@
 
 import type { Aggregate, Snapshot } from './aggregate.js';
 import { checkFunction, checkKind, checkList } from './checks.js';
+import type { Duration } from './duration.js';
 import { definitionError } from './errors.js';
 import type { EventContract } from './event.js';
 import type { IndexPlan } from './index-plan.js';
@@ -11,6 +12,7 @@ import type { Readers } from './reading.js';
 import { checkSecretName } from './secret.js';
 import type { Received } from './selector.js';
 import type { Use } from './service.js';
+import { timeoutOf } from './timeouts.js';
 
 /** What a plain handler gets beside the event. */
 export interface HandlerTools<Dispatched extends Operation = Operation> extends Readers {
@@ -38,6 +40,8 @@ export interface HandlerOptions<Context, Dispatched extends Operation> {
   readonly handle: (context: Context & HandlerTools<Dispatched>) => unknown;
   /** The names or ARNs, in Secrets Manager, that `handle` may read. */
   readonly secrets?: readonly string[];
+  /** How long one attempt of `handle` may take, up to 14 minutes. @default 38% of the function's timeout, or 11.4 seconds */
+  readonly timeout?: Duration;
 }
 
 export interface DeclaredEffects {
@@ -56,6 +60,8 @@ export interface DeclaredEffects {
   readonly emits?: readonly EventContract[];
   /** For a reaction that keeps runs, the names of the events that start one. */
   readonly startsOn?: readonly string[];
+  /** The longest that its outside code may take, if it says so. */
+  readonly timeoutMs?: number | undefined;
 }
 
 export interface CommandReaction {
@@ -120,6 +126,7 @@ export interface ReactionOptions {
   readonly input?: unknown;
   readonly handle?: unknown;
   readonly secrets?: unknown;
+  readonly timeout?: unknown;
   readonly dispatches?: readonly Operation[];
 }
 
@@ -128,6 +135,7 @@ export const REACTION_OPTIONS: readonly (keyof ReactionOptions)[] = [
   'input',
   'handle',
   'secrets',
+  'timeout',
   'dispatches',
 ];
 
@@ -139,7 +147,7 @@ export function reactionOf(subject: string, options: ReactionOptions): CommandRe
 
 /** @param roots what a path in its `input` may begin with */
 export function commandReaction(subject: string, options: ReactionOptions, roots?: readonly string[]): CommandReaction {
-  for (const option of ['secrets', 'dispatches']) {
+  for (const option of ['secrets', 'dispatches', 'timeout']) {
     if (option in options) throw definitionError(subject, `"${option}" goes with "handle", not with "command".`);
   }
   checkKind(subject, 'command', options.command, 'command', 'useCase');
@@ -162,7 +170,13 @@ function handlerReaction(subject: string, options: ReactionOptions): HandlerReac
   const operations = dispatches && checkList(subject, 'dispatches', dispatches, 'command', 'useCase');
   return {
     kind: 'handler',
-    effects: { operations, commits: 'separately', reads: true, secrets: [...new Set(secrets)] },
+    effects: {
+      operations,
+      commits: 'separately',
+      reads: true,
+      secrets: [...new Set(secrets)],
+      timeoutMs: timeoutOf(subject, 'timeout', options.timeout),
+    },
     handle,
   };
 }

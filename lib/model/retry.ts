@@ -71,6 +71,18 @@ export function retryPolicy(owner: string, options: RetryOptions<object> = {}): 
   };
 }
 
+/** Reads a call's own `retry`, and gives only what that sets. */
+export function retryOverrides(owner: string, options: Omit<RetryOptions, 'onFailure'>): Partial<RetryPolicy> {
+  checkOptions(`${owner}, retry`, options, ['maxAttempts', 'backoff', 'delay', 'giveUpAfter']);
+  const { maxAttempts, backoff, delayMs, giveUpAfterMs } = retryPolicy(owner, options);
+  return {
+    ...(options.maxAttempts !== undefined && { maxAttempts }),
+    ...(options.backoff !== undefined && { backoff }),
+    ...(options.delay !== undefined && { delayMs }),
+    ...(options.giveUpAfter !== undefined && { giveUpAfterMs }),
+  };
+}
+
 /** Reads an option that says how long to wait. */
 export function waitOf(subject: string, option: string, duration: unknown): number {
   const ms = toMillis(duration, `${subject}, ${option}`);

@@ -6,6 +6,7 @@ import type { Awaitable, DeepReadonly, InputOf } from './inference.js';
 import type { AnswerOf, InputTo, Operation } from './operation.js';
 import type { HandlerTools } from './reaction.js';
 import type { ListQuery } from './reading.js';
+import type { RetryOptions } from './retry.js';
 import type { ReceivedOn } from './selector.js';
 
 export type Events<E = EventContract> = E | readonly E[];
@@ -54,6 +55,10 @@ export interface RunTools<
     options?: {
       /** With `'throw'`, running out of attempts is the refusal `call_failed`. @default 'dead_letter' */
       readonly onFailure?: 'dead_letter' | 'throw';
+      /** How long one attempt may take. @default the workflow's `callTimeout` */
+      readonly timeout?: Duration;
+      /** Each of its options replaces the same one of the workflow's `retry`. */
+      readonly retry?: Omit<RetryOptions, 'onFailure'>;
       readonly rateLimit?: ToolRateLimit;
     },
   ): Promise<Result>;

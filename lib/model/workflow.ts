@@ -1,4 +1,5 @@
 import { checkFunction, checkKind, checkList, checkName, checkOptions, checkUnique, checkVersion } from './checks.js';
+import type { Duration } from './duration.js';
 import { definitionError } from './errors.js';
 import type { EventContract } from './event.js';
 import type { InputTo, Operation } from './operation.js';
@@ -8,6 +9,7 @@ import type { Events, RunTools } from './run-tools.js';
 import { checkSecretName } from './secret.js';
 import { type Received, type ReceivedOn, selectorsOf } from './selector.js';
 import type { Subscription } from './subscription.js';
+import { timeoutOf } from './timeouts.js';
 import type { Rejection } from './verdicts.js';
 
 /** A subscription whose deliveries move runs on. */
@@ -60,6 +62,8 @@ export interface WorkflowOptions<On, Result, Awaited extends Correlation, Emitte
   readonly run: (context: ReceivedOn<On> & RunTools<Awaited['event'], Emitted>) => Promise<Result>;
   /** For each of its deliveries, calls and items among them. */
   readonly retry?: Omit<RetryOptions, 'onFailure'>;
+  /** The longest that a call or an item may take, up to 14 minutes. @default 38% of the function's timeout, or 11.4 seconds */
+  readonly callTimeout?: Duration;
   /** The names or ARNs, in Secrets Manager, that its calls and items may read. */
   readonly secrets?: readonly string[];
   /** Raise it to change what lies behind the runs that are in flight. @default 1 */
@@ -107,6 +111,7 @@ export function declareWorkflow(
     'emits',
     'run',
     'retry',
+    'callTimeout',
     'secrets',
     'version',
     'doc',
@@ -139,7 +144,15 @@ export function declareWorkflow(
     ownSources: [],
     reaction: {
       kind: 'workflow',
-      effects: { operations: undefined, commits: 'separately', reads: true, secrets, emits, startsOn },
+      effects: {
+        operations: undefined,
+        commits: 'separately',
+        reads: true,
+        secrets,
+        emits,
+        startsOn,
+        timeoutMs: timeoutOf(subject, 'callTimeout', options.callTimeout),
+      },
       id: options.id as (start: Received) => unknown,
       awaits,
       run: options.run as WorkflowReaction['run'],

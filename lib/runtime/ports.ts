@@ -176,6 +176,8 @@ export interface Inbox {
   release(message: Message, seconds: number): Promise<void>;
   /** Sends the body as a new message, which has all of its receives and is visible no sooner than that long from now, at most 15 minutes. */
   requeue(body: string, seconds: number, requeued: Requeued): Promise<void>;
+  /** Sends the body to the queue of the workflow's calls. Only the queue of its turns has this. */
+  forward?(body: string, requeued: Requeued): Promise<void>;
 }
 
 /** Holds the data of large events. Nothing here deletes any. Both requests may throw a `storage_failed` error. */

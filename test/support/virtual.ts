@@ -1,6 +1,7 @@
 // The real runtime on in-memory ports and a virtual clock, with no sweep and with only the faults that a test asks for.
 import { assembleApp } from '../../lib/model/app.js';
 import { EventspineError } from '../../lib/model/errors.js';
+import { isLong, longFunctionSeconds } from '../../lib/model/timeouts.js';
 import { deliverBatch } from '../../lib/runtime/delivery/deliver-batch.js';
 import { GRACE_MS } from '../../lib/runtime/sweep/plan.js';
 import { sweep } from '../../lib/runtime/sweep/sweep.js';
@@ -80,7 +81,9 @@ export function startVirtual(
   const invoke = (batch, { subscriber, queue } = first) =>
     new Promise<string[] | undefined>((resolve, reject) => {
       let alive = true;
-      const cancel = scheduler.after(30_000, () => end(undefined));
+      const { timeoutMs } = subscriber.effects;
+      const extraMs = isLong(timeoutMs) ? longFunctionSeconds(timeoutMs) * 1000 - 30_000 : 0;
+      const cancel = scheduler.after(30_000 + extraMs, () => end(undefined));
       const end = (failed) => {
         alive = false;
         cancel();
@@ -89,7 +92,7 @@ export function startVirtual(
       };
       killLatest = () => end(undefined);
       const consumer = { runtime: runtimeOf(() => alive), subscriber, inbox: queue };
-      deliverBatch(consumer, batch, scheduler.now() + INVOCATION_MS).then(end, reject);
+      deliverBatch(consumer, batch, scheduler.now() + INVOCATION_MS + extraMs).then(end, reject);
     });
 
   /** Lets virtual time pass until the work has ended. */

@@ -1,5 +1,6 @@
 import { messageOf } from '../../model/errors.js';
 import { readEnvelope } from '../events/envelope.js';
+import { taskOf } from '../events/tasks.js';
 import type { Message } from '../ports.js';
 import { withinLimit } from '../support/concurrency.js';
 import { subjectOf } from '../support/records.js';
@@ -13,11 +14,7 @@ import { lanesOf, planBatch } from './plan-batch.js';
 import { RateLimiter } from './rate-limit/rate-limiter.js';
 import { mayHaveCrashed } from './row-state.js';
 import { ACKNOWLEDGE, type Settlement, settle } from './settle.js';
-
-/** The share of an invocation that one record may take. Two that hang still leave time to record both. */
-const RECORD_SHARE = 0.4;
-/** The share kept back for writing a failure. Half of it is left for the queue, even if that write hangs. */
-const SETTLING_SHARE = 0.1;
+import { type Budget, budgetOf } from './time-limit.js';
 
 /** Handles each message on its own, and returns the ids of those that must come again. */
 export function deliverBatch(consumer: Consumer, messages: readonly Message[], deadline: number): Promise<string[]> {
@@ -25,9 +22,7 @@ export function deliverBatch(consumer: Consumer, messages: readonly Message[], d
 }
 
 class Batch {
-  private readonly limitMs: number;
-  private readonly startBy: number;
-  private readonly endBy: number;
+  private readonly budget: Budget;
   private readonly limiter: RateLimiter;
   private readonly known: KnownRows = new Map();
   private readonly begun = new Set<string>();
@@ -39,11 +34,8 @@ class Batch {
     private readonly consumer: Consumer,
     deadline: number,
   ) {
-    const available = deadline - consumer.runtime.clock.now();
-    this.limitMs = available * RECORD_SHARE;
-    this.startBy = deadline - this.limitMs - available * SETTLING_SHARE;
-    this.endBy = deadline - (available * SETTLING_SHARE) / 2;
-    this.limiter = new RateLimiter(consumer, this.startBy);
+    this.budget = budgetOf(consumer, deadline);
+    this.limiter = new RateLimiter(consumer, this.budget.startBy);
   }
 
   async deliver(messages: readonly Message[]): Promise<string[]> {
@@ -51,8 +43,9 @@ class Batch {
     const deliveries: Delivery[] = [];
     for (const message of messages) {
       const delivery = parse(consumer, message);
-      if (delivery) deliveries.push(delivery);
-      else await this.settle(message, { kind: 'retry', seconds: 0 });
+      if (!delivery) await this.settle(message, { kind: 'retry', seconds: 0 });
+      else if (consumer.takes === 'turns' && runsOutsideCode(delivery)) await this.settle(message, { kind: 'forward' });
+      else deliveries.push(delivery);
     }
     const jobs = await this.inTime(() => planBatch(consumer, deliveries, this.known)).catch(async (error: unknown) => {
       await this.putBack(deliveries, error);
@@ -76,7 +69,7 @@ class Batch {
   private async runLane(jobs: readonly Job[]): Promise<void> {
     let mayGroup = true;
     for (let rest = jobs, isFirst = true; rest[0]; isFirst = false) {
-      const hasTime = this.consumer.runtime.clock.now() <= this.startBy;
+      const hasTime = this.consumer.runtime.clock.now() <= this.budget.startBy;
       const group = mayGroup && hasTime ? groupAtHead(this.consumer, rest, this.known, this.begun) : [];
       const { settled, failed }: GroupResult =
         group.length > 1 ? await this.runGroup(group, isFirst) : { settled: new Map() };
@@ -91,7 +84,7 @@ class Batch {
   private async runGroup(jobs: readonly Job[], isFirstInLane: boolean): Promise<GroupResult> {
     const { consumer } = this;
     const firstLoad = isFirstInLane ? jobs[0]?.firstLoad : undefined;
-    const result = await this.inTime(() => commitGroup(consumer, jobs, this.limitMs, firstLoad)).catch(
+    const result = await this.inTime(() => commitGroup(consumer, jobs, this.budget.limitMs, firstLoad)).catch(
       (error: unknown) => ({
         settled: new Map(jobs.map((job) => [job, storageFailed(consumer, job.delivery, error, false)])),
       }),
@@ -101,7 +94,7 @@ class Batch {
   }
 
   private async runAlone(job: Job, isFirstInLane: boolean): Promise<void> {
-    const { consumer, startBy, limitMs, limiter, known } = this;
+    const { consumer, budget, limiter, known } = this;
     const { delivery } = job;
     // It stays parked, and whoever finishes its predecessor wakes it.
     if (job.isFollower && !isNext(consumer.subscriber, delivery, known)) return;
@@ -111,8 +104,7 @@ class Batch {
       const firstLoad = isFirstInLane ? job.firstLoad : undefined;
       return deliverOne(consumer, delivery, {
         row,
-        startBy,
-        limitMs,
+        budget,
         limiter,
         firstLoad,
         known,
@@ -156,8 +148,13 @@ class Batch {
   /** A store that hangs must not take the function to its timeout, which would look like a crash of the user's code. */
   private inTime<T>(work: () => Promise<T>): Promise<T> {
     const { clock } = this.consumer.runtime;
-    return withinLimit(clock, this.endBy - clock.now(), work);
+    return withinLimit(clock, this.budget.endBy - clock.now(), work);
   }
+}
+
+function runsOutsideCode(delivery: Delivery): boolean {
+  const kind = taskOf(delivery)?.kind;
+  return kind === 'call' || kind === 'item';
 }
 
 function parse({ runtime, subscriber }: Consumer, message: Message): Delivery | undefined {

@@ -11,12 +11,11 @@ import type { RateLimiter } from './rate-limit/rate-limiter.js';
 import { mayHaveCrashed } from './row-state.js';
 import { runAttempt } from './run-attempt.js';
 import { ACKNOWLEDGE, type Settlement } from './settle.js';
+import type { Budget } from './time-limit.js';
 
 export interface DeliveryOptions {
   readonly row: DeliveryRow | undefined;
-  /** No attempt begins after this time. */
-  readonly startBy: number;
-  readonly limitMs: number;
+  readonly budget: Budget;
   readonly limiter: RateLimiter;
   readonly firstLoad?: Loader | undefined;
   readonly known: KnownRows;
@@ -29,7 +28,7 @@ export async function deliverOne(
   delivery: Delivery,
   options: DeliveryOptions,
 ): Promise<Settlement> {
-  const { known, isPaused, limitMs, limiter, firstLoad } = options;
+  const { known, isPaused, budget, limiter, firstLoad } = options;
   const decision = decisionFor(consumer, { delivery, row: options.row, isPaused }, known);
   const seen = options.row as UnfinishedRow | undefined;
   const suspect = mayHaveCrashed(seen, delivery.message);
@@ -64,7 +63,7 @@ export async function deliverOne(
 
   const { row } = decision;
   // An attempt that cannot have its full time is not begun, or it would be blamed for the time that others took.
-  const isTooLate = (): boolean => consumer.runtime.clock.now() > options.startBy;
+  const isTooLate = (): boolean => consumer.runtime.clock.now() > budget.startBy;
   if (row && !isTooLate() && !(await replaceRow(consumer, delivery, seen, row))) {
     // Someone else wrote the row, or this write landed and its reply was lost. Either way no attempt ran.
     return { kind: 'requeue', after: 'storage failure', suspect };
@@ -75,7 +74,7 @@ export async function deliverOne(
     number: decision.attempt,
     row: row ?? seen,
     suspect,
-    limitMs,
+    budget,
     limit,
     firstLoad,
   });

@@ -30,6 +30,11 @@ export interface Consumer {
   readonly runtime: DeliveryRuntime;
   readonly subscriber: Subscriber;
   readonly inbox: Inbox;
+  /**
+   * A workflow with a long `callTimeout` has two queues. The function that takes its `turns` forwards calls and items to
+   * the one that takes its `calls`. With neither, one consumer does it all.
+   */
+  readonly takes?: 'turns' | 'calls' | undefined;
 }
 
 /** One event on its way to one subscription. */
@@ -64,8 +69,11 @@ export interface Attempt {
   readonly setMustKeep: (mustKeep: boolean) => void;
   /** The delivery's row as the attempt found it. */
   readonly row: UnfinishedRow | undefined;
-  /** Call it just before outside code runs. Throws if another message has the delivery. */
-  readonly takeLease: () => Promise<void>;
+  /**
+   * Call it just before outside code runs, whose time begins with it. Throws if another message has the delivery.
+   * @param timeoutMs that of a call, in place of its workflow's
+   */
+  readonly takeLease: (timeoutMs?: number) => Promise<void>;
   /** Gives what the outside code has returned, as JSON. If the attempt then fails, the row keeps it for the next. */
   readonly keepAnswer: (answer: string | undefined) => void;
 }

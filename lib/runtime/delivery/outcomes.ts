@@ -91,7 +91,10 @@ export async function afterFailure(
   await replaceRow(consumer, delivery, seen, row);
   const progress = `attempt ${attempt} of ${input.policy.maxAttempts}`;
   log(consumer, delivery, 'warn', `${progress} failed, again in ${seconds}s: ${text}`, thrown);
-  return { kind: 'retry', seconds };
+  // A call's own `maxAttempts` may be more than the queue's receives.
+  return taskOf(delivery)?.kind === 'call'
+    ? { kind: 'requeue', after: seconds, suspect: false }
+    : { kind: 'retry', seconds };
 }
 
 /** Some errors say nothing without their cause, such as "fetch failed". */

@@ -1,13 +1,15 @@
 // Runs one attempt of a delivery that has passed the protocol's gates, and records how it ended.
+
+import type { Subscriber } from '../../model/app.js';
 import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { isFrameworkError, reject } from '../../model/verdicts.js';
 import { isLarge, withPayload } from '../events/payloads.js';
 import type { Loader } from '../state/unit-of-work.js';
-import { withinLimit } from '../support/concurrency.js';
 import { subjectOf, type UnfinishedRow } from '../support/records.js';
+import { Halt } from '../support/refusal.js';
 import { traced } from '../support/spans.js';
-import { type Consumer, type Delivery, log } from './delivery.js';
+import { type Attempt, type Consumer, type Delivery, log } from './delivery.js';
 import { deliverySpan } from './delivery-span.js';
 import { Lease, LeaseRefused } from './lease.js';
 import { releasedRow, waitingRow } from './next-row.js';
@@ -16,6 +18,7 @@ import type { RateLimiter } from './rate-limit/rate-limiter.js';
 import { react } from './reactions.js';
 import type { Settlement } from './settle.js';
 import { StorageWatch } from './storage-watch.js';
+import { type Budget, TimeLimit } from './time-limit.js';
 
 const RELEASE_TRIES = 3;
 
@@ -24,32 +27,52 @@ export interface AttemptOptions {
   /** The delivery's row as it now is. */
   readonly row: UnfinishedRow | undefined;
   readonly suspect: boolean;
-  readonly limitMs: number;
+  readonly budget: Budget;
   /** Given if a rate limit must admit it first. */
   readonly limit: { readonly limiter: RateLimiter; readonly hasSlot: boolean } | undefined;
   readonly firstLoad: Loader | undefined;
 }
 
 export async function runAttempt(consumer: Consumer, delivery: Delivery, options: AttemptOptions): Promise<Settlement> {
-  const { number, row, suspect, limitMs, limit, firstLoad } = options;
+  const { number, row, suspect, budget, limit, firstLoad } = options;
   const { runtime, subscriber } = consumer;
   const { clock } = runtime;
-  const watch = new StorageWatch(clock, limitMs);
+  const watch = new StorageWatch(clock);
   const watched = { ...consumer, runtime: { ...runtime, store: watch.around(runtime.store), onLostTry: watch.lost } };
-  const controller = new AbortController();
-  const lease = new Lease(consumer, delivery, number, row, controller);
-  const takeLease = (): Promise<void> => lease.take(watched);
-  let [mustKeep, answer] = [false, row?.answer];
-  const setMustKeep = (value: boolean): void => {
-    mustKeep = value;
-  };
-  const keepAnswer = (value: string | undefined): void => {
-    answer = value;
+  const timer = new TimeLimit(clock, budget.finishBy);
+  const lease = new Lease(consumer, delivery, number, row, timer.controller);
+  let [mustKeep, answer, hasTimeout] = [false, row?.answer, false];
+  const attempt: Attempt = {
+    number,
+    suspect,
+    row,
+    firstLoad,
+    signal: timer.controller.signal,
+    get deadline() {
+      return timer.deadline;
+    },
+    setMustKeep(value) {
+      mustKeep = value;
+    },
+    async takeLease(ownMs) {
+      const timeoutMs = timeoutFor(subscriber, budget, ownMs);
+      await lease.take(watched);
+      timer.advice = ` Raise its "${subscriber.effects.startsOn && ownMs === undefined ? 'callTimeout' : 'timeout'}".`;
+      if (timeoutMs === undefined || hasTimeout) return;
+      hasTimeout = true;
+      timer.restart(timeoutMs, 1);
+      watch.begin(timeoutMs);
+    },
+    keepAnswer(value) {
+      answer = value;
+      if (hasTimeout) timer.restart(budget.limitMs);
+    },
   };
   try {
     const whole = isLarge(delivery) ? await fetchData(consumer, delivery) : delivery;
     // The limit is on real starts, so a plain handler writes its lease while it waits for the time that it was given.
-    const beforeStart = subscriber.effects.command || subscriber.effects.startsOn ? undefined : takeLease;
+    const beforeStart =
+      subscriber.effects.command || subscriber.effects.startsOn ? undefined : () => lease.take(watched);
     const slot = await limit?.limiter.admit(watched, whole, limit.hasSlot, beforeStart);
     if (slot !== undefined) {
       runtime.telemetry.metric('PutOff', subjectOf(delivery.ref), 1);
@@ -58,14 +81,9 @@ export async function runAttempt(consumer: Consumer, delivery: Delivery, options
       return await wait(consumer, delivery, lease.row, { ...waiting, hasSlot: true }, suspect);
     }
     reportLateness(consumer, delivery, number, row);
-    // Conflicts stop a little early, so that they are not mistaken for a handler that hangs. Work that is given up on
-    // is past this deadline, so it sends no commit.
-    const deadline = clock.now() + 0.9 * limitMs;
-    watch.begin();
-    const work = (signal: AbortSignal): Promise<string> =>
-      react(watched, whole, { number, suspect, deadline, signal, firstLoad, setMustKeep, row, takeLease, keepAnswer });
-    const attempt = (): Promise<string> => withinLimit(clock, limitMs, work, controller);
-    const outcome = await traced(runtime.tracing, () => deliverySpan(consumer, delivery, row), attempt);
+    watch.begin(budget.limitMs);
+    const work = (): Promise<string> => timer.run(budget.limitMs, () => react(watched, whole, attempt));
+    const outcome = await traced(runtime.tracing, () => deliverySpan(consumer, delivery, row), work);
     log(consumer, delivery, 'info', outcome);
   } catch (error) {
     // An answer that only came too late to commit is no fault of the function's.
@@ -81,6 +99,13 @@ export async function runAttempt(consumer: Consumer, delivery: Delivery, options
   }
   await lease.end();
   return afterFinish(consumer, delivery);
+}
+
+/** @param ownMs a call's own timeout, which must fit its function */
+function timeoutFor({ name, effects }: Subscriber, { limitMs }: Budget, ownMs: number | undefined): number | undefined {
+  if (ownMs === undefined || ownMs <= (effects.timeoutMs ?? limitMs)) return ownMs ?? effects.timeoutMs;
+  const problem = `A call of ${name} has a "timeout" of ${ownMs / SECOND}s, which is more than the workflow allows`;
+  throw new Halt('invalid_definition', `${problem}. Raise the workflow's "callTimeout".`);
 }
 
 /** The message comes again, and finds out what has become of the delivery. */

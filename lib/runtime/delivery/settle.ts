@@ -6,12 +6,15 @@ import type { Consumer } from './delivery.js';
 import { originOf, requeuedOf } from './row-state.js';
 
 const FIRST_STORAGE_WAIT_MS = 5 * SECOND;
+const FORWARD_AGAIN_SECONDS = 30;
 const LONGEST_STORAGE_WAIT_SECONDS = 120;
 
 export type Settlement =
   | { readonly kind: 'acknowledge' }
   /** Acknowledge it too. Its row is finished, so an event that is parked behind it must first be woken. */
   | { readonly kind: 'finished' }
+  /** It is for the queue of the workflow's calls. */
+  | { readonly kind: 'forward' }
   /** Report the message as failed, and have it back after that long. This uses one of its receives. */
   | { readonly kind: 'retry'; readonly seconds: number }
   /**
@@ -41,10 +44,18 @@ export async function settle(consumer: Consumer, message: Message, settlement: S
   };
   if (settlement.kind === 'retry') return retry(settlement.seconds);
 
+  const { id, sentAt } = originOf(message);
+  if (settlement.kind === 'forward') {
+    const { suspect = false, storageFailures = 0 } = requeuedOf(message) ?? {};
+    const sending = inbox.forward?.(message.body, { id, sentAt, at: clock.now(), suspect, storageFailures });
+    return (
+      (sending !== undefined && (await succeeds(sending, 'the message could not be forwarded'))) ||
+      retry(FORWARD_AGAIN_SECONDS)
+    );
+  }
   const { after } = settlement;
   const storageFailures = typeof after === 'number' ? 0 : (requeuedOf(message)?.storageFailures ?? 0) + 1;
   const seconds = typeof after === 'number' ? after : storageWait(subscriber.retry, storageFailures, clock.random());
-  const { id, sentAt } = originOf(message);
   const requeued = { id, sentAt, at: clock.now(), suspect: settlement.suspect, storageFailures };
   const sending = inbox.requeue(message.body, seconds, requeued);
   return (await succeeds(sending, 'the message could not be requeued')) || retry(Math.ceil(seconds));

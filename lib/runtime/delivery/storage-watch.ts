@@ -12,21 +12,17 @@ export class StorageWatch {
   private readonly pending = new Set<{ readonly since: number }>();
   /** The spans of time that were lost to slow requests and to tries that had to be repeated. They may overlap. */
   private readonly delays: (readonly [from: number, to: number])[] = [];
-  private readonly slowMs: number;
+  private slowMs = SLOW_REQUEST_MS;
+  private limitMs = Infinity;
   private beganAt = Infinity;
   private failure: unknown;
 
-  /** @param limitMs the attempt's time limit */
-  constructor(
-    private readonly clock: Clock,
-    private readonly limitMs: number,
-  ) {
-    this.slowMs = Math.min(SLOW_REQUEST_MS, limitMs / 2);
-  }
+  constructor(private readonly clock: Clock) {}
 
-  /** The attempt's time starts to run. */
-  begin(): void {
-    this.beganAt = this.clock.now();
+  /** The attempt's time, or that of its outside code, starts to run. */
+  begin(limitMs: number): void {
+    [this.beganAt, this.limitMs] = [this.clock.now(), limitMs];
+    this.slowMs = Math.min(SLOW_REQUEST_MS, limitMs / 2);
   }
 
   readonly lost = (since: number): void => {

@@ -1,5 +1,5 @@
 // A task is an event that a commit leaves for one subscriber of its own module. It travels like any other event.
-import type { DeliveryError } from '../../model/retry.js';
+import type { DeliveryError, RetryPolicy } from '../../model/retry.js';
 import { isTaskType, TICK_EVENT } from '../../model/source.js';
 import type { DeliveryRef } from '../support/records.js';
 import type { Envelope } from './envelope.js';
@@ -20,6 +20,7 @@ export type RunWork =
       readonly kind: 'call';
       readonly name: string;
       readonly throws?: true | undefined;
+      readonly retry?: Partial<RetryPolicy> | undefined;
       readonly limit?: TaskLimit | undefined;
     }
   /** The end of a `sleep`, or the timeout of a `waitFor`. */

@@ -48,12 +48,8 @@ export async function inParallel<T>(
 }
 
 /** Rejects once the limit has passed. The work cannot be stopped, so it is told through its signal. */
-export function withinLimit<T>(
-  clock: Clock,
-  limitMs: number,
-  work: (signal: AbortSignal) => Promise<T>,
-  controller = new AbortController(),
-): Promise<T> {
+export function withinLimit<T>(clock: Clock, limitMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const controller = new AbortController();
   return new Promise((resolve, reject) => {
     const cancel = clock.after(Math.max(0, limitMs), () => {
       const error = new EventspineError('timed_out', `The attempt took more than ${(limitMs / SECOND).toFixed(1)}s.`);

@@ -55,6 +55,7 @@ async function stageTool(stage: CommitStage, request: Request, record: ToolEntry
         name,
         throws: (request.throws && !isUndo) || undefined,
         limit: request.limit,
+        retry: request.retry,
       });
       return undefined;
     case 'sleep':

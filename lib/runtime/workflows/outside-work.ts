@@ -56,7 +56,7 @@ export async function runCall(run: RunDelivery, task: TaskOf<'call'>): Promise<s
   const found = await findFunction<'call'>(run, task);
   if (found === 'moved on') return finishRow(consumer, delivery, attempt, { status: 'skipped', reason: MOVED_ON });
   if (found === 'dropped') return dropCall(run, task);
-  await attempt.takeLease();
+  await attempt.takeLease(found.request.timeoutMs);
   let outcome: ToolOutcome;
   attempt.setMustKeep(false);
   try {

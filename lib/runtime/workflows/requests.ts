@@ -16,9 +16,10 @@ import { LIMITS } from '../../model/limits.js';
 import type { Operation } from '../../model/operation.js';
 import { rateLimitOf } from '../../model/policies.js';
 import type { ListQuery } from '../../model/reading.js';
-import { waitOf } from '../../model/retry.js';
+import { type RetryOptions, type RetryPolicy, retryOverrides, waitOf } from '../../model/retry.js';
 import type { ToolRateLimit } from '../../model/run-tools.js';
 import type { Received } from '../../model/selector.js';
+import { timeoutOf } from '../../model/timeouts.js';
 import type { TaskLimit } from '../events/tasks.js';
 
 /** A number of milliseconds from when the tool begins, or a time. */
@@ -29,7 +30,14 @@ type Handle = (tools: object) => unknown;
 export type Request = { readonly name: string } & (
   | { readonly kind: 'step'; readonly operation: Operation; readonly input: unknown }
   | { readonly kind: 'emit'; readonly contract: EventContract; readonly data: unknown }
-  | { readonly kind: 'call'; readonly fn: Handle; readonly throws: boolean; readonly limit: TaskLimit | undefined }
+  | {
+      readonly kind: 'call';
+      readonly fn: Handle;
+      readonly throws: boolean;
+      readonly limit: TaskLimit | undefined;
+      readonly timeoutMs: number | undefined;
+      readonly retry: Partial<RetryPolicy> | undefined;
+    }
   | { readonly kind: 'sleep'; readonly wait: Wait }
   | {
       readonly kind: 'waitFor';
@@ -59,6 +67,7 @@ interface Options extends Partial<Pick<RequestOf<'waitFor'>, 'where' | 'unless'>
   readonly onFailure?: string;
   readonly rateLimit?: ToolRateLimit;
   readonly timeout?: unknown;
+  readonly retry?: Omit<RetryOptions, 'onFailure'>;
 }
 
 /** For each tool, a function of its arguments. Each throws if they are wrong. */
@@ -74,9 +83,17 @@ export const REQUESTS = {
   call(name: string, fn: Handle, options: Options = {}): Request {
     const subject = subjectOf('call', name);
     checkFunction(subject, 'its second argument', fn);
-    checkOptions(subject, options, ['onFailure', 'rateLimit']);
+    checkOptions(subject, options, ['onFailure', 'rateLimit', 'timeout', 'retry']);
     checkChoice(subject, 'onFailure', options.onFailure ?? 'dead_letter', ['dead_letter', 'throw']);
-    return { kind: 'call', name, fn, throws: options.onFailure === 'throw', limit: limitOf(subject, name, options) };
+    return {
+      kind: 'call',
+      name,
+      fn,
+      throws: options.onFailure === 'throw',
+      limit: limitOf(subject, name, options),
+      timeoutMs: timeoutOf(subject, 'timeout', options.timeout),
+      retry: options.retry === undefined ? undefined : retryOverrides(subject, options.retry),
+    };
   },
   sleep: (name: string, until: unknown): Request => ({
     kind: 'sleep',

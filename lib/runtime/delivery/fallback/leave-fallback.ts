@@ -16,7 +16,7 @@ const COMMIT_MS = 2 * SECOND;
 export function policyOf({ retry }: Subscriber, delivery: Delivery): RetryPolicy {
   const task = taskOf(delivery);
   // The failure of a workflow's call reaches its run as a fallback would.
-  if (task?.kind === 'call' && task.throws) return { ...retry, onFailure: 'fallback' };
+  if (task?.kind === 'call') return { ...retry, ...task.retry, onFailure: task.throws ? 'fallback' : 'dead_letter' };
   if (task?.kind === 'item' && task.continues) return { ...retry, onFailure: 'discard' };
   if (retry.onFailure !== 'fallback') return retry;
   const fits = Buffer.byteLength(JSON.stringify(delivery.data ?? null)) <= LIMITS.eventBytes;

@@ -1,0 +1,29 @@
+// How long outside code may run, and what follows from that for its function.
+import { MINUTE, SECOND, toMillis } from './duration.js';
+import { definitionError } from './errors.js';
+
+/** A Lambda function may run for 15 minutes, and the last is for the work before and after the user's code. */
+const MAX_TIMEOUT_MS = 14 * MINUTE;
+/** Up to this, an attempt fits its share of a function with the default timeout. */
+const MAX_SHORT_MS = 10 * SECOND;
+
+/** @param option `timeout` or `callTimeout` */
+export function timeoutOf(subject: string, option: string, given: unknown): number | undefined {
+  if (given === undefined) return undefined;
+  const ms = toMillis(given, `${subject}, ${option}`);
+  if (ms > 0 && ms <= MAX_TIMEOUT_MS) return ms;
+  throw definitionError(
+    subject,
+    `"${option}" is ${given}. Give more than zero and at most 14m. Have a longer job report back by a webhook.`,
+  );
+}
+
+/** Whether an attempt with this timeout needs an invocation to itself. */
+export function isLong(timeoutMs: number | undefined): timeoutMs is number {
+  return timeoutMs !== undefined && timeoutMs > MAX_SHORT_MS;
+}
+
+/** The timeout of a function whose attempts are long. */
+export function longFunctionSeconds(timeoutMs: number): number {
+  return Math.ceil((timeoutMs + MINUTE) / SECOND);
+}

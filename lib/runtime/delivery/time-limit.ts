@@ -1,0 +1,81 @@
+// How an invocation's time is shared among its attempts, and the timer of one attempt.
+import { SECOND } from '../../model/duration.js';
+import { EventspineError } from '../../model/errors.js';
+import { isLong } from '../../model/timeouts.js';
+import type { Clock } from '../ports.js';
+import type { Consumer } from './delivery.js';
+
+/** The share of an invocation that one record may take. Two that hang still leave time to record both. */
+const RECORD_SHARE = 0.4;
+/** The share kept back for writing a failure. Half of it is left for the queue, even if that write hangs. */
+const SETTLING_SHARE = 0.1;
+/** In a long function, for the work before the user's code, for that after it, and again for settling. */
+const AROUND_LONG_MS = 11 * SECOND;
+
+export interface Budget {
+  /** What an attempt gets, unless its outside code has a timeout of its own. */
+  readonly limitMs: number;
+  /** No attempt begins after this time, and none goes on after the next. */
+  readonly startBy: number;
+  readonly finishBy: number;
+  /** After this, only the queue is told. */
+  readonly endBy: number;
+}
+
+export function budgetOf({ runtime, subscriber, takes }: Consumer, deadline: number): Budget {
+  const available = deadline - runtime.clock.now();
+  const { timeoutMs } = subscriber.effects;
+  const hasLongWork = isLong(timeoutMs) && takes !== 'turns';
+  const limitMs = hasLongWork ? AROUND_LONG_MS : available * RECORD_SHARE;
+  const settlingMs = hasLongWork ? AROUND_LONG_MS : available * SETTLING_SHARE;
+  const finishBy = deadline - settlingMs;
+  const startBy = finishBy - (hasLongWork ? timeoutMs + 2 * limitMs : limitMs);
+  return { limitMs, startBy, finishBy, endBy: deadline - settlingMs / 2 };
+}
+
+/** Fails an attempt whose time is up. The work cannot be stopped, so it is told through its signal. */
+export class TimeLimit {
+  readonly controller = new AbortController();
+  /** No commit is sent after this, so work that is given up on sends none. */
+  deadline = Infinity;
+  /** Ends the message of a timeout. */
+  advice = '';
+  private cancel = (): void => undefined;
+  private fail: ((error: unknown) => void) | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly finishBy: number,
+  ) {}
+
+  run<T>(ms: number, work: () => Promise<T>): Promise<T> {
+    return new Promise<T>((resolve, reject) => {
+      this.fail = reject;
+      this.restart(ms);
+      work().then(resolve, reject);
+    }).finally(() => {
+      this.fail = undefined;
+      this.cancel();
+    });
+  }
+
+  /**
+   * Gives the work that long from now, as far as the invocation allows.
+   * @param share of that time in which commits may be sent. By default conflicts stop early, so that the error names them.
+   */
+  restart(ms: number, share = 0.9): void {
+    const { clock, controller, fail } = this;
+    if (!fail || controller.signal.aborted) return;
+    const givenMs = Math.max(0, Math.min(ms, this.finishBy - clock.now()));
+    this.deadline = clock.now() + share * givenMs;
+    this.cancel();
+    this.cancel = clock.after(givenMs, () => {
+      const error = new EventspineError(
+        'timed_out',
+        `The attempt took more than ${(givenMs / SECOND).toFixed(1)}s.${this.advice}`,
+      );
+      fail(error);
+      controller.abort(error);
+    });
+  }
+}
