@@ -15,7 +15,7 @@ import { tooLarge } from './limits.js';
 /** The item may pass the limit of a result by this much, for the sake of its status. DynamoDB takes 400 KB. */
 const SLACK_BYTES = 40 * 1024;
 /** DynamoDB takes days to delete an expired item, and a run's item must not outlive its pages. */
-const PAGES_OUTLIVE_MS = 7 * DAY;
+export const PAGES_OUTLIVE_MS = 7 * DAY;
 const [EXPIRED_AT_ONCE, PUTS_AT_ONCE] = [200, 16];
 
 export interface Stored {
