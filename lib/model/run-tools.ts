@@ -36,6 +36,14 @@ interface Where<E> {
   readonly where?: (received: ReceivedOn<E>) => boolean;
 }
 
+/** No value has these two types. They are what the compiler asks for when an event is not declared, in place of `never`. */
+interface EventListedInAwaits extends EventContract {
+  readonly mustBeInTheAwaitsOptionOfTheWorkflow: never;
+}
+interface EventListedInEmits extends EventContract {
+  readonly mustBeInTheEmitsOptionOfTheWorkflow: never;
+}
+
 /** Each name must be used only once in a run. */
 export interface RunTools<
   Awaited extends EventContract = EventContract,
@@ -58,13 +66,13 @@ export interface RunTools<
     },
   ): Promise<Result>;
   /** Takes the oldest event in the run's mailbox that fits, or waits for one. */
-  waitFor<const E extends Events<Awaited>>(
+  waitFor<const E extends Events<EventListedInAwaits | Awaited>>(
     name: string,
     events: E,
     options?: Where<E> & { readonly timeout?: undefined; readonly unless?: undefined },
   ): Promise<ReceivedOn<E>>;
   /** Gives undefined at the timeout, or once the promise `unless` has settled. */
-  waitFor<const E extends Events<Awaited>>(
+  waitFor<const E extends Events<EventListedInAwaits | Awaited>>(
     name: string,
     events: E,
     options: Where<E> & {
@@ -73,7 +81,11 @@ export interface RunTools<
     },
   ): Promise<ReceivedOn<E> | undefined>;
   sleep(name: string, until: Duration | Date): Promise<void>;
-  emit<E extends Emitted>(name: string, contract: E, data: DeepReadonly<InputOf<E['schema']>>): Promise<void>;
+  emit<E extends EventListedInEmits | Emitted>(
+    name: string,
+    contract: E,
+    data: DeepReadonly<InputOf<E['schema']>>,
+  ): Promise<void>;
   /** Runs `fn` for every item of a list, each as a delivery of its own. It answers once none is open or dead. */
   each<A extends Aggregate>(
     name: string,

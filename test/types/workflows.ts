@@ -21,7 +21,7 @@ const Checkout = workflow('Checkout', {
     correlate(Dropped, ({ event }) => event.order_id),
   ],
   emits: [Done],
-  run: async ({ id, event, step, call, waitFor, emit, each, now }) => {
+  run: async ({ id, event, step, call, waitFor, emit, each, undo, now }) => {
     exactly<number>()(event.seats);
     exactly<Date>()(now());
     exactly<string>()((await step('a', Issue, { cents: 1 })).id);
@@ -45,6 +45,27 @@ const Checkout = workflow('Checkout', {
     await emit('l', Paid, { order_id: id, payment_id: id });
     // @ts-expect-error there is no such list
     await each('m', Ticket, { list: 'byDay', by: 'all' }, () => {});
+
+    const work = call('n', () => 1);
+    const stopped = await waitFor('o', Dropped, { unless: work });
+    exactly<string | undefined>()(stopped?.event.why);
+    // @ts-expect-error with "unless" there may be no event
+    void stopped.event;
+    // @ts-expect-error "unless" is a promise, and not a function that gives one
+    await waitFor('p', Dropped, { unless: () => work });
+
+    const all = { list: 'byShow', by: 'all' } as const;
+    exactly<readonly string[]>()((await each('q', Ticket, all, () => {}, { onFailure: 'continue' })).discardedIds);
+    // @ts-expect-error only a call can throw its failure
+    await each('r', Ticket, all, () => {}, { onFailure: 'throw' });
+    // @ts-expect-error only an each can continue
+    await call('s', () => 1, { onFailure: 'continue' });
+
+    exactly<() => void>()(undo('count again', () => step('t', Count, {})));
+    // @ts-expect-error nothing would wait for the step
+    undo('count again', () => void step('u', Count, {}));
+    // @ts-expect-error a name is not enough
+    undo('count again');
     return { tickets: [id] };
   },
 });
@@ -64,3 +85,9 @@ const box = defineModule('box', {
   ],
 });
 exactly<string[] | undefined>()((await createTestApp(box).runOf(Checkout, 'o'))?.result?.tickets);
+
+const terminated = await createTestApp(box).terminate(Checkout, 'o');
+exactly<string[] | undefined>()(terminated.result?.tickets);
+exactly<boolean>()(terminated.status === 'terminated');
+// @ts-expect-error it takes the workflow, and not its name
+await createTestApp(box).terminate('Checkout', 'o');
