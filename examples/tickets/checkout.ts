@@ -19,7 +19,8 @@ export const Checkout = workflow('Checkout', {
   emits: [OrderConfirmed],
   run: async ({ event: { order_id, show_id, seats, cents }, step, call, waitFor, emit, undo }) => {
     // These come before the hold, since the waiting list may have held a seat for this order already.
-    for (const seat of seats) undo(() => step(`release ${seat}`, ReleaseSeat, { order_id, show_id, seat }));
+    for (const seat of seats)
+      undo(`release seat ${seat}`, () => step(`release ${seat}`, ReleaseSeat, { order_id, show_id, seat }));
     await step('hold', HoldSeats, { order_id, show_id, seats });
 
     await call(
@@ -36,7 +37,7 @@ export const Checkout = workflow('Checkout', {
     });
     if (!paid) throw reject('unpaid', 'No payment came in 15 minutes.');
     const { payment_id } = paid.event;
-    const keepPayment = undo(() => step('refund', OweRefund, { payment_id }));
+    const keepPayment = undo('refund the payment', () => step('refund', OweRefund, { payment_id }));
 
     const tickets = await step('issue', IssueTickets, { order_id, show_id, seats, payment_id });
     // The buyer has the tickets now, so a cancel must no longer give the money back.

@@ -14,7 +14,7 @@ export const RefundShow = workflow('RefundShow', {
   id: ({ event }) => event.show_id,
   emits: [ShowRefunded],
   run: async ({ id: show_id, each, emit }) => {
-    const { done, discarded } = await each(
+    const { done, discarded, discardedIds } = await each(
       'refund',
       Ticket,
       { list: 'valid', by: show_id },
@@ -26,6 +26,7 @@ export const RefundShow = workflow('RefundShow', {
       { rateLimit: { count: 80, per: '1s' } },
     );
     await emit('announce', ShowRefunded, { show_id, refunded: done, unconfirmed: discarded });
-    return { refunded: done };
+    // These tickets are still valid, and someone has to ask the gateway whether their money went back.
+    return { refunded: done, unconfirmedTickets: discardedIds };
   },
 });

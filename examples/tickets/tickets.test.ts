@@ -14,10 +14,17 @@ import { AcceptOffer, JoinWaitingList, SeatOffered } from './waiting-list.js';
 const show_id = 'gala';
 
 async function open(now?: string) {
-  const gateway = { refunds: new Map<string, string>(), charges: Array.of<string>(), busyFor: 0, declines: false };
+  const gateway = {
+    refunds: new Map<string, string>(),
+    charges: Array.of<string>(),
+    busyFor: 0,
+    declines: false,
+    isClosed: false,
+  };
   const fake = replace(Gateway, {
     ask: async () => {},
     refund: async ({ payment_id, cents }, { idempotencyKey }) => {
+      if (gateway.isClosed) throw reject('closed', 'The account is closed.');
       if (gateway.busyFor-- > 0) throw retryLater('429', { after: '2m' });
       gateway.refunds.set(idempotencyKey, `${payment_id} ${cents}`);
     },
@@ -112,6 +119,18 @@ test('a cancelled show refunds each ticket through a busy gateway, and announces
   expect(gateway.refunds.size).toBe(300);
   expect(app.events(ShowRefunded).map(({ data }) => data)).toEqual([{ show_id, refunded: 300, unconfirmed: 0 }]);
   app.expectHandled();
+});
+
+test('the run names a ticket whose refund an operator has given up', async () => {
+  const { app, gateway, order, pay } = await open();
+  await order('o1');
+  await pay('o1', 'p1');
+  gateway.isClosed = true;
+  await app.dispatch(CancelShow, { show_id });
+  await app.advance('1m');
+  await app.discard('RefundShow');
+  await app.advance('1h');
+  expect((await app.runOf(RefundShow, show_id))?.result).toEqual({ refunded: 0, unconfirmedTickets: ['gala/1'] });
 });
 
 test('a freed seat is offered to one person after another, for ten minutes each', async () => {

@@ -85,7 +85,10 @@ it('ends each checkout as tickets or a refund, and refunds each ticket once', { 
   await until(() => expect(refunds.length).toBeGreaterThan(owed.length + issued / 3));
   await killAndRestart();
   await until(async () =>
-    expect((await app.get(`/box/RefundShow/${show_id}`)).body.result).toEqual({ refunded: issued }),
+    expect((await app.get(`/box/RefundShow/${show_id}`)).body.result).toEqual({
+      refunded: issued,
+      unconfirmedTickets: [],
+    }),
   );
   const back = (id) =>
     refunds.filter(({ payment_id }) => payment_id === id).reduce((sum, refund) => sum + refund.cents, 0);
