@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from 'commander';
 import { toMillis } from '../model/duration.js';
+import { readTime } from '../operator/names.js';
 
 export function parsePort(text: string): number {
   if (/^\d+$/.test(text.trim()) && Number(text) <= 65_535) return Number(text);
@@ -18,6 +19,18 @@ export function parseDuration(text: string): number {
     return toMillis(clean, 'duration');
   } catch {
     throw new InvalidArgumentError('Give a number and one of s, m, h or d, such as 30m or 7d.');
+  }
+}
+
+/** A time, or a duration that says how long ago. */
+export function parseMoment(text: string): number {
+  if (/^\s*\d{4}-/.test(text)) return readTime(text);
+  try {
+    return Date.now() - parseDuration(text);
+  } catch {
+    throw new InvalidArgumentError(
+      'Give a time such as 2030-01-01T12:00Z, a date, or how long ago, such as 30m or 7d.',
+    );
   }
 }
 

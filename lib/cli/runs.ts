@@ -1,11 +1,10 @@
-import { Command, Option } from 'commander';
-import { RUN_STATUSES } from '../model/workflow.js';
-import { pausedSince } from '../operator/pause.js';
-import type { RunningApp } from '../operator/ports.js';
-import { findWorkflow, listRuns, type RunFilter, type ShownRun, showRun, skip, stuckUndo } from '../operator/runs.js';
-import { cancelRun } from '../runtime/workflows/control.js';
+import { Command } from 'commander';
+import { skip, stuckUndo } from '../operator/run-skip.js';
+import { type ListedRun, listRuns, MOST_SHOWN, type RunFilter, type ShownRun, showRun } from '../operator/runs.js';
 import { parseCount } from './arguments.js';
 import { operatorCommand } from './operator-command.js';
+import { cancelCommand, redriveCommand, terminateCommand } from './runs-actions.js';
+import { checkTimes, pauseNotes, withFilters } from './runs-shared.js';
 import { confirm, counted, table, tell } from './terminal.js';
 
 const VALUE_WIDTH = 80;
@@ -17,51 +16,59 @@ export function runsCommand(): Command {
     .addCommand(listCommand())
     .addCommand(showCommand())
     .addCommand(cancelCommand())
+    .addCommand(terminateCommand())
+    .addCommand(redriveCommand())
     .addCommand(skipCommand());
 }
 
 function listCommand(): Command {
-  return operatorCommand<RunFilter>('list', 'list runs, the unfinished ones first', async (app, [name], filter) => {
-    const json = await listRuns(app, name, filter);
-    const paused = await pauseNotes(app, name);
-    if (json.runs.length === 0) return { json, lines: ['No such runs.', ...paused] };
-    const rows = json.runs.map((run) => [
-      run.workflow,
-      run.id,
-      statusOf(run),
-      run.startedAt,
-      run.standsAt || (run.error?.code ?? ''),
-    ]);
-    const lines = table(['WORKFLOW', 'RUN', 'STATUS', 'STARTED', 'AT'], rows);
-    return { json, lines: [...lines, ...(json.more ? ['There are more. Raise --limit to see them.'] : []), ...paused] };
-  })
+  const command = operatorCommand<RunFilter>(
+    'list',
+    'list runs, the unfinished ones first',
+    async (app, [name], filter) => {
+      checkTimes(filter);
+      const json = await listRuns(app, name, filter);
+      const paused = await pauseNotes(app, name);
+      if (json.runs.length === 0) return { json, lines: ['No such runs.', ...paused] };
+      const rows = json.runs.map((run) => [
+        run.workflow,
+        run.id,
+        statusOf(run),
+        run.startedAt,
+        run.standsAt || (run.error?.code ?? ''),
+      ]);
+      const lines = table(['WORKFLOW', 'RUN', 'STATUS', 'STARTED', 'AT'], rows);
+      return {
+        json,
+        lines: [...lines, ...(json.more ? ['There are more. Raise --limit to see them.'] : []), ...paused],
+      };
+    },
+  );
+  return withFilters(command)
     .argument('[workflow]')
-    .addOption(new Option('--status <status>', 'only runs with this status').choices(RUN_STATUSES))
-    .option('--stuck', 'only runs that have a dead delivery')
     .option('--limit <number>', 'the most to list for each workflow', parseCount, 100);
 }
 
-async function pauseNotes(app: RunningApp, only: string | undefined): Promise<string[]> {
-  const workflows = app.subscriptions.filter(({ name, startsOn }) => startsOn && (only ?? name) === name);
-  const times = await Promise.all(workflows.map(({ name }) => pausedSince(app, name)));
-  return workflows
-    .filter((_, at) => times[at])
-    .map(({ name }) => `${name} is paused, so no run of it starts or goes on.`);
-}
-
-function statusOf({ status, stuck }: Pick<ShownRun, 'status' | 'stuck'>): string {
-  return stuck ? `${status}, stuck` : status;
+function statusOf({ status, stuck, hasEnded }: ListedRun): string {
+  if (!stuck) return status;
+  return hasEnded ? `${status}, with a dead delivery` : `${status}, stuck`;
 }
 
 function showCommand(): Command {
-  return operatorCommand(
+  return operatorCommand<{ limit?: number; json?: boolean }>(
     'show',
     "show a run's tools, what it waits for, and its mailbox",
-    async (app, [name = '', id = '']) => {
-      const json = await showRun(app, name, id);
+    async (app, [name = '', id = ''], options) => {
+      const json = await showRun(app, name, id, { limit: options.limit ?? (options.json ? undefined : MOST_SHOWN) });
       return { json, lines: linesOf(json) };
     },
-  ).arguments('<workflow> <id>');
+  )
+    .arguments('<workflow> <id>')
+    .option(
+      '--limit <number>',
+      `the most tools and events to show (default: ${MOST_SHOWN}, or all with --json)`,
+      parseCount,
+    );
 }
 
 function linesOf(run: ShownRun): string[] {
@@ -85,8 +92,15 @@ function linesOf(run: ShownRun): string[] {
     ...(run.result === undefined ? [] : [`Result: ${shown(run.result)}`]),
     ...(run.skippedUndos > 0 ? [`An operator has skipped ${counted(run.skippedUndos, 'undo')}.`] : []),
     ...(tools.length > 0 ? ['', ...table(['TOOL', 'KIND', 'BEGAN', 'ENDED', 'OUTCOME', 'DETAIL'], tools)] : []),
+    ...(run.toolCount > tools.length
+      ? [
+          `These are ${tools.length} of its ${run.toolCount} tools: those that are open, and the latest. Raise --limit to see more.`,
+        ]
+      : []),
     ...section(
-      'Mailbox',
+      run.mailboxCount > run.mailbox.length
+        ? `Mailbox (the first ${run.mailbox.length} of ${run.mailboxCount})`
+        : 'Mailbox',
       run.mailbox.map(({ type, id, time }) => `${type}  ${id}  ${time}`),
     ),
     ...section(
@@ -97,36 +111,14 @@ function linesOf(run: ShownRun): string[] {
   ];
 }
 
-function cancelCommand(): Command {
-  return operatorCommand<{ yes?: boolean }>(
-    'cancel',
-    'stop a run, and run its undos',
-    async (app, [name = '', id = ''], { yes }) => {
-      const before = await showRun(app, name, id);
-      if (!yes) await confirm(`${before.workflow} ${JSON.stringify(id)} is ${before.status}. Cancel it?`);
-      const json = await cancelRun(app, findWorkflow(app, name), id);
-      const isNew = json.status === 'undoing' && before.status !== 'undoing';
-      return {
-        json,
-        lines: [
-          isNew
-            ? 'It is cancelled. Its undos run once its calls and items have ended.'
-            : `Nothing was changed: it is ${json.status}.`,
-        ],
-      };
-    },
-  )
-    .arguments('<workflow> <id>')
-    .option('-y, --yes', 'do not ask');
-}
-
 function skipCommand(): Command {
   return operatorCommand<{ yes?: boolean }>(
     'skip',
     'pass over the undo at which a run is stuck',
     async (app, [name = '', id = ''], { yes }) => {
       const stuck = await stuckUndo(app, name, id);
-      tell(`The undo fails with: ${stuck.dead[0]?.error}`);
+      const undo = stuck.undoName === undefined ? 'The undo' : `The undo "${stuck.undoName}"`;
+      tell(`${undo} fails with: ${stuck.dead[0]?.error}`);
       if (!yes) await confirm('What it was to undo stays as it is. Skip it?');
       return { json: await skip(app, name, id, stuck), lines: ['It is skipped, and the other undos go on.'] };
     },

@@ -9,9 +9,10 @@ import { eventNamesOf } from '../operator/names.js';
 import { setPaused } from '../operator/pause.js';
 import type { RunningApp } from '../operator/ports.js';
 import { discard, type RepairOptions, redrive } from '../operator/repair.js';
-import { findWorkflow, showRun } from '../operator/runs.js';
+import { MOST_SHOWN, showRun } from '../operator/runs.js';
 import { search } from '../operator/search.js';
 import { status } from '../operator/status.js';
+import { findWorkflow } from '../operator/stored-runs.js';
 import { trace } from '../operator/trace.js';
 import { cancelRun } from '../runtime/workflows/control.js';
 import type { About, Overview } from './answers.js';
@@ -58,7 +59,10 @@ export function endpointsOf({ site, place, readOnly = false }: Source): Map<stri
     'GET /api/history': async (query) =>
       history(await site(), text(query, 'path'), { cursor: optional(query, 'cursor') }),
     'GET /api/run': async (query) =>
-      showRun(await site(), text(query, 'workflow'), text(query, 'id'), DEAD_READ_FOR_RUN),
+      showRun(await site(), text(query, 'workflow'), text(query, 'id'), {
+        limit: MOST_SHOWN,
+        mostDead: DEAD_READ_FOR_RUN,
+      }),
     'POST /api/run/cancel': async (query) => {
       const app = await site();
       return cancelRun(app, findWorkflow(app, text(query, 'workflow')), text(query, 'id'));

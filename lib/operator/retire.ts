@@ -13,8 +13,8 @@ import type { Cursor } from '../runtime/sweep/ports.js';
 import { isoTime } from './names.js';
 import type { Progress, RunningApp } from './ports.js';
 import { countRows, discardedRow, rowsIn } from './rows.js';
-import { countUnfinishedRuns } from './runs.js';
 import { allCursors, orphansAmong } from './status.js';
+import { countUnfinishedRuns } from './stored-runs.js';
 
 /** What is stored elsewhere and still waits for a subscription's deliveries. */
 interface Dependents {
@@ -88,7 +88,9 @@ function unfinishedRunsError(ref: SubscriptionRef, count: number): EventspineErr
     'unfinished_runs',
     `${subject} has ${count} unfinished ${count === 1 ? 'run' : 'runs'}, which would neither end nor be undone, so it was not retired. ` +
       `See those that have started with: eventspine runs list ${subject}. ` +
-      'Declare the workflow again, and let them end or cancel them. To leave them as they are, pass --abandon-runs.',
+      `To end those without their undos: eventspine runs terminate ${subject} --all. ` +
+      'To have them finished or undone, or the events in their mailboxes handled, declare the workflow again. ' +
+      'To leave them as they are, pass --abandon-runs.',
   );
 }
 

@@ -1,21 +1,39 @@
 // Says in words where a run stands.
+
+import type { RunTask } from '../runtime/events/tasks.js';
 import { hasEnded, type ToolEntry } from '../runtime/state/journal.js';
 import type { RunLog } from '../runtime/state/run-log.js';
 import type { SubscriptionRef } from '../runtime/support/records.js';
 import { type Progress, progressIn } from '../runtime/workflows/each-progress.js';
+import { entryFor } from '../runtime/workflows/run-delivery.js';
 import { isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 
 const MAX_NAMED = 10;
 
-/** @param progress how far its open `each`s have got */
-export function standsAt(log: RunLog, progress?: ReadonlyMap<ToolEntry, Progress>): string {
-  const { journal, allOpen } = log;
+type Dead = readonly { readonly task: RunTask }[];
+
+/** The open tools that these deliveries are for. */
+export function toolsOf(log: RunLog, dead: Dead): Set<ToolEntry> {
+  return new Set(dead.flatMap(({ task }) => ('name' in task && entryFor(log, task)) || []));
+}
+
+function openDeadFirst(log: RunLog, dead: Dead): ToolEntry[] {
+  return [...new Set([...toolsOf(log, dead), ...log.allOpen])];
+}
+
+/**
+ * @param dead the run's dead deliveries
+ * @param progress how far its open `each`s have got
+ */
+export function standsAt(log: RunLog, dead: Dead = [], progress?: ReadonlyMap<ToolEntry, Progress>): string {
+  const { journal } = log;
+  const [allOpen, failing] = [openDeadFirst(log, dead), toolsOf(log, dead)];
   const { stoppedAt, undoing, undoName } = journal;
   if (hasEnded(journal)) return '';
   const tools = [
     ...(stoppedAt ? [`${stoppedAt.kind} "${stoppedAt.name}" (failing)`] : []),
-    ...allOpen.slice(0, MAX_NAMED).map((entry) => describe(entry, progress?.get(entry))),
+    ...allOpen.slice(0, MAX_NAMED).map((entry) => describe(entry, failing.has(entry), progress?.get(entry))),
     ...(allOpen.length > MAX_NAMED ? [`and ${allOpen.length - MAX_NAMED} more`] : []),
   ].join(', ');
   if (undoing !== undefined) {
@@ -27,17 +45,30 @@ export function standsAt(log: RunLog, progress?: ReadonlyMap<ToolEntry, Progress
 }
 
 /** It also reads how far the run's `each`s have got. */
-export async function readStanding({ store }: RunningApp, workflow: SubscriptionRef, log: RunLog): Promise<string> {
+export async function readStanding(
+  { store }: RunningApp,
+  workflow: SubscriptionRef,
+  log: RunLog,
+  dead: Dead,
+): Promise<string> {
   const progress = new Map<ToolEntry, Progress>();
-  for (const entry of log.allOpen.slice(0, MAX_NAMED))
+  for (const entry of openDeadFirst(log, dead).slice(0, MAX_NAMED))
     if (entry.kind === 'each') progress.set(entry, await progressIn(store, workflow, log.journal, entry));
-  return standsAt(log, progress);
+  return standsAt(log, dead, progress);
 }
 
-function describe({ kind, name, events, until }: ToolEntry, progress: Progress | undefined): string {
+function describe(
+  { kind, name, events, until }: ToolEntry,
+  isFailing: boolean,
+  progress: Progress | undefined,
+): string {
   const items =
     progress &&
     `${progress.done + progress.discarded} ended, ${progress.open.length} open, ${progress.dead.length} dead`;
-  const details = [events?.join(' or '), until !== undefined && `until ${isoTime(until)}`, items].filter(Boolean);
+  const details = [
+    events?.join(' or '),
+    until !== undefined && `until ${isoTime(until)}`,
+    items ?? (isFailing && 'failing'),
+  ].filter(Boolean);
   return `${kind} "${name}"${details.length > 0 ? ` (${details.join(', ')})` : ''}`;
 }

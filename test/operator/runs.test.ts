@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { discard } from '../../lib/operator/repair.js';
-import { listRuns, showRun, skip, stuckUndo } from '../../lib/operator/runs.js';
+import { skip, stuckUndo } from '../../lib/operator/run-skip.js';
+import { listRuns, showRun } from '../../lib/operator/runs.js';
 import { search } from '../../lib/operator/search.js';
 import { trace } from '../../lib/operator/trace.js';
 import { fail, Noted, onVirtual, Poked, Replied } from '../runtime/workflows/flows.js';
@@ -32,7 +33,7 @@ it('lists runs by status and by stuck, the unfinished ones first', async () => {
   ]);
   expect((await ids({ stuck: true })).sort()).toEqual(['stuck call', 'stuck undo']);
   expect(await flow.operate(listRuns, undefined, { limit: 1 })).toMatchObject({
-    runs: [{ standsAt: 'call "ask"' }],
+    runs: [{ standsAt: 'call "ask" (failing)' }],
     more: true,
   });
   await expect(flow.operate(listRuns, 'Flo', { limit: 1 })).rejects.toThrow(/Flow/);

@@ -1,7 +1,8 @@
 import { retryLater } from 'eventspine';
 import { expect, it } from 'vitest';
 import { MINUTE } from '../../lib/model/duration.js';
-import { showRun, skip, stuckUndo } from '../../lib/operator/runs.js';
+import { skip, stuckUndo } from '../../lib/operator/run-skip.js';
+import { showRun } from '../../lib/operator/runs.js';
 import { cancelRun } from '../../lib/runtime/workflows/control.js';
 import { fail, Note, onVirtual } from '../runtime/workflows/flows.js';
 

@@ -83,6 +83,7 @@ const TONES: Readonly<Record<string, Tone>> = {
   held: 'warn',
   retrying: 'warn',
   undoing: 'warn',
+  terminated: 'warn',
   'timed out': 'warn',
   queued: 'info',
   running: 'info',

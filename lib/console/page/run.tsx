@@ -8,6 +8,8 @@ import { post } from './requests.js';
 import { hrefOf, type Route } from './routes.js';
 import { Line, type Scale } from './timeline.js';
 
+const MOST_ALERTS = 10;
+
 export function RunView({ path: [workflow = '', id = ''] }: Route): VNode {
   const run = useLive<ShownRun>('run', { workflow, id });
   const { readOnly } = useContext(AboutApp);
@@ -38,10 +40,10 @@ export function RunView({ path: [workflow = '', id = ''] }: Route): VNode {
   );
 }
 
-function Standing({ status, stuck, startedAt, startEventId, version }: ShownRun): VNode {
+function Standing({ status, stuck, hasEnded, startedAt, startEventId, version }: ShownRun): VNode {
   return (
     <>
-      <Pill text={status} /> {stuck && <Pill text="stuck" />} Started <When time={startedAt} />
+      <Pill text={status} /> {stuck && !hasEnded && <Pill text="stuck" />} Started <When time={startedAt} />
       {version !== undefined && ` on version ${version}`}.{' '}
       {startEventId && <TraceLink id={startEventId}>Trace its first event</TraceLink>}
     </>
@@ -49,19 +51,26 @@ function Standing({ status, stuck, startedAt, startEventId, version }: ShownRun)
 }
 
 function Details(run: ShownRun): VNode {
-  const { workflow, tools, dead, error, result, standsAt, mailbox, untaken } = run;
+  const { workflow, tools, dead, error, result, standsAt, mailbox, untaken, toolCount, mailboxCount } = run;
   const start = Date.parse(run.startedAt);
   const last = Math.max(start, ...tools.map(({ beganAt, endedAt }) => Date.parse(endedAt ?? beganAt)));
   // An open tool needs some room after the last thing that happened.
   const room = tools.some(({ outcome }) => outcome === 'open') ? Math.max(1, (last - start) / 3) : 0;
   return (
     <>
-      {dead.map(({ eventId, tool, item, error }) => (
-        <Alert key={eventId} title={`It is stuck${tool ? ` at "${tool}"` : ''}${item ? `, on ${item}` : ''}`}>
-          {error} <a href={hrefOf('dead', [], { subscription: workflow })}>Dead letters</a>
+      {dead.slice(0, MOST_ALERTS).map((task) => (
+        <Alert key={task.eventId} title={titleOf(run, task)}>
+          {task.error} <a href={hrefOf('dead', [], { subscription: workflow })}>Dead letters</a>
         </Alert>
       ))}
+      {dead.length > MOST_ALERTS && <p class="faint">It has {dead.length - MOST_ALERTS} more dead letters.</p>}
       {error && <Alert title={`It was refused: ${error.code}`}>{error.message}</Alert>}
+      {toolCount > tools.length && (
+        <p class="faint">
+          These are {tools.length} of its {counted(toolCount, 'tool')}: those that are open, and the latest.{' '}
+          <code>eventspine runs show --json</code> gives them all.
+        </p>
+      )}
       {tools.length > 0 && (
         <ol class="card timeline" aria-label="Steps">
           {tools.map((tool) => (
@@ -78,6 +87,7 @@ function Details(run: ShownRun): VNode {
               <TraceLink id={id}>{type}</TraceLink> <When time={time} />
             </p>
           ))}
+          {mailboxCount > mailbox.length && <p class="faint">And {mailboxCount - mailbox.length} more.</p>}
           {untaken.count > 0 && <p class="faint">It left {counted(untaken.count, 'event')} untaken.</p>}
           {untaken.latest.map(({ id, type }) => (
             <p key={id}>
@@ -96,11 +106,18 @@ function Details(run: ShownRun): VNode {
   );
 }
 
-function Undos({ undos, undoing, skippedUndos, tools }: ShownRun): VNode {
+function titleOf({ hasEnded, standsAt }: ShownRun, { tool, item }: ShownRun['dead'][number]): string {
+  if (hasEnded) return 'It has ended, and left a dead letter';
+  return tool ? `It is stuck at "${tool}"${item ? `, on ${item}` : ''}` : `It is stuck: ${standsAt}`;
+}
+
+function Undos({ status, undos, undoing, undoName, skippedUndos, tools }: ShownRun): VNode {
+  const running = undoName === undefined ? `Number ${undoing}` : `Number ${undoing}, "${undoName}",`;
   return (
     <Panel title="Undos">
       <p class={undos === 0 ? 'faint' : ''}>
-        It has registered {counted(undos, 'undo')}.{undoing !== undefined && ` Number ${undoing} is running.`}
+        It has registered {counted(undos, 'undo')}.{undoing !== undefined && ` ${running} is running.`}
+        {status === 'terminated' && undos > 0 && ' It was terminated, so no more of them run.'}
         {skippedUndos > 0 && ` An operator skipped ${skippedUndos}.`}
       </p>
       {tools

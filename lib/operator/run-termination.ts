@@ -1,0 +1,109 @@
+// Clears up after terminated runs. Their own task does that too, but it knows nothing of the deliveries that format 1
+// left or of the dead-letter queue, and it does not run while the workflow is paused or removed.
+import { expireDispatches } from '../runtime/delivery/handler/dispatch-expiry.js';
+import { tryReadEnvelope } from '../runtime/events/envelope.js';
+import { dispatchRefOf, type RunTask } from '../runtime/events/tasks.js';
+import { type Journal, journalIn, journalWrite, runRef } from '../runtime/state/journal.js';
+import { chunked } from '../runtime/support/batching.js';
+import { inParallel } from '../runtime/support/concurrency.js';
+import { finishedTimes, type PagesRef, type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
+import { Refusal } from '../runtime/support/refusal.js';
+import { TERMINATED } from '../runtime/workflows/rows.js';
+import { PAGES_OUTLIVE_MS } from '../runtime/workflows/storing.js';
+import { removeDeadLetters } from './dead-letter-cleanup.js';
+import type { RunningApp } from './ports.js';
+import { discardedRow } from './rows.js';
+import { deadTasks } from './run-deaths.js';
+import { holdsEvents, RUNS_AT_ONCE, type StoredWorkflow } from './stored-runs.js';
+
+const [WRITES_AT_ONCE, READS_AT_ONCE] = [8, 100];
+
+export interface Leftovers {
+  readonly deliveriesClosed: number;
+  readonly deadLettersRemoved: number;
+  /** The runs of a removed workflow whose mailboxes have events, which only its code can give to `untaken`. */
+  readonly holdingEvents: readonly string[];
+}
+
+/** An `untaken` command and the expiry of pages are still needed once a run has ended. */
+export function isClosedByTerminating({ status, start }: Journal, task: RunTask): boolean {
+  return status === 'terminated' && task.start === start?.meta.id && !['untaken', 'expire'].includes(task.kind);
+}
+
+/** It can be repeated, and does nothing to a run that is not terminated. */
+export async function cleanUpTerminated(
+  app: RunningApp,
+  workflow: StoredWorkflow,
+  ids: readonly string[],
+): Promise<Leftovers> {
+  const { ref } = workflow;
+  if (ids.length === 0) return { deliveriesClosed: 0, deadLettersRemoved: 0, holdingEvents: [] };
+  const declared = app.subscriptions.find((one) => subjectOf(one.ref) === subjectOf(ref));
+  const dead = await deadTasks(app, workflow);
+  const holdingEvents: string[] = [];
+  let deliveriesClosed = 0;
+  for (const batch of chunked(ids, RUNS_AT_ONCE)) {
+    const stored = await app.store.getAggregates(batch.map((id) => runRef(ref, id)));
+    const eventIds = batch.flatMap((id, at) => {
+      const journal = journalIn(stored[at]);
+      // The latest turn is the one that empties the mailbox and gives the run its expiry.
+      const needed = stored[at]?.expiresAt === undefined ? journal.turns?.at(-1) : undefined;
+      const own = (dead.get(id) ?? []).filter(({ task }) => isClosedByTerminating(journal, task));
+      return own.map(({ eventId }) => eventId).filter((eventId) => eventId !== needed);
+    });
+    deliveriesClosed += await closeDead(app, ref, eventIds);
+  }
+  if (declared)
+    return { deliveriesClosed, deadLettersRemoved: await removeDeadLetters(app, declared, new Map()), holdingEvents };
+  await inParallel(ids, WRITES_AT_ONCE, async (id) => {
+    if ((await expireRun(app, workflow, id)) === 'holds events') holdingEvents.push(id);
+  });
+  return { deliveriesClosed, deadLettersRemoved: 0, holdingEvents: holdingEvents.sort() };
+}
+
+/** A row that has changed meanwhile is left alone, and not counted. */
+async function closeDead(app: RunningApp, workflow: SubscriptionRef, eventIds: readonly string[]): Promise<number> {
+  let closed = 0;
+  for (const batch of chunked(eventIds, READS_AT_ONCE)) {
+    const refs = batch.map((eventId) => ({ ...workflow, eventId }));
+    const { rows } = await app.store.getDeliveries(refs);
+    await inParallel([...refs.entries()], WRITES_AT_ONCE, async ([at, ref]) => {
+      const row = rows[at];
+      if (row?.status !== 'dead') return;
+      const last = { ...discardedRow(app, row, TERMINATED), status: 'skipped' } as const;
+      if (!(await app.store.putDelivery(ref, last, { is: 'unchanged', rev: row.rev }))) return;
+      closed++;
+      await expireDispatches(app, dispatchRefOf(ref, tryReadEnvelope(row.envelope)));
+    });
+  }
+  return closed;
+}
+
+/** No turn will give a run of a removed workflow its expiry. One that holds events is kept, so that they are not lost. */
+async function expireRun(app: RunningApp, workflow: StoredWorkflow, id: string): Promise<'holds events' | undefined> {
+  const { store, clock, retentionMs } = app;
+  const ref = runRef(workflow.ref, id);
+  const stored = await store.getAggregate(ref);
+  const journal = journalIn(stored);
+  if (journal.status !== 'terminated') return undefined;
+  const expiresAt = stored?.expiresAt ?? finishedTimes(clock.now(), retentionMs).expiresAt;
+  if (stored?.expiresAt === undefined) {
+    if (await holdsEvents(app, workflow.ref, journal)) return 'holds events';
+    const writes = [journalWrite(ref, stored, journal, expiresAt)];
+    if ((await store.commit({ token: clock.newId(clock.now()), writes })).kind !== 'committed') {
+      const run = `${workflow.name} ${JSON.stringify(id)}`;
+      throw new Refusal('outcome_unknown', `${run} is terminated, but may never expire. Terminate it again.`);
+    }
+  }
+  if (journal.log) await expirePages(app, { ...workflow.ref, log: journal.log.id }, expiresAt + PAGES_OUTLIVE_MS);
+  return undefined;
+}
+
+async function expirePages({ store }: RunningApp, ref: PagesRef, at: number): Promise<void> {
+  for (let from: string | undefined = '#'; from !== undefined; ) {
+    const { items, more } = await store.listPages(ref, { from, to: '~', limit: READS_AT_ONCE });
+    await inParallel(items, WRITES_AT_ONCE, (page) => store.expirePage(ref, page, at));
+    // A range includes its start, and this sorts just after the last key.
+    from = more ? `${items.at(-1)?.key} ` : undefined;
+  }
+}

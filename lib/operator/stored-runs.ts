@@ -1,0 +1,64 @@
+// Finds a workflow by its name, and reads the items of its runs.
+import { findNamed } from '../model/app.js';
+import { RUN_STATUSES } from '../model/workflow.js';
+import type { Page } from '../runtime/ports.js';
+import { hasEnded, type Journal, journalIn, runRef, runTypeOf } from '../runtime/state/journal.js';
+import { logOf } from '../runtime/state/run-log.js';
+import { type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
+import type { OperatedSubscription, RunningApp } from './ports.js';
+
+export const RUNS_AT_ONCE = 100;
+
+/** @param name as declared, or `module/name` */
+export function findWorkflow({ subscriptions }: RunningApp, name: string): OperatedSubscription {
+  const workflows = subscriptions.filter(({ startsOn }) => startsOn);
+  return workflows.find(({ ref }) => subjectOf(ref) === name) ?? findNamed('workflow', workflows, name);
+}
+
+export type StoredWorkflow = Pick<OperatedSubscription, 'name' | 'ref'>;
+
+/** Runs outlive their workflow's declaration, so `module/name` also finds one that was removed and left runs behind. */
+export async function findStoredWorkflow(app: RunningApp, name: string): Promise<StoredWorkflow> {
+  const [, module, subscription] = /^([\w-]+)\/([\w-]+)$/.exec(name) ?? [];
+  if (module && subscription && !app.subscriptions.some(({ ref }) => subjectOf(ref) === name)) {
+    const ref = { module, subscription };
+    for await (const ids of idsWith(app, ref, ['unstarted', ...RUN_STATUSES])) {
+      if (ids.length > 0) return { name, ref };
+    }
+  }
+  return findWorkflow(app, name);
+}
+
+/** The workflow need not be declared. A run that has not started, or is terminated, counts if its mailbox has events. */
+export async function countUnfinishedRuns(app: RunningApp, ref: SubscriptionRef): Promise<number> {
+  const unfinished = new Set<string>();
+  for await (const ids of idsWith(app, ref, ['unstarted', 'running', 'waiting', 'undoing', 'terminated'])) {
+    const stored = await app.store.getAggregates(ids.map((id) => runRef(ref, id)));
+    for (const [index, id] of ids.entries()) {
+      // A mailbox that has been emptied for good has an expiry.
+      if (!stored[index] || stored[index].expiresAt !== undefined) continue;
+      const journal = journalIn(stored[index]);
+      if (!hasEnded(journal) || (await holdsEvents(app, ref, journal))) unfinished.add(id);
+    }
+  }
+  return unfinished.size;
+}
+
+export async function holdsEvents({ store }: RunningApp, ref: SubscriptionRef, journal: Journal): Promise<boolean> {
+  return (await logOf(store, ref, journal)).mailbox.some((letter) => 'meta' in letter);
+}
+
+/** It reads an index, which may be behind. */
+export async function* idsWith(
+  { store }: RunningApp,
+  ref: SubscriptionRef,
+  statuses: readonly Journal['status'][],
+): AsyncGenerator<readonly string[]> {
+  for (const by of statuses) {
+    for (let [after, more]: [string | undefined, boolean] = [undefined, true]; more; ) {
+      const page: Page<string> = await store.listAggregateIds({ ...runTypeOf(ref), by }, after, RUNS_AT_ONCE);
+      yield page.items;
+      [after, more] = [page.items.at(-1), page.more];
+    }
+  }
+}
