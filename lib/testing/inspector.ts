@@ -7,7 +7,8 @@ import type { Readers } from '../model/reading.js';
 import { isTaskType } from '../model/source.js';
 import type { RunAccess, Workflow } from '../model/workflow.js';
 import { standsAt } from '../operator/stands-at.js';
-import { readEnvelope } from '../runtime/events/envelope.js';
+import { readEnvelope, tryReadEnvelope } from '../runtime/events/envelope.js';
+import { type RunTask, runTaskOf } from '../runtime/events/tasks.js';
 import { type HistoryAccess, historyAccess } from '../runtime/history/history-access.js';
 import { outcomeOf } from '../runtime/history/outcome.js';
 import { journalIn, readJournal, runIn, workflowRefOf } from '../runtime/state/journal.js';
@@ -125,14 +126,31 @@ export function runsOf({ store, deployed }: World): { workflow: Deployed; id: st
   });
 }
 
+/** By `<workflow>/<run id>`. */
+function deadTasksOf({ deployed, store }: World): Map<string, { task: RunTask }[]> {
+  const byRun = new Map<string, { task: RunTask }[]>();
+  for (const { name, ref } of deployed) {
+    for (const [, row] of store.rows.entries(subjectOf(ref))) {
+      const envelope = row.status === 'dead' ? tryReadEnvelope(row.envelope) : undefined;
+      const task = envelope && runTaskOf(envelope);
+      if (!task) continue;
+      const own = byRun.get(`${name}/${task.run}`) ?? [];
+      own.push({ task });
+      byRun.set(`${name}/${task.run}`, own);
+    }
+  }
+  return byRun;
+}
+
 /** Says at which tool each run stands. Those that have not completed come first. */
 export function describeRuns(world: World): string[] {
+  const dead = deadTasksOf(world);
   return runsOf(world)
     .sort((a, b) => Number(a.log.journal.status === 'completed') - Number(b.log.journal.status === 'completed'))
     .map(({ workflow, id, log }) => {
       const { status, start, ending } = log.journal;
       const details = [
-        start && standsAt(log),
+        start && standsAt(log, dead.get(`${workflow.name}/${id}`)),
         ending?.status === 'failed' && `it was refused with ${ending.error.code}: ${ending.error.message}`,
       ];
       return [`${workflow.name} ${JSON.stringify(id)} is ${status}`, ...details.filter(Boolean)].join(': ');

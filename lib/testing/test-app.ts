@@ -16,6 +16,7 @@ import { suggest } from '../model/suggest.js';
 import type { RunAccess } from '../model/workflow.js';
 import { foreignEventOf, standIn } from '../operator/emit.js';
 import { discard, redrive } from '../operator/repair.js';
+import { cleanUpTerminated } from '../operator/run-termination.js';
 import { commitWork } from '../runtime/commit/commit.js';
 import { readEnvelope } from '../runtime/events/envelope.js';
 import type { Runtime, Telemetry } from '../runtime/ports.js';
@@ -24,7 +25,7 @@ import type { UnitOfWork } from '../runtime/state/unit-of-work.js';
 import { findDifference, ownField } from '../runtime/support/json.js';
 import type { EventRef } from '../runtime/support/records.js';
 import { toStorable } from '../runtime/support/validation.js';
-import { runAccess } from '../runtime/workflows/run-access.js';
+import { namedWorkflow, runAccess } from '../runtime/workflows/run-access.js';
 import {
   type CallOptions,
   call,
@@ -159,6 +160,8 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
       const access = runAccess(runtime);
       const changed = await access[how](workflow, id);
       await engine.settle();
+      if (how === 'terminate')
+        await cleanUpTerminated(world.runningApp(clock), namedWorkflow(runtime.app, workflow), [id]);
       return (await access.runOf(workflow, id)) ?? changed;
     };
 
