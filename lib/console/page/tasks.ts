@@ -13,6 +13,9 @@ const TITLES: Readonly<Record<Task['kind'], string>> = {
   item: 'Item of a list',
   untaken: 'Event that its run did not take',
   unstarted: 'Run that has not started',
+  discarded: 'Call that was discarded',
+  unfinished: 'Work left after a return',
+  expire: 'Expiry of a run',
   fallback: 'Fallback',
 };
 
