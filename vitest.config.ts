@@ -9,7 +9,7 @@ const INTEGRATION = [
 ];
 /** These need no server, but run the compiler, CDK or the command line, or simulate many seeds. */
 const TOOLS = [
-  'test/{cdk,docs,types,testing/simulation}/**/*.test.ts',
+  'test/{cdk,docs,oracle,types,testing/simulation}/**/*.test.ts',
   'test/{layers,format-1/logical-ids,contracts/export,contracts/snapshots,subscription-files/generate}.test.ts',
 ];
 

@@ -1,0 +1,203 @@
+// Runs a program once, in one process, with native promises and no journal. It is told the order in which things happen,
+// works out every answer itself, and throws if the rules of docs/workflows.md do not allow that order.
+import { ok } from 'node:assert/strict';
+import {
+  type Called,
+  isRefused,
+  isWait,
+  isWork,
+  type Kept,
+  PlainFunction,
+  Refused,
+  type Tool,
+} from './plain-function.js';
+import { EMPTY, listed, type State, type StepOutcome, takeStep } from './plain-state.js';
+import { type Expression, execute, type Tools } from './program.js';
+import type { Letter } from './timeline.js';
+
+export class PlainRun {
+  state: State = EMPTY;
+  readonly main = new PlainFunction(false);
+  /** The function that is running. There is none once the run has ended. */
+  current: PlainFunction | undefined = this.main;
+  ending: string | undefined;
+  readonly tools = new Map<string, Tool>();
+  readonly mailbox: (Letter | { readonly timeout: string })[] = [];
+  /** Some of the text of each dead delivery that names what came after a return. */
+  readonly leftOver: string[] = [];
+  undosRun = 0;
+  private readonly undos: ((() => unknown) | undefined)[] = [];
+  private together: Tool[] = [];
+  /** Rises with all that the code can be seen to do. */
+  private actions = 0;
+  private time = 0;
+
+  constructor(readonly id: string) {}
+
+  /** Whether it has failed or is cancelled. */
+  get isUnwinding(): boolean {
+    return this.ending === 'failed' || this.ending === 'cancelled';
+  }
+
+  start(program: Expression, ignored: readonly string[], time: number): Promise<void> {
+    this.time = time;
+    return this.enter(() => execute(program, this.toolsForCode(), ignored));
+  }
+
+  /** Why the run cannot go on, each as some of the error's text. */
+  halts(): string[] {
+    const { current } = this;
+    if (!current || (current === this.main && (this.isUnwinding || current.refusal))) return [];
+    const step = current.carried.find(({ kind }) => kind === 'step');
+    const outcome = step && this.tryStep(step);
+    return [...current.mistakes(), ...(outcome && 'halt' in outcome ? [outcome.halt] : [])];
+  }
+
+  tryStep({ name, seen, operation, owner }: Tool): StepOutcome {
+    return takeStep(this.state, this.id, operation, `${name} ${seen}`, owner.isUndo);
+  }
+
+  setState(state: State): void {
+    this.state = state;
+    for (const { kind, hasBegun, lists } of this.current?.open ?? [])
+      if (kind === 'each' && hasBegun) lists.push(listed(state));
+  }
+
+  /** The oldest letter that fits. An event that was committed after the timeout's time does not. */
+  letterFor({ name, wait, until = Infinity }: Tool): PlainRun['mailbox'][number] | undefined {
+    return this.mailbox.find((letter) =>
+      'timeout' in letter
+        ? letter.timeout === name
+        : wait.events.includes(letter.type) && letter.time <= until && !(wait.onlyEven && letter.number % 2),
+    );
+  }
+
+  /** Gives whether the code did anything because of the answer. */
+  async answer(tool: Tool, outcome: { value?: unknown } | { refusal: string }, time = 0): Promise<boolean> {
+    const { actions } = this;
+    tool.owner.open.delete(tool);
+    this.time = Math.max(this.time, time);
+    if ('refusal' in outcome) tool.reject(new Refused(outcome.refusal));
+    else tool.resolve(outcome.value);
+    await this.pause();
+    return this.actions > actions;
+  }
+
+  drop(tool: Tool): void {
+    tool.isDropped = true;
+    tool.owner.open.delete(tool);
+  }
+
+  /** The work of a wait with `unless` has lost the race, so its outcome matters to nobody. */
+  excuse(promise: Promise<unknown> | undefined): void {
+    for (const kept of this.keptFor(promise)) kept.isHandled = true;
+  }
+
+  /** Ends the run, or begins its next undo, for as long as nothing is left to wait for. */
+  async moveOn(): Promise<void> {
+    for (let { current } = this; current && this.ending; { current } = this) {
+      if (this.ending === 'terminated') this.current = undefined;
+      else if (current === this.main && this.isUnwinding) {
+        if ([...current.open].some((tool) => isWork(tool) && tool.hasBegun)) return;
+        await this.nextUndo();
+      } else {
+        if (!current.hasReturned || current.mistakes().length > 0 || current.carried.length > 0) return;
+        this.leftOver.push(...[current.leftOver() ?? []].flat());
+        if (current.isUndo) await this.nextUndo();
+        else this.current = undefined;
+      }
+    }
+  }
+
+  private async nextUndo(): Promise<void> {
+    while (this.undos.length > 0 && !this.undos.at(-1)) this.undos.pop();
+    const undo = this.undos.pop();
+    this.current = undo && new PlainFunction(true);
+    if (!undo) return;
+    this.undosRun++;
+    await this.enter(undo);
+  }
+
+  private enter(fn: () => unknown): Promise<void> {
+    const running = this.current as PlainFunction;
+    const end = (outcome: PlainFunction['outcome']): void => {
+      running.outcome = outcome;
+      this.actions++;
+    };
+    void Promise.resolve(fn()).then(
+      (value) => end({ value }),
+      (error) => end({ error }),
+    );
+    return this.pause();
+  }
+
+  private async pause(): Promise<void> {
+    // From within a microtask, the next tick comes only once all microtasks have run.
+    await undefined;
+    await new Promise((resolve) => process.nextTick(resolve));
+    this.together = [];
+    this.current?.paused();
+  }
+
+  private keptFor(promise: Promise<unknown> | undefined): Kept[] {
+    return [this.current?.kept.get(promise) ?? []].flat();
+  }
+
+  private called(call: Called): Promise<unknown> {
+    const owner = this.current as PlainFunction;
+    let settle!: Pick<Tool, 'resolve' | 'reject'>;
+    const promise = new Promise((resolve, reject) => {
+      settle = { resolve, reject };
+    });
+    const empty = { attempts: new Map(), discarded: new Set<string>(), lists: [] };
+    const tool: Tool = {
+      ...call,
+      ...settle,
+      ...empty,
+      owner,
+      promise,
+      isLate: !!owner.outcome,
+      together: this.together,
+    };
+    ok(!this.tools.has(call.name), `The program uses "${call.name}" twice.`);
+    this.tools.set(call.name, tool);
+    this.together.push(tool);
+    owner.open.add(tool);
+    this.actions++;
+    if (!isWait(call) || !call.unless) return promise;
+    const callOff = (): void => void Object.assign(tool, { isCalledOff: true });
+    call.unless.then(callOff, callOff);
+    for (const kept of this.keptFor(call.unless)) kept.isAwaited = true;
+    return promise;
+  }
+
+  private toolsForCode(): Tools {
+    return {
+      step: (name, operation, seen) => this.called({ kind: 'step', name, operation, seen }),
+      emit: (name, seen) => this.called({ kind: 'emit', name, seen }),
+      call: (name, work, seen) => this.called({ kind: 'call', name, work, seen }),
+      each: (name, work, seen) => this.called({ kind: 'each', name, work, seen }),
+      sleep: (name, time) => this.called({ kind: 'sleep', name, time }),
+      waitFor: (name, wait, time, unless) => this.called({ kind: 'waitFor', name, wait, time, unless }),
+      undo: (fn) => {
+        const place = this.undos.push(fn) - 1;
+        this.actions++;
+        return () => {
+          this.undos[place] = undefined;
+          this.actions++;
+        };
+      },
+      now: () => new Date(this.time),
+      refusal: (code) => new Refused(code),
+      isRefusal: isRefused,
+      onKept: (promise) => {
+        const kept: Kept = {};
+        this.current?.kept.set(promise, kept);
+        promise.catch((error) => Object.assign(kept, { rejection: { error } }));
+      },
+      onAwaited: (promise) => {
+        for (const kept of this.keptFor(promise)) Object.assign(kept, { isAwaited: true, isHandled: true });
+      },
+    };
+  }
+}

@@ -1,0 +1,41 @@
+// What the oracle is told of a run: when things happened, and never what a tool answered. Times are epoch milliseconds.
+
+export interface Letter {
+  readonly type: string;
+  readonly number: number;
+  /** When it was committed. */
+  readonly time: number;
+}
+
+/** All that can be seen of a run that has come to rest. */
+export interface Seen {
+  readonly run: { readonly status: string; readonly result?: unknown; readonly error?: { readonly code: string } };
+  /** The errors of the deliveries that are dead, and of all that have been. */
+  readonly dead: readonly string[];
+  readonly everDead: readonly string[];
+  readonly aggregates: unknown;
+  readonly emitted: readonly string[];
+  readonly untaken: readonly string[];
+  readonly dispatched: readonly string[];
+}
+
+export type Happening =
+  | { readonly kind: 'start'; readonly time: number }
+  | ({ readonly kind: 'event' } & Letter)
+  /** With `gaveUp`, a call has run out of attempts. */
+  | { readonly kind: 'begin' | 'finish' | 'timeout'; readonly name: string; readonly time: number; gaveUp?: boolean }
+  /** The function of a call, or of an `each` for one item, has been run. */
+  | { readonly kind: 'attempt'; readonly name: string; readonly item?: string; key: string; readonly seen: number }
+  | { readonly kind: 'items'; readonly name: string; readonly ids: readonly string[] }
+  | { readonly kind: 'item ended'; readonly name: string; readonly item: string; readonly how: ItemEnding }
+  /** An operator has discarded a dead call or item, or was not allowed to. */
+  | { readonly kind: 'discarded' | 'not discardable'; readonly name: string; readonly item?: string }
+  | { readonly kind: 'drop'; readonly name: string }
+  /** From here on, how the run will end is settled. */
+  | { readonly kind: 'ending'; readonly status: string }
+  /** An operator's command has returned. */
+  | { readonly kind: 'stopped'; readonly how: 'cancel' | 'terminate' }
+  /** Nothing more will happen by itself. At the last rest, every dead delivery has been redriven. */
+  | { readonly kind: 'rest'; readonly seen: Seen; readonly isLast: boolean };
+
+export type ItemEnding = 'done' | 'deleted' | 'discarded' | 'dropped';
