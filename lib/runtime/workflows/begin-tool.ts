@@ -1,12 +1,14 @@
 // Begins one tool of a run: stages its work, and records it in the log.
 import { definitionError } from '../../model/errors.js';
+import type { WorkflowReaction } from '../../model/reaction.js';
 import { fingerprintOf } from '../commit/idempotency.js';
 import { collectEvents } from '../events/emitting.js';
 import type { ToolEntry } from '../state/journal.js';
 import { bytesOf, type ToolOutcome } from '../state/run-log.js';
+import type { UnitOfWork } from '../state/unit-of-work.js';
 import type { CommitStage } from './commit-stage.js';
 import { checkResult } from './limits.js';
-import type { Request, Wait } from './requests.js';
+import type { Request, RequestOf, Wait } from './requests.js';
 import { stageStep } from './steps.js';
 
 /** False if it has to wait for another commit. @param undo the number of the undo that calls it */
@@ -31,9 +33,22 @@ export function inputHashOf(request: Request): string | undefined {
   return fingerprintOf(request.kind === 'step' ? request.input : request.data).slice(0, 8);
 }
 
+export function checkAwaits({ awaits }: WorkflowReaction, { name, events }: RequestOf<'waitFor'>): void {
+  const unknown = events.find((event) => !awaits.some((one) => one.event.name === event));
+  if (unknown)
+    throw definitionError(`waitFor "${name}"`, `add a correlate() for ${unknown} to the workflow's "awaits".`);
+}
+
+/** Throws unless the workflow declares the event, and the data fits it. */
+export async function eventsOf(stage: CommitStage, request: RequestOf<'emit'>): Promise<UnitOfWork['events']> {
+  const emitter = { name: stage.consumer.subscriber.name, emits: stage.workflow.effects.emits ?? [] };
+  const { events } = await collectEvents(emitter, (emit) => emit(request.contract, request.data));
+  return events.map((event) => ({ ...event, subject: stage.subject }));
+}
+
 /** Gives the outcome of a tool that finishes in this commit. */
 async function stageTool(stage: CommitStage, request: Request, record: ToolEntry): Promise<ToolOutcome | undefined> {
-  const { workflow, consumer, unit } = stage;
+  const { workflow, unit } = stage;
   const { name } = request;
   const isUndo = record.undo !== undefined;
   const wakeAfter = (wait: Wait): void => {
@@ -43,12 +58,9 @@ async function stageTool(stage: CommitStage, request: Request, record: ToolEntry
   switch (request.kind) {
     case 'step':
       return stageStep(stage, request, isUndo);
-    case 'emit': {
-      const emitter = { name: consumer.subscriber.name, emits: workflow.effects.emits ?? [] };
-      const { events } = await collectEvents(emitter, (emit) => emit(request.contract, request.data));
-      for (const event of events) unit.events.push({ ...event, subject: stage.subject });
+    case 'emit':
+      unit.events.push(...(await eventsOf(stage, request)));
       return {};
-    }
     case 'call':
       record.task = stage.leave({
         kind: 'call',
@@ -60,14 +72,11 @@ async function stageTool(stage: CommitStage, request: Request, record: ToolEntry
     case 'sleep':
       wakeAfter(request.wait);
       return undefined;
-    case 'waitFor': {
-      const unknown = request.events.find((event) => !workflow.awaits.some((one) => one.event.name === event));
-      if (unknown)
-        throw definitionError(`waitFor "${name}"`, `add a correlate() for ${unknown} to the workflow's "awaits".`);
+    case 'waitFor':
+      checkAwaits(workflow, request);
       record.events = request.events;
       if (request.wait !== undefined) wakeAfter(request.wait);
       return undefined;
-    }
     case 'each':
       // The list is read after this commit, so that it shows the steps before it.
       record.task = stage.leave({ kind: 'look', name, waitedMs: 0 });

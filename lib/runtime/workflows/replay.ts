@@ -50,6 +50,11 @@ export class Replay {
     private readonly log: RunLog,
   ) {}
 
+  /** Whether the caller is this replay's own code. */
+  get isRunning(): boolean {
+    return this.watch.isRunning;
+  }
+
   /**
    * Answers finished tools one at a time, in the order in which they finished, so that a race has the same winner in
    * every replay. It ends when none is left, or when the code has called the tool named `until`.

@@ -21,12 +21,12 @@ export interface RunDelivery {
 
 export type TaskOf<Kind extends RunTask['kind']> = Extract<RunTask, { kind: Kind }>;
 
-export function labelOf({ consumer, id }: RunDelivery): string {
+export function labelOf({ consumer, id }: Pick<RunDelivery, 'consumer' | 'id'>): string {
   return `${consumer.subscriber.name} ${JSON.stringify(id)}`;
 }
 
 /** Throws if the run began under a newer version, which this code may misread. */
-export function codeFor(run: RunDelivery, { version = 1 }: Journal): Code {
+export function codeFor(run: Pick<RunDelivery, 'workflow' | 'consumer' | 'id'>, { version = 1 }: Journal): Code {
   const { workflow, consumer, id } = run;
   if (version <= workflow.version) return codeOf(consumer.subscriber, workflow, id, consumer.runtime.clock);
   const reason = `${labelOf(run)} began under version ${version}, and this code has ${workflow.version}.`;

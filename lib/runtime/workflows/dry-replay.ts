@@ -1,0 +1,60 @@
+// Finds out whether a run could go on under some code. It takes the run's next turn, but begins no tool and commits nothing.
+import { checkOwn } from '../../model/module.js';
+import type { WorkflowReaction } from '../../model/reaction.js';
+import type { Consumer } from '../delivery/delivery.js';
+import type { RunLog } from '../state/run-log.js';
+import { UnitOfWork } from '../state/unit-of-work.js';
+import { checkAwaits, eventsOf, inputHashOf } from './begin-tool.js';
+import { CommitStage } from './commit-stage.js';
+import { LoadedRun } from './kept-runs.js';
+import type { Request } from './requests.js';
+import { codeFor } from './run-delivery.js';
+import { takeTurn } from './turn.js';
+
+/** A commit with no room, so that a turn stops at the first work that it would do. */
+class DryStage extends CommitStage {
+  override async add(): Promise<boolean> {
+    return false;
+  }
+}
+
+/** What the code would have done otherwise, without halting the run. */
+export interface Differences {
+  /** The finished steps and events for which it has another input. */
+  readonly inputs: readonly Pick<Request, 'kind' | 'name'>[];
+  readonly hasFewerUndos: boolean;
+}
+
+/**
+ * Throws what would halt the run.
+ * @param log is changed, and of no use afterwards
+ */
+export async function dryReplay(
+  workflow: WorkflowReaction,
+  consumer: Consumer,
+  id: string,
+  log: RunLog,
+): Promise<Differences> {
+  const changed = new Map<string, Request>();
+  const onRequest = (request: Request): void => {
+    const entry = log.entry(request.name);
+    if (entry?.input !== undefined && entry.input !== inputHashOf(request)) changed.set(request.name, request);
+  };
+  const code = { ...codeFor({ workflow, consumer, id }, log.journal), onRequest };
+  for (const letter of log.mailbox) if ('meta' in letter) await code.receive(letter);
+  const { start, undos: hadUndos = 0 } = log.journal;
+  if (!start) return { inputs: [], hasFewerUndos: false };
+
+  const run = new LoadedRun(undefined, log, []);
+  const stage = new DryStage(workflow, consumer, new UnitOfWork(consumer.runtime), id, log, Infinity);
+  await takeTurn(code, run, stage, false);
+  const { phase, undos } = run.replayOf(code);
+  // Nothing more begins in a `run` that has failed or is cancelled.
+  const isOver = phase.undo === undefined && (log.journal.ending?.status ?? 'completed') !== 'completed';
+  for (const { request } of isOver ? [] : [...phase.toBegin, ...(phase.outcome ? [] : phase.waits)]) {
+    if (request.kind === 'waitFor' && !phase.isCalledOff(request.name)) checkAwaits(workflow, request);
+    if (request.kind === 'step') checkOwn(consumer.subscriber.module, request.operation, 'command', 'useCase');
+    if (request.kind === 'emit') await eventsOf(stage, request);
+  }
+  return { inputs: [...changed.values()], hasFewerUndos: undos.length < hadUndos };
+}
