@@ -6,20 +6,25 @@ import type { Finding } from '../contracts/findings.js';
 import { isSame, snapshotOf } from '../contracts/snapshot.js';
 import { readParty, readSnapshot, writeOutput } from '../contracts/snapshot-file.js';
 import { findEntry } from '../local/load-app.js';
+import type { App } from '../model/app.js';
 import { EventspineError } from '../model/errors.js';
-import { loadQuietly } from './export.js';
+import { checkRuns } from '../operator/check-runs.js';
+import { loadQuietly, quietly } from './export.js';
+import { type ConnectOptions, connect, explain, withConnectOptions } from './operator-command.js';
 import { counted, print, printJson } from './terminal.js';
 
-interface CheckOptions {
+const MAX_RUNS_NAMED = 10;
+
+interface CheckOptions extends ConnectOptions {
+  readonly runs?: boolean;
   readonly entry?: string;
   readonly snapshot?: string;
   readonly against?: readonly string[];
   readonly update?: boolean;
-  readonly json?: boolean;
 }
 
 export function checkCommand(): Command {
-  return new Command('check')
+  return withConnectOptions(new Command('check'))
     .description('fail on a change that breaks subscribers, callers or stored items')
     .option('--update', 'accept the app as it is, and write the snapshot')
     .option('--snapshot <file>', 'what to compare with; app.contracts.json for an entry app.ts')
@@ -28,6 +33,7 @@ export function checkCommand(): Command {
       'also compare with the snapshot of another app on the backbone; may be repeated',
       (file: string, files: readonly string[] = []) => [...files, file],
     )
+    .option('--runs', "also replay a running app's unfinished runs against this code")
     .option('--json', 'print JSON')
     .option('--entry <file>', 'the file whose default export is the app')
     .action(check);
@@ -36,6 +42,8 @@ export function checkCommand(): Command {
 async function check(options: CheckOptions): Promise<void> {
   const { entry = findEntry('.'), snapshot, against = [], update = false, json } = options;
   const file = snapshot ?? relative('.', format({ ...parse(entry), base: '', ext: '.contracts.json' }));
+  const stray = (['stack', 'profile', 'region', 'data'] as const).find((flag) => options[flag] !== undefined);
+  if (stray && !options.runs) throw new EventspineError('invalid_arguments', `--${stray} is for --runs. Add that.`);
   const app = await loadQuietly(entry);
   const before = readSnapshot(file);
   if (!before && !update) {
@@ -47,11 +55,37 @@ async function check(options: CheckOptions): Promise<void> {
   const after = snapshotOf(app);
   const others = [...new Set(against)].map(readParty);
   const verdict = checkApp(app, before ?? after, others);
+  const runs = options.runs ? await tryRuns(app, options) : undefined;
   const updated = update && !isSame(before, after);
   if (updated) writeOutput(file, JSON.stringify(after, null, 2));
   if (update ? verdict.findings.some(isBetweenApps) : verdict.status === 'breaking') process.exitCode = 1;
-  if (json) printJson({ snapshot: file, updated, ...verdict });
-  else print([...verdict.findings.flatMap(linesOf), ...summaryOf(verdict, file, updated, against)]);
+  const sticks = runs?.findings.some(({ level }) => level === 'break');
+  if (sticks) process.exitCode = 1;
+  if (json) return printJson({ snapshot: file, updated, ...verdict, ...(sticks && { status: 'breaking' }), runs });
+  print([...verdict.findings.flatMap(linesOf), ...summaryOf(verdict, file, updated, against)]);
+  if (runs) print(['', ...linesOfRuns(runs)]);
+}
+
+type TriedRuns = Awaited<ReturnType<typeof checkRuns>>;
+
+async function tryRuns(app: App, options: ConnectOptions): Promise<TriedRuns> {
+  const running = await connect(options);
+  // Runs of another app would all pass, since none of them is this app's.
+  if (!running.modules.some(({ storedAs }) => app.modules.some((module) => module.storedAs === storedAs))) {
+    const problem = `The running app "${running.app}" has none of the modules of "${app.name}".`;
+    throw new EventspineError('invalid_arguments', `${problem} Name this app's with --stack or --data.`);
+  }
+  return quietly(() => checkRuns(running, app)).catch(explain);
+}
+
+function linesOfRuns({ count, findings }: TriedRuns): string[] {
+  const lines = findings.flatMap(({ affects, ...finding }) => {
+    const more = affects.length > MAX_RUNS_NAMED ? [`and ${affects.length - MAX_RUNS_NAMED} more`] : [];
+    return linesOf({ ...finding, affects: [...affects.slice(0, MAX_RUNS_NAMED), ...more] });
+  });
+  const stuck = findings.filter(({ level }) => level === 'break').flatMap(({ affects }) => affects).length;
+  const verdict = stuck > 0 ? `stop ${stuck}, which --update cannot accept` : 'stop none';
+  return [...lines, `Replayed ${counted(count, 'unfinished run')}. This code would ${verdict}.`];
 }
 
 function linesOf({ level, message, affects, fix }: Finding): string[] {

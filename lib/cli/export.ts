@@ -31,11 +31,15 @@ async function exportApp(format: string, { entry, out, apiVersion }: ExportOptio
 }
 
 /** What the app prints as it loads goes to standard error, or it would spoil a piped document. */
-export async function loadQuietly(entry: string): ReturnType<typeof loadApp> {
+export function loadQuietly(entry: string): ReturnType<typeof loadApp> {
+  return quietly(() => loadApp(entry));
+}
+
+export async function quietly<T>(work: () => Promise<T>): Promise<T> {
   const { write } = process.stdout;
   process.stdout.write = process.stderr.write.bind(process.stderr);
   try {
-    return await loadApp(entry);
+    return await work();
   } finally {
     process.stdout.write = write;
   }

@@ -80,7 +80,7 @@ export async function connect({ data, stack, profile, region }: ConnectOptions):
 }
 
 /** The SDK's errors are about credentials, permissions or the network, and a stack trace would not help with any. */
-function explain(error: unknown): never {
+export function explain(error: unknown): never {
   if (error instanceof EventspineError) throw error;
   const name = error instanceof Error && error.name !== 'Error' ? `${error.name}: ` : '';
   throw new EventspineError('aws_failed', `${name}${messageOf(error)}`, { cause: error });

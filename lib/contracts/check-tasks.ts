@@ -46,7 +46,8 @@ export function checkTasks(
   return findings;
 }
 
-function checkWorkflow({ name, workflow: old }: SubscriptionRecord, { workflow: now }: SubscriptionRecord): Finding[] {
+function checkWorkflow(before: SubscriptionRecord, after: SubscriptionRecord): Finding[] {
+  const [{ name, workflow: old }, { workflow: now }] = [before, after];
   if (!old || !now) return [];
   const affects = [`the runs of ${name} that are in flight`];
   const findings = old.awaits
@@ -55,11 +56,23 @@ function checkWorkflow({ name, workflow: old }: SubscriptionRecord, { workflow: 
       (event): Finding => ({
         level: 'warning',
         code: 'await_removed',
-        message: `The workflow ${name} no longer awaits ${event}. A run that waits for it, or has taken it, cannot go on.`,
+        message: `The workflow ${name} no longer awaits ${event}. A run that waits for it will never get it, one that has yet to wait will be stuck, and such events that are still queued will not reach their runs.`,
         affects,
-        fix: `Keep it in "awaits" until those runs have ended. See: eventspine runs list ${name}`,
+        fix: `Keep it in "awaits" until those runs have ended. See: eventspine check --runs`,
       }),
     );
+  for (const event of before.on.filter((one) => !old.awaits.includes(one))) {
+    const isAwaited = now.awaits.includes(event);
+    if (after.on.includes(event) && !isAwaited) continue;
+    const queued = isAwaited ? 'will start no run' : 'will be dead deliveries';
+    findings.push({
+      level: 'warning',
+      code: 'start_removed',
+      message: `The workflow ${name} no longer starts on ${event}. Such events that are still queued ${queued}. The runs that it has started go on, and still give it to "run" and "allow".`,
+      affects: [...affects, `the queue of ${name}`],
+      fix: 'Keep it in "on" until none is queued, and let "run" read it until those runs have ended. See: eventspine check --runs',
+    });
+  }
   if (now.version >= old.version) return findings;
   const message = `The version of ${name} fell from ${old.version} to ${now.version}, so newer runs will wait.`;
   return [

@@ -22,6 +22,8 @@ test.each([
   ['nothing', {}, {}, []],
   ['a removed workflow', {}, undefined, ['warning workflow_removed']],
   ['events that are no longer awaited', {}, { awaits: [] }, ['warning await_removed', 'warning await_removed']],
+  ['another start event', { awaits: [] }, { on: Poked, awaits: [] }, ['warning start_removed']],
+  ['one more start event', { awaits: [] }, { on: [Started, Poked], awaits: [] }, []],
   ['a lower version', { version: 2 }, {}, ['break version_lowered']],
 ])('check: %s', (_, before, after, expected) => {
   const { findings } = compare(appOf(before), appOf(after));

@@ -1,0 +1,125 @@
+// Tries a deploy: replays the unfinished runs of a running app against other code. It only reads.
+import type { App, Subscriber } from '../model/app.js';
+import { messageOf } from '../model/errors.js';
+import type { Consumer } from '../runtime/delivery/delivery.js';
+import { subscriptionRef } from '../runtime/delivery/delivery.js';
+import { shortened } from '../runtime/delivery/protocol.js';
+import { hasEnded } from '../runtime/state/journal.js';
+import { readRunLog } from '../runtime/state/run-log.js';
+import { inParallel } from '../runtime/support/concurrency.js';
+import { type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
+import { isStorageFailure } from '../runtime/support/refusal.js';
+import { dryReplay } from '../runtime/workflows/dry-replay.js';
+import type { RunningApp } from './ports.js';
+import { deadTasks } from './run-deaths.js';
+import { idsWith } from './stored-runs.js';
+
+const RUNS_AT_ONCE = 8;
+
+const KINDS = {
+  run_would_stick: {
+    level: 'break',
+    fix: 'Keep the old way for these runs, such as behind a raised "version", or let them end first.',
+  },
+  run_still_stuck: { level: 'warning', fix: 'Mend the code and redrive them, or cancel or terminate them.' },
+  run_input_changed: {
+    level: 'warning',
+    fix: 'It does not run again. Make sure that what follows, such as an undo, still fits what it did.',
+  },
+  run_undo_lost: { level: 'warning', fix: 'Keep the undo for these runs, unless their work needs none.' },
+  run_stuck: { level: 'note', fix: 'Redrive them once the cause is mended. See: eventspine runs list --stuck' },
+} as const;
+
+type Kind = keyof typeof KINDS;
+type Problem = readonly [kind: Kind, message: string];
+
+export interface RunFinding {
+  readonly level: 'break' | 'warning' | 'note';
+  readonly code: Kind;
+  readonly message: string;
+  /** Each run, as in `Checkout "o-1"`. */
+  readonly affects: string[];
+  readonly fix: string;
+}
+
+interface Tried {
+  readonly name: string;
+  readonly ref: SubscriptionRef;
+  /** Undefined if the new code has no such workflow. */
+  readonly subscriber?: Subscriber;
+}
+
+/** Runs with the same problem share a finding. */
+export async function checkRuns(running: RunningApp, next: App): Promise<{ count: number; findings: RunFinding[] }> {
+  const findings = new Map<string, RunFinding>();
+  let count = 0;
+  for (const workflow of workflowsOf(running, next)) {
+    const dead = await deadTasks(running, workflow);
+    const seen = new Set<string>();
+    // A run's status may change meanwhile, so those that it can go back to are read twice.
+    for await (const ids of idsWith(running, workflow.ref, ['unstarted', 'running', 'waiting', 'running', 'undoing'])) {
+      const fresh = ids.filter((id) => !seen.has(id) && seen.add(id));
+      await inParallel(fresh, RUNS_AT_ONCE, async (id) => {
+        const errors = dead.get(id)?.map(({ error }) => error ?? '') ?? [];
+        const problems = await problemsOf(running, next, workflow, id, errors);
+        if (problems) count++;
+        const label = `${workflow.name} ${JSON.stringify(id)}`;
+        for (const [code, text] of problems ?? []) {
+          const message = text.replaceAll(label, 'the run');
+          const finding = findings.get(message) ?? { code, ...KINDS[code], message, affects: [] };
+          findings.set(message, finding);
+          finding.affects.push(label);
+        }
+      });
+    }
+  }
+  for (const { affects } of findings.values()) affects.sort();
+  return { count, findings: [...findings.values()].sort((a, b) => a.message.localeCompare(b.message)) };
+}
+
+function workflowsOf(running: RunningApp, next: App): Tried[] {
+  const all: Tried[] = [
+    ...running.subscriptions.filter(({ startsOn }) => startsOn).map(({ name, ref }) => ({ name, ref })),
+    ...next.subscribers
+      .filter(({ reaction }) => reaction.kind === 'workflow')
+      .map((subscriber) => ({ name: subscriber.name, ref: subscriptionRef(subscriber), subscriber })),
+  ];
+  return [...new Map(all.map((one) => [subjectOf(one.ref), one])).values()];
+}
+
+/** Undefined if the run has ended. @param errors those of its dead deliveries */
+async function problemsOf(
+  { store, clock, retentionMs }: RunningApp,
+  app: App,
+  { name, ref, subscriber }: Tried,
+  id: string,
+  errors: readonly string[],
+): Promise<Problem[] | undefined> {
+  const log = await readRunLog(store, ref, id);
+  if (log.journal.start ? hasEnded(log.journal) : log.letterCount === 0) return undefined;
+  if (subscriber?.reaction.kind !== 'workflow')
+    return [['run_would_stick', `The workflow ${name} is gone, so its runs would neither end nor be undone.`]];
+  // A dry replay runs no command, call or delivery, which are what the other ports are for.
+  const consumer = { subscriber, runtime: { app, store, clock, retentionMs } } as unknown as Consumer;
+  try {
+    const { inputs, hasFewerUndos } = await dryReplay(subscriber.reaction, consumer, id, log);
+    const problems = inputs.map(
+      (tool): Problem => [
+        'run_input_changed',
+        `The ${tool.kind} "${tool.name}" of ${name} has finished, and this code gives it another input.`,
+      ],
+    );
+    if (hasFewerUndos)
+      problems.push(['run_undo_lost', `Runs of ${name} have registered an undo that this code does not register.`]);
+    if (errors.length > 0) problems.push(['run_stuck', `Runs of ${name} are stuck already, and this code fits them.`]);
+    return problems;
+  } catch (error) {
+    if (isStorageFailure(error)) throw error;
+    const message = messageOf(error);
+    // A row holds only the beginning of a long error.
+    if (errors.some((stored) => stored !== '' && stored.includes(shortened(message))))
+      return [['run_still_stuck', `Runs of ${name} are stuck already, and would stay so: ${message}`]];
+    const which = errors.length > 0 ? `runs of ${name} that are stuck for another reason` : `runs of ${name}`;
+    return [['run_would_stick', `This code would stop ${which}: ${message}`]];
+  }
+}
