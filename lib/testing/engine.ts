@@ -4,6 +4,8 @@ import { ticker } from '../model/cron.js';
 import { SECOND } from '../model/duration.js';
 import { deliverBatch } from '../runtime/delivery/deliver-batch.js';
 import type { DeliveryRuntime } from '../runtime/delivery/delivery.js';
+import type { IndexingRuntime } from '../runtime/indexing/ports.js';
+import { sweepIndexes } from '../runtime/indexing/sweep-indexes.js';
 import type { Clock, Runtime } from '../runtime/ports.js';
 import { relay } from '../runtime/relay/relay.js';
 import { type DeliveryRef, type DeliveryRow, subjectOf } from '../runtime/support/records.js';
@@ -11,10 +13,12 @@ import { GRACE_MS } from '../runtime/sweep/plan.js';
 import type { SweepRuntime } from '../runtime/sweep/ports.js';
 import { sendWaiting } from '../runtime/sweep/resend.js';
 import { sweep } from '../runtime/sweep/sweep.js';
+import { catchUpAfterDeploy } from './deploy.js';
 import { TimeHeap } from './memory/heap.js';
 import { SeededRandom } from './memory/seeded-random.js';
 import { MemoryStore } from './memory/store.js';
 import { type Deployed, RETENTION_MS, World } from './memory/world.js';
+import { ReplayCheck } from './replay-check.js';
 
 const INVOCATION_MS = 30 * SECOND;
 
@@ -27,7 +31,10 @@ export class Engine {
   private readonly waiting = new TimeHeap<{ ref: DeliveryRef; row: DeliveryRow }>(
     ({ ref, row }) => this.world.store.rowAt(ref) === row,
   );
-  private readonly schedules: { readonly deployed: Deployed; readonly next: (after: number) => number; tick: number }[];
+  private schedules: { readonly deployed: Deployed; readonly next: (after: number) => number; tick: number }[];
+  /** Whether a deploy has left an index to be built or checked. */
+  private isIndexing = false;
+  private readonly replays: ReplayCheck;
   private moving: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -56,13 +63,14 @@ export class Engine {
       row: (ref, row) =>
         row.status === 'pending' && row.sends === 0 && !row.behind && this.waiting.add(row.due, { ref, row }),
     });
-    this.schedules = this.world.deployed.flatMap((deployed) => {
-      const next = deployed.timetable && ticker(deployed.timetable);
-      return next ? [{ deployed, next, tick: next(time) }] : [];
-    });
+    this.schedules = this.findSchedules();
+    this.replays = new ReplayCheck(store, clock);
+    const { world } = this;
     const payloads = largeEvents ? this.world.payloads : undefined;
     this.runtime = {
-      app,
+      get app() {
+        return world.app;
+      },
       store,
       clock,
       payloads,
@@ -80,7 +88,7 @@ export class Engine {
 
   /** Stops at each moment on the way at which something is due. Calls take turns, so none returns with work in flight. */
   advance(ms: number): Promise<void> {
-    const moved = this.moving.then(async () => {
+    return this.inTurn(async () => {
       const until = this.time + ms;
       await this.drain();
       while (this.time < until) {
@@ -88,8 +96,62 @@ export class Engine {
         await this.drain();
       }
     });
+  }
+
+  /** What has been committed reaches the queues of the old code, and the new code finds it there. */
+  deploy(app: App): Promise<void> {
+    return this.inTurn(async () => {
+      const { world } = this;
+      await this.relay();
+      // A schedule's cursor must be at the present, or a new timetable would run for the past.
+      for (const { deployed } of this.schedules) await this.sweepTicks(deployed);
+      for (const { deployed, before } of world.redeploy(app))
+        await catchUpAfterDeploy(world, deployed, before, this.time);
+      this.schedules = this.findSchedules();
+      this.runtime.memory?.clear();
+      this.isIndexing = true;
+      await this.drain();
+    });
+  }
+
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    const moved = this.moving.then(work);
     this.moving = moved.catch(() => undefined);
     return moved;
+  }
+
+  private findSchedules(): Engine['schedules'] {
+    return this.world.deployed.flatMap((deployed) => {
+      const next = deployed.timetable && ticker(deployed.timetable);
+      return next ? [{ deployed, next, tick: next(this.time) }] : [];
+    });
+  }
+
+  private get sweeper(): SweepRuntime & IndexingRuntime {
+    return { ...this.runtime, store: this.world.store, graceMs: GRACE_MS, lookAheadMs: 0, oldCodeMs: 0 };
+  }
+
+  private sweepTicks(schedule: Deployed): Promise<void> {
+    return sweep(this.sweeper, schedule.ref.module, [schedule], Infinity);
+  }
+
+  private async sweepIndexes(): Promise<void> {
+    const { app, deployed, store } = this.world;
+    this.isIndexing = false;
+    for (const { storedAs } of app.modules) {
+      const own = deployed.filter(({ ref }) => ref.module === storedAs);
+      await sweepIndexes(this.sweeper, storedAs, own, Infinity);
+      this.isIndexing ||= (await store.readMarks(storedAs)).marks.some(({ stage }) => stage !== 'finished');
+    }
+  }
+
+  /** False if there was nothing to publish. */
+  private async relay(): Promise<boolean> {
+    const { world } = this;
+    const records = world.log.slice(this.relayed).map(({ id, envelope }) => ({ sequence: id, envelope }));
+    this.relayed = world.log.length;
+    await relay({ bus: world, telemetry: this.runtime.telemetry }, records);
+    return records.length > 0;
   }
 
   private nextMoment(): number {
@@ -103,33 +165,32 @@ export class Engine {
 
   /** Nothing is lost here, so the sweep only has to send the ticks and the waiting rows that are due. */
   private async sweep(): Promise<void> {
-    const runtime: SweepRuntime = { ...this.runtime, store: this.world.store, graceMs: GRACE_MS, lookAheadMs: 0 };
+    const runtime = this.sweeper;
+    if (this.isIndexing) await this.sweepIndexes();
     for (const schedule of this.schedules.filter(({ tick }) => tick <= this.time)) {
       schedule.tick = schedule.next(this.time);
-      await sweep(runtime, schedule.deployed.ref.module, [schedule.deployed], Infinity);
+      await this.sweepTicks(schedule.deployed);
     }
     for (const { ref } of this.waiting.takeUntil(this.time)) {
-      const target = this.world.deployed.find((deployed) => subjectOf(deployed.ref) === subjectOf(ref)) as Deployed;
-      await sendWaiting({ runtime, target, deadline: Infinity }, [{ eventId: ref.eventId, due: this.time }]);
+      const target = this.world.deployed.find((deployed) => subjectOf(deployed.ref) === subjectOf(ref));
+      if (target)
+        await sendWaiting({ runtime, target, deadline: Infinity }, [{ eventId: ref.eventId, due: this.time }]);
     }
   }
 
   private async drain(): Promise<void> {
     const { world, runtime } = this;
     for (let moved = true; moved; ) {
-      const records = world.log.slice(this.relayed).map(({ id, envelope }) => ({ sequence: id, envelope }));
-      this.relayed = world.log.length;
-      moved = records.length > 0;
-      await relay({ bus: world, telemetry: runtime.telemetry }, records);
+      moved = await this.relay();
       await this.sweep();
       for (const { subscriber, queue } of world.deployed) {
         for (const held of queue.visible()) {
           moved = true;
           const batch = queue.receive([held]);
-          queue.acknowledge(
-            batch,
-            await deliverBatch({ runtime, subscriber, inbox: queue }, batch, this.time + INVOCATION_MS),
-          );
+          await this.replays.around(subscriber, async (watched) => {
+            const consumer = { runtime, subscriber: watched, inbox: queue };
+            queue.acknowledge(batch, await deliverBatch(consumer, batch, this.time + INVOCATION_MS));
+          });
         }
       }
     }

@@ -48,10 +48,10 @@ export interface Inspector extends Readers, HistoryAccess, Pick<RunAccess, 'runO
 }
 
 export function inspectorOf(world: World): Inspector {
-  const { app, store } = world;
-  const { read, list, find } = readersIn(store, (aggregate) => moduleOf(app, aggregate));
+  const { store } = world;
+  const { read, list, find } = readersIn(store, (aggregate) => moduleOf(world.app, aggregate));
   const all = async (aggregate: Aggregate): Promise<Snapshot[]> => {
-    const { storedAs } = moduleOf(app, aggregate);
+    const { storedAs } = moduleOf(world.app, aggregate);
     const refs = [...store.aggregates.values()].map(({ ref }) => ref);
     const own = refs.filter((ref) => ref.module === storedAs && ref.aggregate === aggregate.storedAs);
     const ids = own.map(({ id }) => id).sort();
@@ -69,13 +69,13 @@ export function inspectorOf(world: World): Inspector {
       .sort((a, b) => (order.get(a.eventId) ?? Infinity) - (order.get(b.eventId) ?? Infinity));
   };
   return {
-    ...historyAccess(app, store),
+    history: (...args: Parameters<HistoryAccess['history']>) => historyAccess(world.app, store).history(...args),
     read,
     all,
     list,
     find,
     runOf: async (workflow: Workflow, id: string) =>
-      runIn(id, await readJournal(store, namedWorkflow(app, workflow).ref, id)),
+      runIn(id, await readJournal(store, namedWorkflow(world.app, workflow).ref, id)),
     deliveries,
     deadLetters: (name?: string) => deliveries(name).filter(({ status }) => status === 'dead'),
     events: (contract?: EventContract) =>
@@ -166,7 +166,7 @@ export function fellBack({ deployed, store }: World, { subscription, eventId }: 
 export function undelivered(world: World): string[] {
   return world.log.flatMap((event) =>
     world
-      .targetsOf(event)
+      .owedTo(event)
       .filter(({ ref }) => !world.store.rowAt({ ...ref, eventId: event.id }))
       .map(({ name }) => (isTaskType(event.type) ? `a task of ${name}` : `${event.type} to ${name}`)),
   );

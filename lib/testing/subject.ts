@@ -6,15 +6,15 @@ import type { Module } from '../model/module.js';
 import { matches } from '../model/selector.js';
 
 /** A module alone makes an app, in which the events that it listens to come from outside. */
-export function appOf(subject: App | Module, contracts: readonly EventContract[] = []): App {
-  checkKind('createTestApp', 'its first argument', subject, 'app', 'module');
+export function appOf(subject: App | Module, contracts: readonly EventContract[] = [], caller = 'createTestApp'): App {
+  checkKind(caller, 'its first argument', subject, 'app', 'module');
   if (subject.kind === 'app') return subject;
   const selectors = [...subject.subscriptions, ...subject.listeners].flatMap(({ on }) => on);
   const outside = [...selectors.filter((selector) => typeof selector !== 'string'), ...contracts];
   for (const selector of selectors) {
     if ([...outside, ...subject.emits].some(({ name }) => matches(selector, name))) continue;
     throw definitionError(
-      'createTestApp',
+      caller,
       `"${subject.name}" listens to "${selector}" by name. List its contracts under "contracts".`,
     );
   }

@@ -100,6 +100,8 @@ export interface TestApp extends Inspector {
   settle(): Promise<void>;
   /** Moves the clock, and settles at each moment on the way at which something is due. */
   advance(duration: Duration): Promise<void>;
+  /** Swaps the code, keeps the data, and settles. From then on, pass the new code's declarations. */
+  deploy(next: App | Module): Promise<void>;
   /** Runs a subscription's dead deliveries again, or those of these events, and settles. */
   redrive(subscription: string, ...eventIds: string[]): Promise<void>;
   /** Gives up a subscription's dead deliveries, or those of these events, and settles. */
@@ -119,8 +121,7 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
   checkOptions('createTestApp', options, ['now', 'secrets', 'services', 'largeEvents', 'contracts']);
   const start = new Date(options.now ?? START).getTime();
   if (Number.isNaN(start)) throw definitionError('createTestApp', `"now" must be a time, such as '${START}'.`);
-  const app = appOf(subject, options.contracts);
-  const engine = new Engine(app, start, {
+  const engine = new Engine(appOf(subject, options.contracts), start, {
     secrets: secretsFrom(options.secrets),
     use: servicesFrom('createTestApp', options.services),
     largeEvents: options.largeEvents,
@@ -171,6 +172,7 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
     post: (path, body, given) => route('POST', path, body, given),
     now: () => new Date(clock.now()),
     settle: () => engine.settle(),
+    deploy: async (next) => engine.deploy(appOf(next, options.contracts, 'deploy')),
     advance: async (duration) => engine.advance(toMillis(duration, 'advance')),
 
     async postWebhook(name, body, webhookOptions = {}) {
@@ -190,13 +192,13 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
     },
     async seed(aggregate: Aggregate, id: string, state: unknown, seedOptions: { readonly version?: number } = {}) {
       checkOptions('seed', seedOptions, ['version']);
-      const ref = aggregateRef(moduleOf(app, aggregate), aggregate, id);
+      const ref = aggregateRef(moduleOf(world.app, aggregate), aggregate, id);
       const { stored, json } = await seedOf(aggregate, id, state, seedOptions.version ?? aggregate.version);
       await commit(async (unit) => (await unit.track(stored, ref)).set(json, false));
       if (stored === aggregate) return;
       // Today's declarations can read only the upgraded state, so it is indexed as a pass would do it.
       await commit(async (unit) => {
-        if (!indexesOf(moduleOf(app, aggregate)).some((index) => index.aggregate === aggregate.storedAs)) return;
+        if (!indexesOf(moduleOf(world.app, aggregate)).some((index) => index.aggregate === aggregate.storedAs)) return;
         const tracked = await unit.track(aggregate, ref);
         tracked.touchIfOutdated();
         for (const unique of aggregate.unique) await unit.markers.take(tracked, unique);
@@ -205,7 +207,7 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
     async deliver(contract, data, deliverOptions = {}) {
       checkOptions('deliver', deliverOptions, ['subject']);
       const { subject } = deliverOptions;
-      const own = app.modules
+      const own = world.app.modules
         .flatMap(({ commands }) => commands)
         .find(({ emits }) => emits.some(({ name }) => name === contract.name));
       if (own && subject !== undefined) {
@@ -214,7 +216,7 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
           `${own.name} emits "${contract.name}" and gives it its order. Dispatch that, or leave out "subject".`,
         );
       }
-      const heard = [...app.subscribers, ...app.listeners].flatMap(({ events }) => [...events.keys()]);
+      const heard = [...world.app.subscribers, ...world.app.listeners].flatMap(({ events }) => [...events.keys()]);
       if (!heard.includes(contract.name)) {
         throw new EventspineError(
           'unknown_name',

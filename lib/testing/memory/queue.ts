@@ -96,7 +96,7 @@ export class MemoryQueue extends Messages implements Queue, Inbox {
 
   constructor(
     now: () => number,
-    private readonly maxReceiveCount: number,
+    public maxReceiveCount: number,
   ) {
     super(now, 4 * DAY);
     this.deadLetters = new MemoryDeadLetters(now, 14 * DAY);

@@ -1,11 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { App, Subscriber } from '../../model/app.js';
 import { DAY } from '../../model/duration.js';
 import { maxReceiveCount } from '../../model/retry.js';
 import { summaryOf } from '../../model/source.js';
 import type { OperatedSubscription, RunningApp } from '../../operator/ports.js';
+import { subscriptionRef } from '../../runtime/delivery/delivery.js';
 import type { Bus, BusEntry, Clock } from '../../runtime/ports.js';
 import { fingerprintedIndexes } from '../../runtime/state/fingerprints.js';
-import { type OutboxEvent, writesOf } from '../../runtime/support/records.js';
+import { type OutboxEvent, subjectOf, writesOf } from '../../runtime/support/records.js';
 import { planOf } from '../../runtime/sweep/plan.js';
 import { MemoryPayloads } from './payloads.js';
 import { MemoryQueue } from './queue.js';
@@ -16,6 +18,10 @@ export const RETENTION_MS: number = 30 * DAY;
 export interface Deployed extends OperatedSubscription {
   readonly subscriber: Subscriber;
   readonly queue: MemoryQueue;
+  /** The ids of the events that came before a deploy gave it their type, and which it is not owed. */
+  readonly missed: ReadonlySet<string>;
+  /** Since when it has had its timetable. */
+  readonly ticksFrom: number;
 }
 
 /** An app's table, stream, bus and queues. Nothing in it moves by itself. */
@@ -26,7 +32,7 @@ export class World implements Bus {
   readonly payloads = new MemoryPayloads();
 
   constructor(
-    readonly app: App,
+    public app: App,
     readonly store: MemoryStore,
     private readonly now: () => number,
   ) {
@@ -48,14 +54,38 @@ export class World implements Bus {
     }
   }
 
-  /** Makes a subscription's rule and queues. */
-  deploy(subscriber: Subscriber): Deployed {
-    const queue = new MemoryQueue(this.now, maxReceiveCount(subscriber.retry));
+  /** Puts other code in place. A subscription that stays keeps its queue, and one that goes loses it. */
+  redeploy(app: App): { deployed: Deployed; before: Deployed | undefined }[] {
+    const old = new Map(this.deployed.splice(0).map((one) => [subjectOf(one.ref), one]));
+    this.app = app;
+    const changes = app.subscribers.map((subscriber) => {
+      const key = subjectOf(subscriptionRef(subscriber));
+      const before = old.get(key);
+      old.delete(key);
+      const { events, fromBeginning } = summaryOf(subscriber.sources);
+      const isMissed = ({ id, type }: OutboxEvent): boolean =>
+        events.includes(type) && (before?.events.includes(type) ? before.missed.has(id) : !fromBeginning);
+      const missed = new Set(this.log.filter(isMissed).map(({ id }) => id));
+      return { deployed: this.deploy(subscriber, before, missed), before };
+    });
+    for (const { queue } of old.values()) {
+      queue.onChange = () => {};
+      queue.held.clear();
+    }
+    return changes;
+  }
+
+  /** Makes a subscription's rule, and its queues unless it has them. */
+  deploy(subscriber: Subscriber, before?: Deployed, missed: ReadonlySet<string> = new Set()): Deployed {
+    const queue = before?.queue ?? new MemoryQueue(this.now, 0);
+    queue.maxReceiveCount = maxReceiveCount(subscriber.retry);
+    const summary = summaryOf(subscriber.sources);
+    const keepsTimetable = before && isDeepStrictEqual(before.timetable, summary.timetable);
     const { maxAttempts } = subscriber.retry;
     const deployed = {
       ...planOf(subscriber),
       maxAttempts,
-      ...summaryOf(subscriber.sources),
+      ...summary,
       timerOf: subscriber.effects.follows?.name,
       startsOn: subscriber.effects.startsOn,
       ordered: subscriber.ordered || undefined,
@@ -63,6 +93,8 @@ export class World implements Bus {
       dispatches: subscriber.effects.dispatches,
       subscriber,
       queue,
+      missed,
+      ticksFrom: keepsTimetable ? before.ticksFrom : this.now(),
       deadLetterQueue: queue.deadLetters,
     };
     this.deployed.push(deployed);
@@ -71,6 +103,11 @@ export class World implements Bus {
 
   targetsOf({ type }: BusEntry): Deployed[] {
     return this.deployed.filter(({ subscriber, tasks }) => subscriber.events.has(type) || type === tasks);
+  }
+
+  /** The targets that must handle a committed event. */
+  owedTo(event: OutboxEvent): Deployed[] {
+    return this.targetsOf(event).filter(({ missed }) => !missed.has(event.id));
   }
 
   async publish(entries: readonly BusEntry[]): ReturnType<Bus['publish']> {

@@ -16,7 +16,7 @@ const LONG_QUIET_MS = 4 * DAY;
 
 /** The part of a run with faults in it. */
 export class FaultPhase {
-  private readonly pollers: Pollers;
+  readonly pollers: Pollers;
   private readonly lastsUntil: number;
   /** A subscription that is deployed after the others, and gets the earlier events only by a backfill. */
   private readonly newcomer: Subscriber | undefined;
@@ -25,9 +25,10 @@ export class FaultPhase {
     private readonly run: Run,
     referee: Referee,
   ) {
-    const { app, faults, chance, scheduler } = run;
+    const { faults, chance, scheduler } = run;
+    const { app } = run.world;
     this.pollers = new Pollers(run, referee);
-    this.newcomer = faults.has('backfill') ? chance.pick(declaredSubscribers(app)) : undefined;
+    this.newcomer = faults.has('backfill') && !run.previous ? chance.pick(declaredSubscribers(app)) : undefined;
     for (const subscriber of app.subscribers) if (subscriber !== this.newcomer) this.pollers.deploy(subscriber);
     // Until the newcomer is deployed, publishers do not expect it to take their events.
     const subscribers = app.subscribers.map((one) => (one === this.newcomer ? { ...one, events: new Map() } : one));

@@ -37,7 +37,7 @@ function faultyQueue(process: Process, { queue, name }: Deployed): Queue {
 }
 
 export async function sweepAll(run: Run): Promise<void> {
-  const sweeps = run.app.modules.map(async (module) => {
+  const sweeps = run.world.app.modules.map(async (module) => {
     const isDeclared = ({ name }: Deployed): boolean => run.sweeperCode.subscribers.some((one) => one.name === name);
     const all = run.world.deployed.filter(({ subscriber }) => subscriber.module === module);
     if (all.length === 0) return;

@@ -79,9 +79,9 @@ export class OrderReferee implements StoreObserver {
   }
 
   /** A backfill comes after what has been handled, so of the events that it brings, only the nearest must be finished. */
-  private owedBefore({ name, events, fromBeginning, queue }: Deployed, ref: DeliveryRef): EventRef[] {
+  private owedBefore({ name, events, fromBeginning, queue, missed }: Deployed, ref: DeliveryRef): EventRef[] {
     const { history = [], index: place } = this.places.get(ref.eventId) ?? {};
-    const taken = history.slice(0, place).filter(({ type }) => events.includes(type));
+    const taken = history.slice(0, place).filter(({ id, type }) => events.includes(type) && !missed.has(id));
     const isBackfilled = (this.run.backfilledAt.get(name) ?? Infinity) < (this.runSince.get(deliveryKey(ref)) ?? 0);
     return taken.filter(
       ({ id }, index) => fromBeginning || timeOf(id) >= queue.createdAt || (isBackfilled && index === taken.length - 1),

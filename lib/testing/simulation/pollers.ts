@@ -24,8 +24,11 @@ export class Pollers {
   }
 
   deploy(subscriber: Subscriber): void {
-    const { world, scheduler, chance } = this.run;
-    const deployed = world.deploy(subscriber);
+    this.poll(this.run.world.deploy(subscriber));
+  }
+
+  poll(deployed: Deployed): void {
+    const { scheduler, chance } = this.run;
     const { queue } = deployed;
     let cancel = (): void => {};
     queue.onChange = () => {

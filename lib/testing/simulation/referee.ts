@@ -183,7 +183,7 @@ export class Referee implements StoreObserver {
     if (run.violation) return;
     for (const event of run.world.log) {
       if (run.chains.isCut(event.id)) continue;
-      for (const deployed of run.world.targetsOf(event))
+      for (const deployed of run.world.owedTo(event))
         this.expectEnded(deployed, event, taskOf(readEnvelope(event.envelope)));
     }
     const isDead = (eventId: string): boolean =>
@@ -197,7 +197,7 @@ export class Referee implements StoreObserver {
     for (const deployed of run.world.deployed) {
       for (const { type, timetable } of deployed.sources.filter((source) => source.kind === 'ticks')) {
         const next = ticker(timetable);
-        for (let time = next(deployed.queue.createdAt); time <= run.ticksUntil; time = next(time)) {
+        for (let time = next(deployed.ticksFrom); time <= run.ticksUntil; time = next(time)) {
           this.expectEnded(deployed, { id: tickId(deployed.ref, time), type });
         }
       }

@@ -51,6 +51,8 @@ export interface Harness {
   readonly faults?: readonly Fault[];
   /** The app as it was before it had its indexes. The run then deploys the real one, rolls back and deploys again. */
   readonly before?: App;
+  /** The option of `simulate`. */
+  readonly previous?: App | undefined;
 }
 
 /** All that one seed's run shares. */
@@ -72,6 +74,8 @@ export class Run {
   code: App;
   sweeperCode: App;
   readonly hasDeploys: boolean;
+  /** The user's earlier app, whose queues and rules the run begins with. */
+  readonly previous: App | undefined;
   /** The first. It ends the run. */
   violation: Violation | undefined;
 
@@ -79,10 +83,11 @@ export class Run {
     readonly app: App,
     seed: number | string,
     readonly outside: Pick<Runtime, 'secrets' | 'use'> & { readonly largeEvents?: boolean | undefined },
-    { makeStore = (now) => new MemoryStore(now), faults, before }: Harness,
+    { makeStore = (now) => new MemoryStore(now), faults, before, previous }: Harness,
   ) {
-    this.hasDeploys = before !== undefined;
-    this.code = before ?? app;
+    this.hasDeploys = (before ?? previous) !== undefined;
+    this.previous = previous;
+    this.code = before ?? previous ?? app;
     this.sweeperCode = this.code;
     this.chance = new SeededRandom(seed);
     this.faults = new Faults(
@@ -91,7 +96,7 @@ export class Run {
       faults,
     );
     this.outage = planOutage(this.chance, START);
-    this.world = new World(app, makeStore(this.scheduler.now), this.scheduler.now);
+    this.world = new World(previous ?? app, makeStore(this.scheduler.now), this.scheduler.now);
     this.world.store.observers.push(this.chains);
     this.world.finishMarks(this.code);
   }

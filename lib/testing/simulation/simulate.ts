@@ -7,6 +7,7 @@ import { secretsFrom } from '../calls.js';
 import { describeRuns, type Inspector, inspectorOf } from '../inspector.js';
 import { servicesFrom } from '../services.js';
 import type { TestAppOptions } from '../test-app.js';
+import { deployOnce, expectRunsToFit } from './deploy-once.js';
 import { deployTwice } from './deploys.js';
 import { FaultPhase } from './fault-phase.js';
 import { IndexReferee } from './index-referee.js';
@@ -22,6 +23,8 @@ const [MAX_STEPS, MAX_STEPS_PER_EVENT, MAX_EVENTS] = [500_000, 2000, 20_000];
 export interface SimulationOptions<Result = unknown>
   extends Pick<TestAppOptions, 'secrets' | 'services' | 'largeEvents'> {
   readonly seed: number | string;
+  /** The app as it is deployed today. The simulation begins on it, and deploys the app under test when the seed says. */
+  readonly previous?: App;
   /** Calls the app while the faults go on. What it returns is given to the invariants. */
   readonly workload: (client: WorkloadContext) => Awaitable<Result>;
   /** By name. Checked at the end, when all is quiet. One fails by throwing or by returning false. */
@@ -39,10 +42,19 @@ export async function simulateOn<Result>(
   options: SimulationOptions<Result>,
 ): Promise<SimulationReport> {
   checkKind('simulate', 'its first argument', app, 'app');
-  checkOptions('simulate', options, ['seed', 'workload', 'invariants', 'secrets', 'services', 'largeEvents']);
-  const { seed, workload, invariants = {} } = options;
+  checkOptions('simulate', options, [
+    'seed',
+    'workload',
+    'previous',
+    'invariants',
+    'secrets',
+    'services',
+    'largeEvents',
+  ]);
+  const { seed, workload, previous, invariants = {} } = options;
   if (!['number', 'string'].includes(typeof seed))
     throw definitionError('simulate', '"seed" must be a number or text.');
+  if (previous !== undefined) checkKind('simulate', '"previous"', previous, 'app');
   checkFunction('simulate', 'workload', workload);
   if (typeof invariants !== 'object') throw definitionError('simulate', '"invariants" must be functions by name.');
   // A loop over many seeds would otherwise starve the event loop.
@@ -56,14 +68,20 @@ export async function simulateOn<Result>(
       use: servicesFrom('simulate', options.services),
       largeEvents: options.largeEvents,
     },
-    harness,
+    { ...harness, previous },
   );
   const referee = new Referee(run);
   const indexReferee = new IndexReferee(run);
   const faultPhase = new FaultPhase(run, referee);
   let result: Result | undefined;
+  const firstDeployed = [...run.world.deployed];
   const working = (async () => {
-    [result] = await Promise.all([workload(clientOf(run)), harness.before && deployTwice(run, harness.before)]);
+    const deployed = previous && deployOnce(run, faultPhase.pollers);
+    [result] = await Promise.all([
+      workload(clientOf(run, deployed)),
+      deployed,
+      harness.before && deployTwice(run, harness.before),
+    ]);
   })().catch((error: unknown) => run.violate('workload', `The workload threw: ${messageOf(error)}`));
   await drain(
     run,
@@ -72,6 +90,7 @@ export async function simulateOn<Result>(
   await recover(run, (work) => drain(run, work));
   referee.conclude();
   await indexReferee.conclude();
+  if (previous) await expectRunsToFit(run, firstDeployed);
 
   const inspector = inspectorOf(run.world);
   for (const [name, holds] of Object.entries(invariants)) {

@@ -32,6 +32,8 @@ export class TimeReferee {
   constructor(private readonly run: Run) {}
 
   stateWritten({ ref, expected = 0, next }: WriteOf<'aggregate'>, tasks: readonly string[]): void {
+    // Across a user's deploy, nothing tells which code's `at` applies to a state.
+    if (this.run.previous) return;
     const now = this.run.scheduler.now();
     for (const { name, storedAs, module, reaction } of this.run.app.subscribers) {
       if (reaction.kind !== 'timer' || module.storedAs !== ref.module || reaction.of.storedAs !== ref.aggregate)
@@ -76,6 +78,7 @@ export class TimeReferee {
 
   /** A timer's command or fallback commits, or its handler begins. A handler may run after the timer has moved on. */
   fired({ name }: Subscriber, context: Received, mayBeLate: boolean): void {
+    if (this.run.previous) return;
     const now = this.run.scheduler.now();
     const { id } = context.meta;
     const key = `${name} of ${idIn(context)}`;
@@ -104,7 +107,7 @@ export class TimeReferee {
   private started({ name, rateLimit }: Subscriber, context: Received): void {
     if (!rateLimit) return;
     const now = this.run.scheduler.now();
-    const key = `${name} ${rateLimit.key?.(context)}`;
+    const key = `${name} ${rateLimit.count}/${rateLimit.perMs} ${rateLimit.key?.(context)}`;
     const recent = [...(this.starts.get(key) ?? []), now].filter((time) => time > now - rateLimit.perMs);
     this.starts.set(key, recent);
     if (recent.length <= rateLimit.count) return;

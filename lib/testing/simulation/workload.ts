@@ -55,7 +55,8 @@ interface Caller {
   accept(): void;
 }
 
-export function clientOf(run: Run): WorkloadContext {
+/** @param deployed resolves once the app under test has replaced the previous one */
+export function clientOf(run: Run, deployed?: Promise<void>): WorkloadContext {
   const { scheduler, chance } = run;
   let calls = 0;
   /** When a call with each key last committed. */
@@ -98,6 +99,14 @@ export function clientOf(run: Run): WorkloadContext {
     };
   }
 
+  /** Gives the name of its module. A call to something that only the new code has waits for the deploy. */
+  async function whenDeclared(declared: Operation | Query): Promise<string> {
+    const { name } = moduleOf(run.app, declared);
+    const { commands = [], useCases = [], queries = [] } = run.code.modules.find((one) => one.name === name) ?? {};
+    if (![...commands, ...useCases, ...queries].some((one) => one.name === declared.name)) await deployed;
+    return name;
+  }
+
   return {
     random: chance.random,
     pick: chance.pick,
@@ -105,7 +114,7 @@ export function clientOf(run: Run): WorkloadContext {
 
     async dispatch(operation, input, options) {
       const idempotencyKey = options?.idempotencyKey ?? `call-${++calls}`;
-      const { name: module } = moduleOf(run.app, operation);
+      const module = run.previous ? await whenDeclared(operation) : moduleOf(run.app, operation).name;
       const key = JSON.stringify([module, operation.name, identityOf(options?.caller ?? TEST_CALLER), idempotencyKey]);
       const { send, refuse, accept } = caller(operation.name, key, DAY - MINUTE);
       for (;;) {
@@ -125,7 +134,7 @@ export function clientOf(run: Run): WorkloadContext {
     },
 
     async query(query, input, options = {}) {
-      const { name: module } = moduleOf(run.app, query);
+      const module = run.previous ? await whenDeclared(query) : moduleOf(run.app, query).name;
       const { send } = caller(query.name, `query-${++calls}`, 0);
       for (;;) {
         const ending = await send((runtime) => callQuery(runtime, asDeployed(runtime, module, query), input, options));
@@ -136,6 +145,8 @@ export function clientOf(run: Run): WorkloadContext {
     },
 
     async postWebhook(name, body, options) {
+      if (run.previous && !run.code.modules.some(({ webhooks }) => webhooks.some((one) => one.name === name)))
+        await deployed;
       const id = options?.id ?? `webhook-${++calls}`;
       const { send, accept } = caller(`The webhook ${name}`, JSON.stringify([name, id]), 30 * DAY);
       for (let tries = 0; ; tries++) {
