@@ -1,6 +1,7 @@
 // Clears up after terminated runs. Their own task does that too, but it knows nothing of the deliveries that format 1
 // left or of the dead-letter queue, and it does not run while the workflow is paused or removed.
 import { expireDispatches } from '../runtime/delivery/handler/dispatch-expiry.js';
+import { TERMINATED } from '../runtime/delivery/lease.js';
 import { tryReadEnvelope } from '../runtime/events/envelope.js';
 import { dispatchRefOf, type RunTask } from '../runtime/events/tasks.js';
 import { type Journal, journalIn, journalWrite, runRef } from '../runtime/state/journal.js';
@@ -8,7 +9,6 @@ import { chunked } from '../runtime/support/batching.js';
 import { inParallel } from '../runtime/support/concurrency.js';
 import { finishedTimes, type PagesRef, type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
 import { Refusal } from '../runtime/support/refusal.js';
-import { TERMINATED } from '../runtime/workflows/rows.js';
 import { PAGES_OUTLIVE_MS } from '../runtime/workflows/storing.js';
 import { removeDeadLetters } from './dead-letter-cleanup.js';
 import type { RunningApp } from './ports.js';
