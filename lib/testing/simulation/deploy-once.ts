@@ -18,6 +18,14 @@ export async function deployOnce(run: Run, pollers: Pollers): Promise<void> {
   }
 }
 
+/** An ordered subscription asks again and again until a sweep has made its cursors, so the sweeps must go on until then. */
+export async function awaitCursors({ world, scheduler }: Run): Promise<void> {
+  for (const { ref, events } of world.deployed.filter(({ ordered }) => ordered)) {
+    for (const type of events)
+      while ((await world.store.getLatePosition(ref, type)) === undefined) await scheduler.sleep(MINUTE);
+  }
+}
+
 /** Once all is quiet. @param first the subscriptions of the previous app, whose workflows may be gone */
 export async function expectRunsToFit(run: Run, first: readonly Deployed[]): Promise<void> {
   if (run.violation) return;

@@ -7,7 +7,7 @@ import { secretsFrom } from '../calls.js';
 import { describeRuns, type Inspector, inspectorOf } from '../inspector.js';
 import { servicesFrom } from '../services.js';
 import type { TestAppOptions } from '../test-app.js';
-import { deployOnce, expectRunsToFit } from './deploy-once.js';
+import { awaitCursors, deployOnce, expectRunsToFit } from './deploy-once.js';
 import { deployTwice } from './deploys.js';
 import { FaultPhase } from './fault-phase.js';
 import { IndexReferee } from './index-referee.js';
@@ -79,7 +79,7 @@ export async function simulateOn<Result>(
     const deployed = previous && deployOnce(run, faultPhase.pollers);
     [result] = await Promise.all([
       workload(clientOf(run, deployed)),
-      deployed,
+      deployed?.then(() => awaitCursors(run)),
       harness.before && deployTwice(run, harness.before),
     ]);
   })().catch((error: unknown) => run.violate('workload', `The workload threw: ${messageOf(error)}`));

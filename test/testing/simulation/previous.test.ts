@@ -61,7 +61,7 @@ function desk(age: 'old' | 'new', nap = 'nap') {
 test('runs that began on the previous code end on the new, as subscriptions, indexes and schedules change', async () => {
   const { app, Open, Reopen, Handle } = desk('new');
   const results = new Set();
-  for (let seed = 1; seed <= Number(process.env.SEEDS ?? 6); seed++) {
+  for (let seed = 1; seed <= 7; seed++) {
     await simulate(app, {
       seed,
       previous: desk('old').app,
