@@ -28,3 +28,13 @@ test('a stuck run sets off an alarm that says how to find it', () => {
   const descriptions = all('CloudWatch::Alarm').map(({ AlarmDescription }) => JSON.stringify(AlarmDescription));
   expect(descriptions).toContainEqual(expect.stringContaining('runs list Checkout --stuck'));
 });
+
+test("its role may read and write its own pages and no others, and its route's role may only read them", () => {
+  const pages = (label, action) => keysFor(label, action).filter((key) => key.startsWith('J#'));
+  expect([pages('Checkout', 'Query'), pages('Checkout', 'PutItem')]).toEqual([
+    ['J#box#Checkout#*'],
+    ['J#box#Checkout#*'],
+  ]);
+  expect(pages('box api', 'Query').toSorted()).toEqual(['J#box#Checkout#*', 'J#box#RefundShow#*']);
+  expect([pages('box api', 'PutItem'), pages('members api', 'Query')]).toEqual([[], []]);
+});
