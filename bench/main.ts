@@ -11,6 +11,7 @@ import { cost } from './cost.js';
 import { cpu } from './cpu.js';
 import { dev } from './dev.js';
 import { withoutLogs } from './handlers.js';
+import { longRunCosts } from './long-runs.js';
 import { hotCallers, order } from './order.js';
 import { indexing, lists } from './reading.js';
 import { type Row, type Section, STATED } from './rows.js';
@@ -38,6 +39,7 @@ const SECTIONS = {
   lists,
   indexing,
   workflows,
+  'long-runs': longRunCosts,
   group: hotDeliveries,
   order,
   callers: hotCallers,

@@ -8,6 +8,7 @@ import { floorApi, floorSubscriber } from '../bench/contenders/floor.js';
 import { countCommands, countEvents, countIdleMonth, countRelay, countSweep, healthyBacklog } from '../bench/counts.js';
 import { apiOf, subscriberOf, warm, withoutLogs } from '../bench/handlers.js';
 import { eventOf, newOrder, post, queueBatch } from '../bench/inputs.js';
+import { countLongRun } from '../bench/long-runs.js';
 import { countOrder } from '../bench/order.js';
 import { createTable } from '../bench/tables.js';
 import { countTimer } from '../bench/time-counts.js';
@@ -72,6 +73,21 @@ test.each([
 ])('five %s in a workflow take %i commits, and a million runs at most $%i', async (id, commits, mostDollars) => {
   const cost = await countRun(wire, id);
   expect([cost.commits, cost.dollars * 1e6 <= mostDollars]).toEqual([commits, true]);
+});
+
+test.each(['calls in a row', 'calls side by side', 'signals', 'signals that wait'] as const)(
+  'ten times the %s cost at most 12 times the units',
+  async (shape) => {
+    const [few, many] = [await countLongRun({ shape, count: 50 }), await countLongRun({ shape, count: 500 })];
+    expect(many.writeUnits / few.writeUnits).toBeLessThanOrEqual(12);
+    expect(many.readUnits / few.readUnits).toBeLessThanOrEqual(12);
+  },
+);
+
+test('an each with a rate limit reads at most three times what one without does', async () => {
+  const unlimited = await countLongRun({ shape: 'each', count: 300 });
+  const limited = await countLongRun({ shape: 'each', count: 300, rateLimit: { count: 1, per: '1m' } });
+  expect(limited.readUnits / unlimited.readUnits).toBeLessThanOrEqual(3);
 });
 
 test('the relay sends 1,000 small records in 100 calls, eight at a time', async () => {
