@@ -93,7 +93,7 @@ export async function countRun(wire: Wire, id: 'steps' | 'calls'): Promise<RunCo
   // A change of the run's status moves its index entry, which is a delete as well as a write.
   const indexUnits = Math.max(0, 2 * indexWrites - 1);
   return {
-    commits: usage.filter((one) => one.writeUnits > 0).length,
+    commits: usage.filter(({ action }) => action === 'TransactWriteItems').length,
     writeUnits,
     indexWrites,
     readUnits,

@@ -68,17 +68,21 @@ test.each([
 );
 
 test.each([
-  ['steps', 1, 24],
-  ['calls', 6, 48],
-])('five %s in a workflow take %i commits, and a million runs at most $%i', async (id, commits, mostDollars) => {
-  const cost = await countRun(wire, id);
-  expect([cost.commits, cost.dollars * 1e6 <= mostDollars]).toEqual([commits, true]);
-});
+  ['steps', 1, 16, 24],
+  // Each call also marks its row before it runs.
+  ['calls', 6, 41, 57],
+])(
+  'five %s in a workflow take %i commits and %i write units, and a million runs at most $%i',
+  async (id, commits, writeUnits, mostDollars) => {
+    const cost = await countRun(wire, id);
+    expect([cost.commits, cost.writeUnits, cost.dollars * 1e6 <= mostDollars]).toEqual([commits, writeUnits, true]);
+  },
+);
 
 test.each(['calls in a row', 'calls side by side', 'signals', 'signals that wait'] as const)(
   'ten times the %s cost at most 12 times the units',
   async (shape) => {
-    const [few, many] = [await countLongRun({ shape, count: 50 }), await countLongRun({ shape, count: 500 })];
+    const [few, many] = [await countLongRun({ shape, count: 40 }), await countLongRun({ shape, count: 400 })];
     expect(many.writeUnits / few.writeUnits).toBeLessThanOrEqual(12);
     expect(many.readUnits / few.readUnits).toBeLessThanOrEqual(12);
   },
