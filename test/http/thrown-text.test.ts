@@ -109,6 +109,7 @@ describe("a run's route", () => {
       status: ending(message).status,
       start: { meta: { type: Started.name, time: '2030-01-01T00:00:00.000Z' }, data: {} },
       tools: [{ name: 'charge', kind: 'call', order: 1, refusal: { code: 'call_failed', message } }],
+      mailbox: [],
       ending: ending(message),
     };
     app.faults.getAggregate = () => ({ version: 1, state: JSON.stringify(journal) });
