@@ -27,7 +27,7 @@ export interface Work<Result> {
   readonly deadline: number;
   /** Stages changes. It runs again after each conflict. */
   readonly decide: (unit: UnitOfWork) => Promise<Result>;
-  readonly claim?: ((result: Result, events: readonly EventRef[], now: number) => Claim) | undefined;
+  readonly claim?: ((result: Result, events: readonly EventRef[], now: number) => Claim | undefined) | undefined;
   /** Like the claim, it ends the work as a duplicate if its condition fails. */
   readonly condition?: Write | undefined;
   /** Added to the transaction if there is room, since the user's own items may fill it. A request among them is a claim. */

@@ -6,15 +6,17 @@ import { withinLimit } from '../support/concurrency.js';
 import { subjectOf } from '../support/records.js';
 import { commitGroup, type GroupResult, groupAtHead } from './command/group-commit.js';
 import { deliverOne } from './deliver-one.js';
-import { type Consumer, type Delivery, type Job, subscriptionRef } from './delivery.js';
+import type { Budget } from './delivery.js';
+import { type Carriage, type Consumer, type Delivery, type Job, subscriptionRef } from './delivery.js';
 import { isNext, type KnownRows } from './order/gate.js';
 import { forFollower, wakeSuccessors } from './order/wake.js';
 import { storageFailed } from './outcomes.js';
 import { lanesOf, planBatch } from './plan-batch.js';
 import { RateLimiter } from './rate-limit/rate-limiter.js';
 import { mayHaveCrashed } from './row-state.js';
-import { ACKNOWLEDGE, type Settlement, settle } from './settle.js';
-import { type Budget, budgetOf } from './time-limit.js';
+import { settle } from './settle.js';
+import { ACKNOWLEDGE, type Settlement } from './settlement.js';
+import { budgetOf } from './time-limit.js';
 
 /** Handles each message on its own, and returns the ids of those that must come again. */
 export function deliverBatch(consumer: Consumer, messages: readonly Message[], deadline: number): Promise<string[]> {
@@ -29,6 +31,9 @@ class Batch {
   private readonly acknowledged = new Set<Message>();
   /** In an ordered subscription, these are acknowledged only once their successors have been woken. */
   private readonly finished: Job[] = [];
+  /** The deliveries that are running calls, outside their lanes. */
+  private readonly carriers: Promise<void>[] = [];
+  private mayCarry = false;
 
   constructor(
     private readonly consumer: Consumer,
@@ -52,12 +57,15 @@ class Batch {
       return [];
     });
 
+    // A suspect runs alone, and may crash the process.
+    this.mayCarry = !jobs.some(({ suspect }) => suspect);
     await Promise.all(
       lanesOf(
         consumer,
         jobs.filter(({ suspect }) => !suspect),
       ).map((lane) => this.runLane(lane)),
     );
+    await Promise.all(this.carriers);
     // These run alone, so that a crash is charged to its cause. Those with the fewest attempts are the least suspect.
     const suspects = jobs.filter(({ suspect }) => suspect);
     for (const job of suspects.sort((a, b) => (a.row?.attempts ?? 0) - (b.row?.attempts ?? 0)))
@@ -99,6 +107,10 @@ class Batch {
     // It stays parked, and whoever finishes its predecessor wakes it.
     if (job.isFollower && !isNext(consumer.subscriber, delivery, known)) return;
     const isSecondCopy = this.begun.has(delivery.meta.id);
+    let carry: (() => Promise<Settlement>) | undefined;
+    const handOver: Carriage['handOver'] = (work) => {
+      carry = work;
+    };
     const settlement = await this.inTime(async () => {
       const row = isSecondCopy ? (await consumer.runtime.store.getDeliveries([delivery.ref])).rows[0] : job.row;
       const firstLoad = isFirstInLane ? job.firstLoad : undefined;
@@ -109,9 +121,12 @@ class Batch {
         firstLoad,
         known,
         isPaused: job.isPaused,
+        carriage: this.mayCarry ? { budget, handOver } : undefined,
       });
     }).catch((error: unknown) => storageFailed(consumer, delivery, error, job.suspect));
-    await this.conclude(job, settlement);
+    if (!carry) return this.conclude(job, settlement);
+    this.begun.add(delivery.meta.id);
+    this.carriers.push(carry().then((last) => this.conclude(job, last)));
   }
 
   private async conclude(job: Job, settlement: Settlement): Promise<void> {

@@ -2,7 +2,8 @@ import { SECOND } from '../../model/duration.js';
 import type { Loader } from '../state/unit-of-work.js';
 import { type DeliveryRow, isFinished, type UnfinishedRow } from '../support/records.js';
 import { decisionFor } from './decision.js';
-import { type Consumer, type Delivery, log } from './delivery.js';
+import type { Budget } from './delivery.js';
+import { type Carriage, type Consumer, type Delivery, log } from './delivery.js';
 import { NO_OUTCOME } from './next-row.js';
 import { awaitTurn, type KnownRows } from './order/gate.js';
 import { afterFinish, giveUp, replaceRow, wait } from './outcomes.js';
@@ -10,8 +11,7 @@ import { hold } from './pause.js';
 import type { RateLimiter } from './rate-limit/rate-limiter.js';
 import { mayHaveCrashed } from './row-state.js';
 import { runAttempt } from './run-attempt.js';
-import { ACKNOWLEDGE, type Settlement } from './settle.js';
-import type { Budget } from './time-limit.js';
+import { ACKNOWLEDGE, type Settlement } from './settlement.js';
 
 export interface DeliveryOptions {
   readonly row: DeliveryRow | undefined;
@@ -20,6 +20,7 @@ export interface DeliveryOptions {
   readonly firstLoad?: Loader | undefined;
   readonly known: KnownRows;
   readonly isPaused: boolean;
+  readonly carriage: Carriage | undefined;
 }
 
 /** Carries out what the protocol decides for one message. Throws if the store fails outside an attempt. */
@@ -28,7 +29,7 @@ export async function deliverOne(
   delivery: Delivery,
   options: DeliveryOptions,
 ): Promise<Settlement> {
-  const { known, isPaused, budget, limiter, firstLoad } = options;
+  const { known, isPaused, budget, limiter, firstLoad, carriage } = options;
   const decision = decisionFor(consumer, { delivery, row: options.row, isPaused }, known);
   const seen = options.row as UnfinishedRow | undefined;
   const suspect = mayHaveCrashed(seen, delivery.message);
@@ -77,5 +78,6 @@ export async function deliverOne(
     budget,
     limit,
     firstLoad,
+    carriage,
   });
 }

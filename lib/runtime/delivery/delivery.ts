@@ -22,6 +22,7 @@ import {
   type SubscriptionRef,
   type UnfinishedRow,
 } from '../support/records.js';
+import type { Settlement } from './settlement.js';
 
 export type DeliveryRuntime = Runtime<CommandStore & DeliveryStore & DispatchStore & OrderStore & RateStore>;
 
@@ -57,6 +58,24 @@ export interface Job {
   readonly isPaused: boolean;
 }
 
+/** How an invocation's time is shared. */
+export interface Budget {
+  /** What an attempt gets, unless its outside code has a timeout of its own. */
+  readonly limitMs: number;
+  /** No attempt begins after this time, and none goes on after the next. */
+  readonly startBy: number;
+  readonly finishBy: number;
+  /** After this, only the queue is told. */
+  readonly endBy: number;
+}
+
+/** Lets a workflow's delivery go on after its attempt, outside its lane, to run the calls that its turn has begun. */
+export interface Carriage {
+  readonly budget: Budget;
+  /** The work says what becomes of the message. */
+  handOver(work: () => Promise<Settlement>): void;
+}
+
 export interface Attempt {
   readonly number: number;
   /** Whether an earlier receive of its message recorded no outcome, as after a crash. */
@@ -74,6 +93,10 @@ export interface Attempt {
    * @param timeoutMs that of a call, in place of its workflow's
    */
   readonly takeLease: (timeoutMs?: number) => Promise<void>;
+  /** Gives the row as it now is, for a commit that requires its revision. A lease then lasts longer than any commit. */
+  readonly stopRenewing: () => Promise<UnfinishedRow | undefined>;
+  /** Undefined if it may carry nothing. */
+  readonly carriage: Carriage | undefined;
   /** Gives what the outside code has returned, as JSON. If the attempt then fails, the row keeps it for the next. */
   readonly keepAnswer: (answer: string | undefined) => void;
 }

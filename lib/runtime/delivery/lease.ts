@@ -55,6 +55,12 @@ export class Lease {
     this.renewLater();
   }
 
+  /** Goes on with a lease that a commit has written into the row. */
+  resume(): void {
+    [this.state, this.token] = ['held', this.row?.lease];
+    this.renewLater();
+  }
+
   /** Stops renewing, and says whether the row still has this lease. It never throws. */
   async end(): Promise<'not taken' | 'held' | 'lost'> {
     this.isEnded = true;

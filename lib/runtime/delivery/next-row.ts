@@ -82,8 +82,28 @@ export function leasedRow(
   isMarked: boolean,
 ): UnfinishedRow {
   const row = nextRow(seen, input, 'retrying', attempt, input.now + LEASE_MS, seen?.error);
-  const envelope = isMarked && !row.envelope.startsWith(BEGUN) ? row.envelope.replace('{', BEGUN) : row.envelope;
-  return { ...row, envelope, lease };
+  return { ...row, envelope: isMarked ? withBegunMark(row.envelope) : row.envelope, lease };
+}
+
+export function withBegunMark(envelope: string): string {
+  return envelope.startsWith(BEGUN) ? envelope : envelope.replace('{', BEGUN);
+}
+
+const CARRIER = '{"carrier":true,';
+
+/** The row of a delivery that has committed what it brought, and runs its turn's calls. The attempts are theirs. */
+export function carrierRow(
+  seen: UnfinishedRow | undefined,
+  input: ProtocolInput,
+  envelope: string,
+  lease: string,
+): UnfinishedRow {
+  const row = nextRow(seen, input, 'retrying', 0, input.now + LEASE_MS, undefined);
+  return { ...row, envelope: envelope.replace('{', CARRIER), answer: undefined, lease };
+}
+
+export function isCarrier(row: UnfinishedRow | undefined): row is UnfinishedRow & { readonly envelope: `{${string}` } {
+  return row?.envelope.startsWith(CARRIER) ?? false;
 }
 
 /** Ends a lease whose attempt failed through no fault of its own, and gives that attempt back. */
@@ -109,7 +129,7 @@ export function lastRow(
 ): DeliveryRow {
   const { policy, now, retentionMs, expiresAt } = input;
   // A call that has answered has not failed, so nothing may take its place.
-  if (policy.onFailure === 'dead_letter' || seen?.answer !== undefined)
+  if (policy.onFailure === 'dead_letter' || seen?.answer !== undefined || isCarrier(seen))
     return nextRow(seen, input, 'dead', attempts, now, error);
   return { status: 'discarded', attempts, reason: error, caused: [], ...finishedTimes(now, retentionMs, expiresAt) };
 }

@@ -12,7 +12,7 @@ import { leaveFallback, policyOf } from './fallback/leave-fallback.js';
 import { expireDispatches } from './handler/dispatch-expiry.js';
 import { type ProtocolInput, waitingRow } from './next-row.js';
 import { rowAfterFailure, shortened } from './protocol.js';
-import { ACKNOWLEDGE, type Settlement } from './settle.js';
+import { ACKNOWLEDGE, type Settlement } from './settlement.js';
 
 export function protocolInputOf({ runtime, subscriber, inbox }: Consumer, delivery: Delivery): ProtocolInput {
   return {
@@ -115,7 +115,7 @@ export async function giveUp(
 ): Promise<Settlement> {
   const fallsBack = isFinished(row) && policyOf(consumer.subscriber, delivery).onFailure === 'fallback';
   const isWritten = await (fallsBack
-    ? leaveFallback(consumer, delivery, row, error)
+    ? leaveFallback(consumer, delivery, row, error, seen)
     : replaceRow(consumer, delivery, seen, row));
   // Someone else has written the row, or the reply was lost. The message comes again and finds out which.
   if (!isWritten) return { kind: 'retry', seconds: 1 };

@@ -5,7 +5,7 @@ import type { AggregateRef, DeliveryRef, UnfinishedRow } from '../support/record
 import { type Consumer, type Delivery, type DeliveryRuntime, log, subscriptionRef } from './delivery.js';
 import { heldRow } from './next-row.js';
 import { protocolInputOf, replaceRow } from './outcomes.js';
-import { ACKNOWLEDGE, type Settlement } from './settle.js';
+import { ACKNOWLEDGE, type Settlement } from './settlement.js';
 
 /** A process that has found no pause trusts that for this long, so that a busy one pays next to nothing for the check. */
 export const PAUSE_CHECK_MS: number = 5 * SECOND;
@@ -19,10 +19,19 @@ export async function readWithPause(
   aggregates: readonly AggregateRef[],
 ): ReturnType<DeliveryRuntime['store']['getDeliveries']> {
   const now = clock.now();
-  const isTrusted = Math.abs(now - (foundRunningAt.get(subscriber) ?? -Infinity)) < PAUSE_CHECK_MS;
+  const isTrusted = isKnownToRun(subscriber, now);
   const read = await store.getDeliveries(refs, aggregates, isTrusted ? undefined : subscriptionRef(subscriber));
   if (!isTrusted && read.pausedAt === undefined) foundRunningAt.set(subscriber, now);
   return read;
+}
+
+export async function isPausedNow(consumer: Consumer): Promise<boolean> {
+  if (isKnownToRun(consumer.subscriber, consumer.runtime.clock.now())) return false;
+  return (await readWithPause(consumer, [], [])).pausedAt !== undefined;
+}
+
+function isKnownToRun(subscriber: Subscriber, now: number): boolean {
+  return Math.abs(now - (foundRunningAt.get(subscriber) ?? -Infinity)) < PAUSE_CHECK_MS;
 }
 
 export async function hold(

@@ -9,16 +9,17 @@ import type { Loader } from '../state/unit-of-work.js';
 import { subjectOf, type UnfinishedRow } from '../support/records.js';
 import { Halt } from '../support/refusal.js';
 import { traced } from '../support/spans.js';
-import { type Attempt, type Consumer, type Delivery, log } from './delivery.js';
+import type { Budget } from './delivery.js';
+import { type Attempt, type Carriage, type Consumer, type Delivery, log } from './delivery.js';
 import { deliverySpan } from './delivery-span.js';
 import { Lease, LeaseRefused } from './lease.js';
 import { releasedRow, waitingRow } from './next-row.js';
 import { afterFailure, afterFinish, protocolInputOf, replaceRow, storageFailed, wait } from './outcomes.js';
 import type { RateLimiter } from './rate-limit/rate-limiter.js';
 import { react } from './reactions.js';
-import type { Settlement } from './settle.js';
+import type { Settlement } from './settlement.js';
 import { StorageWatch } from './storage-watch.js';
-import { type Budget, TimeLimit } from './time-limit.js';
+import { TimeLimit } from './time-limit.js';
 
 const RELEASE_TRIES = 3;
 
@@ -31,10 +32,11 @@ export interface AttemptOptions {
   /** Given if a rate limit must admit it first. */
   readonly limit: { readonly limiter: RateLimiter; readonly hasSlot: boolean } | undefined;
   readonly firstLoad: Loader | undefined;
+  readonly carriage: Carriage | undefined;
 }
 
 export async function runAttempt(consumer: Consumer, delivery: Delivery, options: AttemptOptions): Promise<Settlement> {
-  const { number, row, suspect, budget, limit, firstLoad } = options;
+  const { number, row, suspect, budget, limit, firstLoad, carriage } = options;
   const { runtime, subscriber } = consumer;
   const { clock } = runtime;
   const watch = new StorageWatch(clock);
@@ -47,6 +49,8 @@ export async function runAttempt(consumer: Consumer, delivery: Delivery, options
     suspect,
     row,
     firstLoad,
+    carriage,
+    stopRenewing: () => lease.end().then(() => lease.row),
     signal: timer.controller.signal,
     get deadline() {
       return timer.deadline;

@@ -1,29 +1,14 @@
-// What becomes of a queue message once its delivery has been looked at.
+// Tells the queue what becomes of a message.
 import { SECOND } from '../../model/duration.js';
 import { backoffSeconds, type RetryPolicy } from '../../model/retry.js';
 import type { Message } from '../ports.js';
 import type { Consumer } from './delivery.js';
 import { originOf, requeuedOf } from './row-state.js';
+import type { Settlement } from './settlement.js';
 
 const FIRST_STORAGE_WAIT_MS = 5 * SECOND;
 const FORWARD_AGAIN_SECONDS = 30;
 const LONGEST_STORAGE_WAIT_SECONDS = 120;
-
-export type Settlement =
-  | { readonly kind: 'acknowledge' }
-  /** Acknowledge it too. Its row is finished, so an event that is parked behind it must first be woken. */
-  | { readonly kind: 'finished' }
-  /** It is for the queue of the workflow's calls. */
-  | { readonly kind: 'forward' }
-  /** Report the message as failed, and have it back after that long. This uses one of its receives. */
-  | { readonly kind: 'retry'; readonly seconds: number }
-  /**
-   * No attempt was spent, so a new message takes its place after that many seconds. If this one came back, SQS would in
-   * the end dead-letter a healthy event.
-   */
-  | { readonly kind: 'requeue'; readonly suspect: boolean; readonly after: number | 'storage failure' };
-
-export const ACKNOWLEDGE: Settlement = { kind: 'acknowledge' };
 
 /** Returns whether Lambda may delete the message. It never throws. */
 export async function settle(consumer: Consumer, message: Message, settlement: Settlement): Promise<boolean> {

@@ -3,7 +3,7 @@ import { SECOND } from '../../model/duration.js';
 import { EventspineError } from '../../model/errors.js';
 import { isLong } from '../../model/timeouts.js';
 import type { Clock } from '../ports.js';
-import type { Consumer } from './delivery.js';
+import type { Budget, Consumer } from './delivery.js';
 
 /** The share of an invocation that one record may take. Two that hang still leave time to record both. */
 const RECORD_SHARE = 0.4;
@@ -11,16 +11,6 @@ const RECORD_SHARE = 0.4;
 const SETTLING_SHARE = 0.1;
 /** In a long function, for the work before the user's code, for that after it, and again for settling. */
 const AROUND_LONG_MS = 11 * SECOND;
-
-export interface Budget {
-  /** What an attempt gets, unless its outside code has a timeout of its own. */
-  readonly limitMs: number;
-  /** No attempt begins after this time, and none goes on after the next. */
-  readonly startBy: number;
-  readonly finishBy: number;
-  /** After this, only the queue is told. */
-  readonly endBy: number;
-}
 
 export function budgetOf({ runtime, subscriber, takes }: Consumer, deadline: number): Budget {
   const available = deadline - runtime.clock.now();

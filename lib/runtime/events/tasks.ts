@@ -37,6 +37,8 @@ export type RunWork =
       /** Whether it is discarded if it fails for good. */
       readonly continues?: true | undefined;
     }
+  /** Only in the row of a delivery that has committed what it brought, and is running the calls of that turn. */
+  | { readonly kind: 'carrier' }
   /** An operator has discarded the dead call of that name. */
   | { readonly kind: 'discarded'; readonly name: string }
   /** It dies, to name what the code wanted after its function had returned. */

@@ -3,7 +3,7 @@
 
 import { LIMITS } from '../../model/limits.js';
 import type { ListQuery } from '../../model/reading.js';
-import type { DeliveryError } from '../../model/retry.js';
+import type { DeliveryError, RetryPolicy } from '../../model/retry.js';
 import type { Run } from '../../model/workflow.js';
 import type { Envelope } from '../events/envelope.js';
 import type { CommandStore } from '../ports.js';
@@ -45,6 +45,10 @@ export interface ToolEntry {
   events?: readonly string[];
   /** The id of the task that was left for it, while that may be unfinished. Format 1 did not store it. */
   task?: string | undefined;
+  /** For a call that has no task: the delivery that carries it, and what its task would say. `task` is its row's id. */
+  carrier?:
+    | { readonly id: string; readonly throws?: true | undefined; readonly retry?: Partial<RetryPolicy> | undefined }
+    | undefined;
   paging?: Paging | undefined;
   /** Its place among the finished tools, from 1. It has none while it is open. */
   order?: number;

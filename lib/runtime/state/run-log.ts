@@ -132,7 +132,7 @@ export class RunLog {
 
   finish(entry: ToolEntry, outcome: ToolOutcome & Pick<ToolEntry, 'took' | 'task'>, now: number): void {
     const order = (this.finished.at(-1)?.order ?? 0) + 1;
-    this.record({ ...entry, task: undefined, ...outcome, order, ended: now, paging: undefined });
+    this.record({ ...entry, task: undefined, carrier: undefined, ...outcome, order, ended: now, paging: undefined });
     if (outcome.holes) this.journal.format = 2;
     if (['sleep', 'waitFor'].includes(entry.kind) && resetsHops(now - entry.began)) this.journal.hops = 0;
   }
@@ -145,7 +145,7 @@ export class RunLog {
   }
 
   drop(entry: ToolEntry): void {
-    this.record({ ...entry, task: undefined, dropped: true });
+    this.record({ ...entry, task: undefined, carrier: undefined, dropped: true });
     this.journal.format = 2;
   }
 
@@ -234,7 +234,9 @@ export class RunLog {
   private upsert(record: ToolEntry): ToolEntry {
     const known = this.byName.get(record.name);
     if (known?.order !== undefined) return known;
-    const entry = known ? Object.assign(known, { task: undefined, paging: undefined }, record) : { ...record };
+    const entry = known
+      ? Object.assign(known, { task: undefined, carrier: undefined, paging: undefined }, record)
+      : { ...record };
     if (!known) this.tools.push(entry);
     this.byName.set(entry.name, entry);
     const letter = entry.took && (this.letters[this.placeOfLetter.get(entry.took) ?? -1] as KeptEvent | undefined);

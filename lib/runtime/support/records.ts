@@ -295,7 +295,7 @@ export type Write =
   | {
       readonly kind: 'delivery';
       readonly ref: DeliveryRef;
-      readonly row: FinishedRow;
+      readonly row: DeliveryRow;
       readonly seen?: { readonly rev: number | undefined } | undefined;
     }
   /** The row must be unfinished, and nothing is written. */

@@ -62,13 +62,7 @@ async function stageTool(stage: CommitStage, request: Request, record: ToolEntry
       unit.events.push(...(await eventsOf(stage, request)));
       return {};
     case 'call':
-      record.task = stage.leave({
-        kind: 'call',
-        name,
-        throws: (request.throws && !isUndo) || undefined,
-        limit: request.limit,
-        retry: request.retry,
-      });
+      Object.assign(record, stage.beginCall(request, isUndo));
       return undefined;
     case 'sleep':
       wakeAfter(request.wait);

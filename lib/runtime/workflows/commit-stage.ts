@@ -4,19 +4,35 @@ import type { WorkflowReaction } from '../../model/reaction.js';
 import { taskTypeOf } from '../../model/source.js';
 import { Chain } from '../commit/chain.js';
 import { countBytes } from '../commit/limits.js';
+import type { Budget } from '../delivery/delivery.js';
 import { type Consumer, subscriptionRef } from '../delivery/delivery.js';
-import type { RunWork } from '../events/tasks.js';
-import type { Journal } from '../state/journal.js';
+import type { RunWork, StagedTask } from '../events/tasks.js';
+import type { Journal, ToolEntry } from '../state/journal.js';
 import { bytesOf, type RunLog, TAIL_BYTES } from '../state/run-log.js';
 import { PAGE_CHARACTERS } from '../state/run-pages.js';
 import type { UnitOfWork } from '../state/unit-of-work.js';
 import { finishedTimes, type PagesRef, type UnfinishedRow } from '../support/records.js';
 import { Refusal } from '../support/refusal.js';
+import type { RequestOf } from './requests.js';
 
 /** The delivery's row, the run's item, and a task to go on. */
 const RESERVED_ITEMS = 3;
 /** An outbox item's keys and envelope, as the commit counts them. */
 const BYTES_PER_EVENT = 4096;
+
+/** What the delivery can carry. */
+export interface Carrying {
+  readonly budget: Budget;
+  /** How many more calls. */
+  readonly room: number;
+}
+
+/** A call that runs in this invocation once the commit has landed. Its task goes into no outbox. */
+export interface CarriedTask {
+  readonly request: RequestOf<'call'>;
+  readonly isUndo: boolean;
+  readonly task: StagedTask;
+}
 
 export class CommitStage {
   readonly now: number;
@@ -24,6 +40,7 @@ export class CommitStage {
   readonly chain = new Chain();
   /** The name of a sleep or a wait that the code still awaited when its run completed. */
   leftBehind: string | undefined;
+  readonly carried: CarriedTask[] = [];
   private hasWork = false;
 
   /** @param stopAt no work begins after this time, unless it is the first */
@@ -34,6 +51,7 @@ export class CommitStage {
     readonly id: string,
     readonly log: RunLog,
     private readonly stopAt: number,
+    private readonly carrying?: Carrying & { readonly by: string },
   ) {
     this.now = consumer.runtime.clock.now();
   }
@@ -71,7 +89,7 @@ export class CommitStage {
     const { unit, chain } = this;
     const isFirst = !this.hasWork && unit.tasks.length === 0;
     if (!isFirst && this.isTimeUp) return false;
-    const lengths = [unit.events.length, unit.tasks.length, unit.writes.length] as const;
+    const lengths = [unit.events.length, unit.tasks.length, unit.writes.length, this.carried.length] as const;
     const [restoreChain, { listsRefused }] = [chain.savepoint(), chain];
     let isKept = false;
     try {
@@ -83,7 +101,7 @@ export class CommitStage {
       if (chain.listsRefused === listsRefused) throw error;
     } finally {
       if (!isKept) {
-        [unit.events.length, unit.tasks.length, unit.writes.length] = lengths;
+        [unit.events.length, unit.tasks.length, unit.writes.length, this.carried.length] = lengths;
         restoreChain();
       }
     }
@@ -93,19 +111,39 @@ export class CommitStage {
 
   /** Returns the task's id. */
   leave(work: RunWork, notBefore?: number): string {
-    const { runtime, subscriber } = this.consumer;
-    const id = runtime.clock.newId(runtime.clock.now());
-    const task = { ...work, run: this.id, start: this.journal.start?.meta.id };
-    const type = taskTypeOf(subscriber.module, subscriber);
-    this.unit.tasks.push({ type, id, task, subject: this.subject, notBefore });
-    return id;
+    const task = { ...this.taskOf(work), notBefore };
+    this.unit.tasks.push(task);
+    return task.id;
   }
 
-  /** Takes back a task that this same commit was to leave. False if there is none. */
+  taskOf(
+    work: RunWork,
+    id: string = this.consumer.runtime.clock.newId(this.consumer.runtime.clock.now()),
+  ): StagedTask & { id: string } {
+    const { subscriber } = this.consumer;
+    const task = { ...work, run: this.id, start: this.journal.start?.meta.id };
+    return { type: taskTypeOf(subscriber.module, subscriber), id, task, subject: this.subject };
+  }
+
+  /** Has the delivery carry the call if it can, and otherwise leaves its task. */
+  beginCall(request: RequestOf<'call'>, isUndo: boolean): Pick<ToolEntry, 'task' | 'carrier'> {
+    const { name, limit, retry } = request;
+    const throws = (request.throws && !isUndo) || undefined;
+    const work = { kind: 'call', name, throws, limit, retry } as const;
+    if (!this.carrying || !this.mayCarry(request, this.carrying)) return { task: this.leave(work) };
+    const task = this.taskOf(work);
+    this.carried.push({ request, isUndo, task });
+    this.journal.format = 2;
+    return { task: task.id, carrier: { id: this.carrying.by, throws, retry } };
+  }
+
+  /** Takes back a task that this same commit was to leave or to carry. False if there is none. */
   withdraw(id: string | undefined): boolean {
-    const at = id === undefined ? -1 : this.unit.tasks.findIndex((task) => task.id === id);
-    if (at >= 0) this.unit.tasks.splice(at, 1);
-    return at >= 0;
+    const left = id === undefined ? -1 : this.unit.tasks.findIndex((task) => task.id === id);
+    const carried = this.carried.findIndex(({ task }) => task.id === id);
+    if (left >= 0) this.unit.tasks.splice(left, 1);
+    if (carried >= 0) this.carried.splice(carried, 1);
+    return left >= 0 || carried >= 0;
   }
 
   /** Finishes the row of another delivery, on the condition that it is still as it was seen. */
@@ -131,6 +169,15 @@ export class CommitStage {
     const { chain, unit } = this;
     const items = chain.writes.length + unit.writes.length + unit.events.length + unit.tasks.length;
     return LIMITS.commitItems - RESERVED_ITEMS - items;
+  }
+
+  /** A call with a limit must wait its turn, and a whole attempt must still fit the invocation. */
+  private mayCarry({ limit, timeoutMs }: RequestOf<'call'>, { budget, room }: Carrying): boolean {
+    const { runtime, subscriber } = this.consumer;
+    const longestMs = subscriber.effects.timeoutMs ?? budget.limitMs;
+    const fits =
+      (timeoutMs ?? longestMs) <= Math.min(longestMs, budget.limitMs) && runtime.clock.now() <= budget.startBy;
+    return fits && limit === undefined && this.carried.length < room;
   }
 
   private fits(isFirst: boolean, addedBytes: number): boolean {

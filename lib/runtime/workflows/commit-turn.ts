@@ -1,155 +1,91 @@
-// The shell around a turn: it loads the run, adds what the delivery brought, takes the turn and commits once.
-import { messageOf } from '../../model/errors.js';
-import { commitWork } from '../commit/commit.js';
-import { ALREADY_FINISHED, log } from '../delivery/delivery.js';
-import { causeOf } from '../delivery/hops.js';
-import type { Cause } from '../events/envelope.js';
+// Commits what a delivery has brought to a run, together with the delivery's row. That row is finished, unless the turn has
+// begun calls for it to carry. Either write requires the revision that was read, or a second copy of a message could finish
+// a row that has become a carrier.
+import { taskTypeOf } from '../../model/source.js';
+import { ALREADY_FINISHED, type Delivery, finishedRow } from '../delivery/delivery.js';
+import { carrierRow, claimedRow, lapsedRow } from '../delivery/next-row.js';
+import { protocolInputOf } from '../delivery/outcomes.js';
+import { settle } from '../delivery/settle.js';
+import { writeEnvelope } from '../events/envelope.js';
 import { taskOf } from '../events/tasks.js';
-import type { Metric } from '../ports.js';
-import { hasEnded, type Journal, noteTurns } from '../state/journal.js';
-import type { UnitOfWork } from '../state/unit-of-work.js';
-import { finishedTimes, subjectOf, type WriteOf } from '../support/records.js';
-import { CommitStage } from './commit-stage.js';
-import { closeDeliveries } from './dropping.js';
-import { type LoadedRun, RunHold } from './kept-runs.js';
-import { giveUpEvents } from './mailbox.js';
-import { codeFor, labelOf, type RunDelivery } from './run-delivery.js';
-import { type Stored, storeRun } from './storing.js';
-import { activeStatus, takeTurn } from './turn.js';
+import type { UnfinishedRow } from '../support/records.js';
+import { directDelivery } from './carried-call.js';
+import { Carrier, MAX_CARRIED_AT_ONCE } from './carrier.js';
+import { type Bring, causeIn, commitRun } from './commit-run.js';
+import { readRows } from './rows.js';
+import type { RunDelivery } from './run-delivery.js';
 
-/** After this many conflicts, a delivery commits only what it brought, so that a busy aggregate cannot make it run again. */
-const MAX_TRIES_WITH_TURN = 4;
-
-/** What is to follow once the delivery has changed the run. */
-export type Brought =
-  | { readonly next: 'turn' | 'nothing' | 'give up events' }
-  /** With `seen`, the delivery drops its own tool, and its row must still be at that revision. */
-  | { readonly next: 'turn'; readonly reason: string; readonly seen: WriteOf<'delivery'>['seen'] }
-  | { readonly next: 'skip'; readonly reason: string; readonly metric?: Metric };
-
-type Bring = (stage: CommitStage, run: LoadedRun) => Promise<Brought> | Brought;
-
-interface Decided {
-  readonly run: LoadedRun;
-  readonly brought: Brought;
-  readonly stored?: Stored;
-  readonly leftBehind?: string | undefined;
-  readonly counts: Partial<Record<Metric, number>>;
-  /** The error that stopped the turn. The task that goes on will meet it again. */
-  readonly stop?: { readonly error: unknown } | undefined;
-}
-
-export function commitTurn(run: RunDelivery, bring: Bring): Promise<string> {
+export async function commitTurn(run: RunDelivery, bring: Bring): Promise<string> {
   const { consumer, delivery, attempt } = run;
-  const { runtime, subscriber } = consumer;
-  return RunHold.during(run, attempt.signal, async (hold) => {
-    let tries = 0;
-    let latest: Decided | undefined;
-    const outcome = await commitWork(runtime, {
-      name: subscriber.name,
-      // It is read after each decision, which may have started the run or a new count of hops.
-      get cause() {
-        return causeIn(run, latest?.run.log.journal);
-      },
-      deadline: attempt.deadline,
-      async decide(unit) {
-        const loaded = await hold.load(++tries === 1 ? attempt.firstLoad : undefined);
-        latest = await decide(run, loaded, unit, tries, bring);
-        return latest;
-      },
-      claim: ({ brought }, caused, now) => ({
-        kind: 'delivery',
-        ref: delivery.ref,
-        seen: 'seen' in brought ? brought.seen : undefined,
-        row: {
-          status: 'reason' in brought ? 'skipped' : 'done',
-          reason: 'reason' in brought ? brought.reason : undefined,
-          attempts: attempt.number,
-          caused,
-          ...finishedTimes(now, runtime.retentionMs, delivery.expiresAt),
-        },
-      }),
-    });
-    if (outcome.kind === 'duplicate') return ALREADY_FINISHED;
-    const { run: loaded, stored, stop } = outcome.result;
-    if (stored) loaded.stored = stored.item;
-    loaded.pages.push(...(stored?.sealed ?? []));
-    if (stop) loaded.forgetReplay();
-    hold.keep(loaded);
-    return report(run, outcome.result);
+  const { carriage, signal, deadline, firstLoad } = attempt;
+  const seen = await attempt.stopRenewing();
+  // An earlier attempt may have died in the code that follows, for which a good call or event must not be blamed.
+  const isFirstRun = attempt.number === 1 && !attempt.suspect;
+  let leased: UnfinishedRow | undefined;
+  const turn = await commitRun(run, bring, {
+    signal,
+    deadline,
+    firstLoad,
+    replays: taskOf(delivery)?.kind === 'turn' ? 'always' : isFirstRun ? 'unless contended' : 'never',
+    carrying: carriage && { budget: carriage.budget, room: MAX_CARRIED_AT_ONCE },
+    claim([call], caused, reason) {
+      leased = call && asCarrier(run, seen, Object(call.task.task).start);
+      const row =
+        leased ?? finishedRow(consumer, delivery, attempt, { status: reason ? 'skipped' : 'done', reason, caused });
+      return { kind: 'delivery', ref: delivery.ref, row, seen: { rev: seen?.rev } };
+    },
   });
+  if (!turn) return ALREADY_FINISHED;
+  if (leased && carriage) {
+    const carrier = new Carrier(run, carriage, leased);
+    carriage.handOver(() => carrier.carry(turn));
+  }
+  return turn.report;
 }
 
-function report(run: RunDelivery, { run: loaded, brought, counts, stop, leftBehind: left }: Decided): string {
+/** Its envelope becomes that of a task, so that what it brought is never brought again, not even after a rollback. */
+function asCarrier(
+  { consumer, delivery, id }: RunDelivery,
+  seen: UnfinishedRow | undefined,
+  start: string,
+): UnfinishedRow {
+  const { subscriber, runtime } = consumer;
+  const { meta, expiresAt } = delivery;
+  const own = { ...meta, type: taskTypeOf(subscriber.module, subscriber), subject: `${subscriber.name}/${id}` };
+  const envelope = writeEnvelope(own, JSON.stringify({ kind: 'carrier', run: id, start }), { expiresAt });
+  const token = runtime.clock.newId(runtime.clock.now());
+  return carrierRow(seen, protocolInputOf(consumer, delivery), envelope, token);
+}
+
+/** A carrier whose lease has expired runs no code. One commit finishes it, and gives each of its calls a row. */
+export async function endCarrier(run: RunDelivery): Promise<string> {
   const { consumer, delivery } = run;
-  const label = labelOf(run);
-  for (const [metric, count] of Object.entries(counts))
-    if (count) consumer.runtime.telemetry.metric(metric as Metric, subjectOf(delivery.ref), count);
-  if (stop)
-    log(consumer, delivery, 'warn', `${label} stopped, and a task will go on: ${messageOf(stop.error)}`, stop.error);
-  if (left !== undefined) {
-    const message = `${label} has completed, and the code that awaits "${left}" will never go on. Unless that lost a race, await it.`;
-    log(consumer, delivery, 'warn', message);
-  }
-  return 'reason' in brought ? `skipped: ${brought.reason}` : `done: ${label} is ${loaded.log.journal.status}`;
-}
-
-async function decide(
-  run: RunDelivery,
-  loaded: LoadedRun,
-  unit: UnitOfWork,
-  tries: number,
-  bring: Bring,
-): Promise<Decided> {
-  const { workflow, consumer, delivery, attempt, id } = run;
-  const stopAt = (consumer.runtime.clock.now() + attempt.deadline) / 2;
-  const stage = new CommitStage(workflow, consumer, unit, id, loaded.log, stopAt);
-  const { journal } = stage;
-  const hadEnded = hasEnded(journal);
-  const brought = await bring(stage, loaded);
-  // Each reason to skip holds for good once it does, so the run needs no check.
-  if (brought.next === 'skip') return { run: loaded, brought, counts: brought.metric ? { [brought.metric]: 1 } : {} };
-
-  let stop: Decided['stop'];
-  let goesOn = false;
-  if (brought.next === 'turn' && !hadEnded) {
-    journal.status = activeStatus(journal);
-    const isTurnTask = taskOf(delivery)?.kind === 'turn';
-    // An earlier attempt may have died in the code that follows, for which a good call or event must not be blamed.
-    const mayReplay = isTurnTask || (attempt.number === 1 && !attempt.suspect && tries <= MAX_TRIES_WITH_TURN);
-    try {
-      goesOn = !mayReplay || (await takeTurn(codeFor(run, journal), loaded, stage, isTurnTask)) === 'full';
-    } catch (error) {
-      journal.status = activeStatus(journal);
-      if (JSON.stringify(stage.log.toItem()) === loaded.stored?.state && unit.writes.length === 0) throw error;
-      [stop, goesOn] = [{ error }, true];
+  let calls: Delivery[] = [];
+  const report = await commitTurn(run, async (stage) => {
+    const { log, unit, journal } = stage;
+    const carried = [...log.open('work')].filter(({ carrier }) => carrier?.id === delivery.meta.id);
+    const rows = await readRows(
+      stage,
+      carried.map(({ task }) => task as string),
+    );
+    calls = [];
+    for (const [at, entry] of carried.entries()) {
+      const { name, task, carrier } = entry;
+      // A process that has only stalled finds from this that the call is no longer its own.
+      log.record({ ...entry, carrier: undefined });
+      if (rows[at]) continue;
+      const work = { kind: 'call', name, throws: carrier?.throws, retry: carrier?.retry } as const;
+      const call = directDelivery(run, stage.taskOf(work, task), causeIn(run, journal));
+      const row = lapsedRow({ ...claimedRow(undefined, protocolInputOf(consumer, call)), attempts: 1 });
+      unit.writes.push({ kind: 'delivery', ref: call.ref, row, seen: { rev: undefined } });
+      calls.push(call);
     }
-  }
-  const isClosing = hasEnded(journal) || brought.next === 'give up events';
-  if (journal.status === 'terminated' && loaded.stored?.expiresAt === undefined)
-    goesOn = !(await closeDeliveries(stage, delivery.meta.id));
-  const untaken = isClosing ? await giveUpEvents(stage) : 0;
-  goesOn ||= hasEnded(journal) && stage.log.letterCount > 0;
-  noteTurns(journal, delivery.meta.id, goesOn ? stage.leave({ kind: 'turn' }) : undefined);
-
-  const stored = storeRun(stage, loaded.stored, isClosing && !goesOn && stage.log.letterCount === 0);
-  unit.writes.push(...stage.chain.writes);
-  const counts = { UntakenEvents: untaken, FailedRuns: Number(!hadEnded && journal.status === 'failed') };
-  return { run: loaded, brought, stored, stop, leftBehind: stage.leftBehind, counts };
-}
-
-/** A run's own tasks do not count towards the hop limit, so a long run is no runaway loop. */
-function causeIn({ consumer, delivery }: RunDelivery, journal: Journal | undefined): Cause {
-  const own = causeOf(consumer.subscriber, delivery);
-  if (!journal?.start) return own;
-  const { id, correlationId, actor } = journal.start.meta;
-  const trail = id === delivery.meta.id ? own.trail : undefined;
-  return {
-    correlationId,
-    actor,
-    causationId: delivery.meta.id,
-    hops: journal.hops,
-    taskHops: Math.max(0, journal.hops - 1),
-    trail,
-  };
+    return carried.length > 0 ? { next: 'nothing' } : { next: 'skip', reason: undefined };
+  });
+  if (report === ALREADY_FINISHED) return report;
+  // If a message is lost, the sweep sends its row.
+  await Promise.all(
+    calls.map(({ message }) => settle(consumer, message, { kind: 'requeue', after: 0, suspect: true })),
+  );
+  return report;
 }

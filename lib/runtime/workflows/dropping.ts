@@ -27,7 +27,8 @@ export async function dropUnattempted(stage: CommitStage): Promise<boolean> {
     return false;
   });
   for (const calls of chunked(
-    sent.filter(({ kind }) => kind === 'call'),
+    // A call that is carried has begun its first attempt.
+    sent.filter(({ kind, carrier }) => kind === 'call' && !carrier),
     ROWS_AT_ONCE,
   )) {
     const rows = await readRows(

@@ -4,15 +4,18 @@ import type { WorkflowReaction } from '../../model/reaction.js';
 import type { Received } from '../../model/selector.js';
 import { runCommandReaction } from '../delivery/command/command-reaction.js';
 import { type Attempt, type Consumer, type Delivery, finishRow, subscriptionRef } from '../delivery/delivery.js';
+import { isCarrier } from '../delivery/next-row.js';
 import type { Engine } from '../delivery/reactions.js';
+import { readEnvelope } from '../events/envelope.js';
 import { receive } from '../events/receiving.js';
 import { type RunTask, runTaskOf, taskOf } from '../events/tasks.js';
 import { runRef, type ToolEntry } from '../state/journal.js';
 import { bytesOf } from '../state/run-log.js';
 import { Halt } from '../support/refusal.js';
 import { callFailure } from './call-failures.js';
+import type { Brought } from './commit-run.js';
 import type { CommitStage } from './commit-stage.js';
-import { type Brought, commitTurn } from './commit-turn.js';
+import { commitTurn, endCarrier } from './commit-turn.js';
 import { look } from './each.js';
 import type { LoadedRun } from './kept-runs.js';
 import { post, postTimeout } from './mailbox.js';
@@ -47,6 +50,10 @@ async function deliver(
   attempt: Attempt,
 ): Promise<string> {
   const { subscriber } = consumer;
+  if (isCarrier(attempt.row)) {
+    const { run: id } = runTaskOf(readEnvelope(attempt.row.envelope)) as RunTask;
+    return endCarrier({ workflow, consumer, delivery, attempt, id });
+  }
   const [outer, task] = [taskOf(delivery), runTaskOf(delivery)];
   if (!outer) {
     const id = idOf(workflow, await receive(subscriber, delivery));

@@ -1,8 +1,6 @@
 // Runs the function of a call, or of an `each` for one item.
-import { messageOf } from '../../model/errors.js';
-import { isRejection } from '../../model/verdicts.js';
 import { ALREADY_FINISHED, finishedRow, finishRow } from '../delivery/delivery.js';
-import { handlerTools, runHandler } from '../delivery/handler/handler-reaction.js';
+import { runHandler } from '../delivery/handler/handler-reaction.js';
 import { hasHadAttempt } from '../delivery/next-row.js';
 import { receive } from '../events/receiving.js';
 import { isUnwinding } from '../state/journal.js';
@@ -11,13 +9,11 @@ import type { ToolOutcome } from '../state/run-log.js';
 import { Halt } from '../support/refusal.js';
 import { commitTurn } from './commit-turn.js';
 import { RunHold } from './kept-runs.js';
-import { checkResult } from './limits.js';
 import { findRequest } from './replay.js';
 import type { RequestOf } from './requests.js';
-import { toKept } from './results.js';
+import { bringAnswer, outcomeOfCall } from './results.js';
 import { DROPPED, MOVED_ON } from './rows.js';
 import { codeFor, entryFor, type RunDelivery, type TaskOf } from './run-delivery.js';
-import { refusalOf } from './steps.js';
 
 type Found<Kind extends 'call' | 'each'> = { request: RequestOf<Kind>; isUndo: boolean } | 'moved on' | 'dropped';
 
@@ -54,40 +50,36 @@ export async function runCall(run: RunDelivery, task: TaskOf<'call'>): Promise<s
   attempt.setMustKeep(true);
   if (attempt.row?.answer !== undefined) return answerCall(run, task, JSON.parse(attempt.row.answer));
   const found = await findFunction<'call'>(run, task);
-  if (found === 'moved on') return finishRow(consumer, delivery, attempt, { status: 'skipped', reason: MOVED_ON });
+  if (found === 'moved on') return skipIfUnchanged(run, MOVED_ON);
   if (found === 'dropped') return dropCall(run, task);
   await attempt.takeLease(found.request.timeoutMs);
-  let outcome: ToolOutcome;
   attempt.setMustKeep(false);
-  try {
-    const value = await found.request.fn(handlerTools(consumer, delivery, attempt));
-    if (value instanceof Error) throw value;
-    outcome = toKept(value, `The result of "${task.name}"`);
-  } catch (error) {
-    if (found.isUndo || !isRejection(error) || error instanceof Halt) throw error;
-    outcome = { refusal: refusalOf(error) };
-  }
-  // A function that returns only because its time is up has failed.
-  attempt.signal.throwIfAborted();
+  const outcome = await outcomeOfCall(consumer, delivery, attempt.signal, found);
   attempt.setMustKeep(true);
   attempt.keepAnswer(JSON.stringify(outcome));
   return answerCall(run, task, outcome);
 }
 
-export function answerCall(run: RunDelivery, task: TaskOf<'call'>, outcome: ToolOutcome): Promise<string> {
-  return commitTurn(run, (stage) => {
-    const entry = entryFor(stage.log, task);
-    if (!entry) return { next: 'skip', reason: MOVED_ON };
-    try {
-      if (!outcome.refusal) checkResult(stage, `the result of "${entry.name}"`, outcome.value);
-    } catch (error) {
-      // The cure is a function that returns less, which a redrive must run.
-      run.attempt.keepAnswer(undefined);
-      throw new Halt('run_too_large', messageOf(error));
-    }
-    stage.log.finish(entry, outcome, stage.now);
-    return { next: 'turn' };
+export async function answerCall(run: RunDelivery, task: TaskOf<'call'>, outcome: ToolOutcome): Promise<string> {
+  try {
+    return await commitTurn(run, (stage) => {
+      const entry = entryFor(stage.log, task);
+      return entry ? bringAnswer(stage, entry, outcome) : { next: 'skip', reason: MOVED_ON };
+    });
+  } catch (error) {
+    if (error instanceof Halt) run.attempt.keepAnswer(undefined);
+    throw error;
+  }
+}
+
+/** Meanwhile another copy of its message may have begun an attempt, or made the row a carrier. */
+async function skipIfUnchanged({ consumer, delivery, attempt }: RunDelivery, reason: string): Promise<string> {
+  const row = finishedRow(consumer, delivery, attempt, { status: 'skipped', reason });
+  const isSkipped = await consumer.runtime.store.putDelivery(delivery.ref, row, {
+    is: 'unchanged',
+    rev: attempt.row?.rev,
   });
+  return isSkipped ? `skipped: ${reason}` : ALREADY_FINISHED;
 }
 
 function dropCall(run: RunDelivery, task: TaskOf<'call'>): Promise<string> {
@@ -95,7 +87,7 @@ function dropCall(run: RunDelivery, task: TaskOf<'call'>): Promise<string> {
     const entry = entryFor(log, task);
     if (!entry) return { next: 'skip', reason: MOVED_ON };
     log.drop(entry);
-    return { next: 'turn', reason: DROPPED, seen: { rev: run.attempt.row?.rev } };
+    return { next: 'turn', reason: DROPPED };
   });
 }
 
@@ -106,11 +98,7 @@ export async function runItem(run: RunDelivery, task: TaskOf<'item'>): Promise<s
     finishRow(consumer, delivery, attempt, { status: 'skipped', reason });
   const found = await findFunction<'each'>(run, task);
   if (found === 'moved on') return skip(MOVED_ON);
-  if (found === 'dropped') {
-    const row = finishedRow(consumer, delivery, attempt, { status: 'skipped', reason: DROPPED });
-    const isDropped = await runtime.store.putDelivery(delivery.ref, row, { is: 'unchanged', rev: attempt.row?.rev });
-    return isDropped ? `skipped: ${DROPPED}` : ALREADY_FINISHED;
-  }
+  if (found === 'dropped') return skipIfUnchanged(run, DROPPED);
   const { request } = found;
   const item = await readersOf(runtime.store, subscriber.module).read(request.aggregate, task.item);
   if (!item) return skip('the item has been deleted');

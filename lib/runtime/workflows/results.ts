@@ -1,10 +1,19 @@
-// What a call or a run has returned, as the log keeps it.
+// What a call or a run has returned, and how that comes into the log.
+
+import { messageOf } from '../../model/errors.js';
 import { LIMITS } from '../../model/limits.js';
+import { isRejection } from '../../model/verdicts.js';
+import type { Consumer, Delivery } from '../delivery/delivery.js';
+import { handlerTools } from '../delivery/handler/handler-reaction.js';
 import type { ToolEntry } from '../state/journal.js';
-import { bytesOf } from '../state/run-log.js';
+import { bytesOf, type ToolOutcome } from '../state/run-log.js';
 import { findUnstorable } from '../support/json.js';
 import { Halt } from '../support/refusal.js';
 import { describeIssues } from '../support/validation.js';
+import type { CommitStage } from './commit-stage.js';
+import { checkResult } from './limits.js';
+import type { RequestOf } from './requests.js';
+import { refusalOf } from './steps.js';
 
 export type KeptResult = Pick<ToolEntry, 'value' | 'holes'>;
 
@@ -29,4 +38,36 @@ export function fromKept({ value, holes = [] }: KeptResult): unknown {
     array[path.at(-1) as number] = undefined;
   }
   return copy;
+}
+
+/** Runs a call's function. Gives its result or its refusal, and throws any other failure. */
+export async function outcomeOfCall(
+  consumer: Consumer,
+  delivery: Delivery,
+  signal: AbortSignal,
+  { request, isUndo }: { readonly request: RequestOf<'call'>; readonly isUndo: boolean },
+): Promise<ToolOutcome> {
+  let outcome: ToolOutcome;
+  try {
+    const value = await request.fn(handlerTools(consumer, delivery, { signal }));
+    if (value instanceof Error) throw value;
+    outcome = toKept(value, `The result of "${request.name}"`);
+  } catch (error) {
+    if (isUndo || !isRejection(error) || error instanceof Halt) throw error;
+    outcome = { refusal: refusalOf(error) };
+  }
+  // A function that returns only because its time is up has failed.
+  signal.throwIfAborted();
+  return outcome;
+}
+
+/** Throws a `Halt` if the run has no room for the answer. The cure is a function that returns less, which must run again. */
+export function bringAnswer(stage: CommitStage, entry: ToolEntry, outcome: ToolOutcome): { next: 'turn' } {
+  try {
+    if (!outcome.refusal) checkResult(stage, `the result of "${entry.name}"`, outcome.value);
+  } catch (error) {
+    throw new Halt('run_too_large', messageOf(error));
+  }
+  stage.log.finish(entry, outcome, stage.now);
+  return { next: 'turn' };
 }

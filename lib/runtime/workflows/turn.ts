@@ -122,7 +122,8 @@ class Turn {
       const { format } = stage.journal;
       stage.journal.format = 2;
       const progress = await this.begin(next);
-      if (progress === 'again' && next.request.kind !== 'each') stage.journal.format = format;
+      if (progress === 'again' && next.request.kind !== 'each' && stage.carried.length === 0)
+        stage.journal.format = format;
       return progress;
     }
     if (stage.log.hasOpen('work')) return 'waiting';

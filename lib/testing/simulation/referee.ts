@@ -97,8 +97,11 @@ export class Referee implements StoreObserver {
     const history = this.historyOf(subscriber, id, 'reaction');
     if (this.run.scheduler.now() < (delivery.notBefore ?? 0))
       this.run.violate('early', `${subscriber.name} woke early for ${id}.`, id);
+    let hasChanged = false;
     return (transaction) => {
-      if (!this.changesSomething(transaction) || taskOf(delivery)?.kind === 'item') return;
+      if (!this.changesSomething(transaction) || taskOf(delivery)?.kind === 'item' || hasChanged) return;
+      // The later commits of one attempt are those of the calls that it carries.
+      hasChanged = true;
       if (++history.changes > 1) this.run.violate('twice', `${subscriber.name} committed twice for ${id}.`, id);
     };
   }

@@ -141,7 +141,7 @@ it.for([
   await flow.drain();
   expect([runs, flow.journal().tools[0].value, flow.journal().ending]).toEqual([calls, calls, undefined]);
   const rows = flow.world.log.map(({ id }) => flow.row(id).status);
-  expect(rows).toEqual(['done', 'done', 'dead']);
+  expect(rows).toEqual(['done', 'dead']);
 });
 
 it.for([
@@ -149,7 +149,8 @@ it.for([
   ['throws before it', bug, /a bug/],
   ['has it return too much', ({ call }) => call('c', () => 'x'.repeat(400_000)), /too large/],
 ])("halts the run at a call with onFailure 'throw' if a deploy %s", async ([, broken, error]) => {
-  const run = ({ call }) => call('c', () => 'charged', { onFailure: 'throw' });
+  // A call with a limit is not carried, so a deploy can come before it runs.
+  const run = ({ call }) => call('c', () => 'charged', { onFailure: 'throw', rateLimit: { count: 9, per: '1s' } });
   const flow = onVirtual(run);
   await flow.start();
   await flow.round();

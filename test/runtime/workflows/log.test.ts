@@ -13,11 +13,14 @@ const calls =
   };
 const pagesOf = (flow) => [...flow.store.pages.values()].flatMap((pages) => [...pages.values()]);
 
-it('keeps a short run in one item of format 1', async () => {
-  const flow = onVirtual(calls(3));
+it.for([
+  ['of format 1', ({ sleep }) => sleep('s', '1s').then(() => 3), undefined],
+  ['of format 2, if a call was carried', calls(3), 2],
+])('keeps a short run in one item %s', async ([, run, format]) => {
+  const flow = onVirtual(run);
   await flow.start();
   await flow.drain();
-  expect([flow.journal().ending.result, flow.stored().format, pagesOf(flow)]).toEqual([3, undefined, []]);
+  expect([flow.journal().ending.result, flow.stored().format, pagesOf(flow)]).toEqual([3, format, []]);
 });
 
 it('writes about as much in each turn however large the start and the log are, and never changes a page', async () => {

@@ -10,14 +10,14 @@ import type { Span } from '../../ports.js';
 import { refKey } from '../../state/aggregates.js';
 import type { Loader } from '../../state/unit-of-work.js';
 import { withinLimit } from '../../support/concurrency.js';
-import type { AggregateRef, UnfinishedRow, Write, WriteOf } from '../../support/records.js';
+import type { AggregateRef, FinishedRow, UnfinishedRow, Write, WriteOf } from '../../support/records.js';
 import { decisionFor } from '../decision.js';
 import { ALREADY_FINISHED, type Consumer, finishedRow, type Job, log } from '../delivery.js';
 import { deliverySpan } from '../delivery-span.js';
 import type { KnownRows } from '../order/gate.js';
 import { storageFailed } from '../outcomes.js';
 import { reportLateness } from '../run-attempt.js';
-import type { Settlement } from '../settle.js';
+import type { Settlement } from '../settlement.js';
 import { decideCommand, leavesNothingToDo, workOfDelivery } from './command-reaction.js';
 
 /** Slow commands gain little from a group, and would make its conflicts likely. */
@@ -102,7 +102,7 @@ export async function commitGroup(
     for (const [index, claim] of sent.staged.conditions.entries()) {
       if (sent.kind === 'duplicate' && !sent.failed.includes(claim)) continue;
       const job = jobs[index] as Job;
-      const { status, reason = name } = (claim as WriteOf<'delivery'>).row;
+      const { status, reason = name } = (claim as WriteOf<'delivery'>).row as FinishedRow;
       log(consumer, job.delivery, 'info', sent.kind === 'duplicate' ? ALREADY_FINISHED : `${status}: ${reason}`);
       if (sent.kind === 'committed') reportLateness(consumer, job.delivery, 1, job.row as UnfinishedRow | undefined);
       settled.set(job, { kind: 'finished' });

@@ -6,7 +6,7 @@ import type { DeliveryError, RetryPolicy } from '../../../model/retry.js';
 import { taskTypeOf } from '../../../model/source.js';
 import { commitWork } from '../../commit/commit.js';
 import { taskOf } from '../../events/tasks.js';
-import type { FinishedRow } from '../../support/records.js';
+import type { FinishedRow, UnfinishedRow } from '../../support/records.js';
 import type { Consumer, Delivery } from '../delivery.js';
 import { causeOf } from '../hops.js';
 
@@ -29,6 +29,7 @@ export async function leaveFallback(
   delivery: Delivery,
   row: FinishedRow,
   error: DeliveryError,
+  seen: UnfinishedRow | undefined,
 ): Promise<boolean> {
   const { ref, meta, data, dataref } = delivery;
   const task = { kind: 'fallback' as const, of: { meta, data, dataref }, error };
@@ -38,7 +39,13 @@ export async function leaveFallback(
     deadline: runtime.clock.now() + COMMIT_MS,
     decide: async (unit) =>
       unit.tasks.push({ type: taskTypeOf(subscriber.module, subscriber), task, subject: meta.subject }),
-    claim: (_, caused) => ({ kind: 'delivery', ref, row: { ...row, caused } }),
+    // A workflow's row may have become a carrier since it was seen.
+    claim: (_, caused) => ({
+      kind: 'delivery',
+      ref,
+      row: { ...row, caused },
+      seen: subscriber.effects.startsOn && { rev: seen?.rev },
+    }),
   });
   return outcome.kind === 'committed';
 }

@@ -17,7 +17,11 @@ import { Dispatcher } from './dispatcher.js';
 const MAX_CAUSED = 500;
 
 /** What a plain handler gets, but for `dispatch`. */
-export function handlerTools({ runtime, subscriber }: Consumer, delivery: Delivery, { signal }: Attempt): CallTools {
+export function handlerTools(
+  { runtime, subscriber }: Consumer,
+  delivery: Delivery,
+  { signal }: Pick<Attempt, 'signal'>,
+): CallTools {
   const ref = dispatchRefOf(delivery.ref, delivery);
   return {
     ...readersOf(runtime.store, subscriber.module),

@@ -9,7 +9,7 @@ import { type DeliveryRow, type EventRef, isFinished, type UnfinishedRow } from 
 import { type Consumer, type Delivery, log, subscriptionRef } from '../delivery.js';
 import { parkedRow } from '../next-row.js';
 import { protocolInputOf, replaceRow } from '../outcomes.js';
-import { ACKNOWLEDGE, type Settlement } from '../settle.js';
+import { ACKNOWLEDGE, type Settlement } from '../settlement.js';
 import { waitersOf } from './waiters.js';
 
 /** The sweep has a parked row park again at least every six hours, which writes its waiter anew. */

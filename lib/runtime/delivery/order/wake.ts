@@ -5,7 +5,7 @@ import { positionAt, timeOf } from '../../events/event-ids.js';
 import { type DeliveryRow, isFinished } from '../../support/records.js';
 import { type Consumer, type Delivery, type Job, subscriptionRef } from '../delivery.js';
 import { originOf, requeuedOf } from '../row-state.js';
-import type { Settlement } from '../settle.js';
+import type { Settlement } from '../settlement.js';
 import { parkedBehindEach, waitersOf, wakeUp } from './waiters.js';
 
 /** With its wake-up, about one commit's worth of small events. */

@@ -1,0 +1,93 @@
+// The first attempt of a call that its turn's delivery carries. It has no row unless it must leave its carrier.
+import { stampTask } from '../commit/outbox.js';
+import type { Budget } from '../delivery/delivery.js';
+import { type Delivery, log } from '../delivery/delivery.js';
+import { deliverySpan } from '../delivery/delivery-span.js';
+import { claimedRow, withBegunMark } from '../delivery/next-row.js';
+import { forFollower } from '../delivery/order/wake.js';
+import { afterFailure, protocolInputOf, replaceRow, storageFailed } from '../delivery/outcomes.js';
+import { settle } from '../delivery/settle.js';
+import type { Settlement } from '../delivery/settlement.js';
+import { StorageWatch } from '../delivery/storage-watch.js';
+import { TimeLimit } from '../delivery/time-limit.js';
+import { type Cause, readEnvelope } from '../events/envelope.js';
+import type { StagedTask } from '../events/tasks.js';
+import type { ToolOutcome } from '../state/run-log.js';
+import type { WriteOf } from '../support/records.js';
+import { traced } from '../support/spans.js';
+import type { CarriedTask } from './commit-stage.js';
+import { outcomeOfCall } from './results.js';
+import type { RunDelivery } from './run-delivery.js';
+
+/** The delivery of a call that goes by way of no outbox and no bus. No message of it is in the queue yet. */
+export function directDelivery({ consumer, delivery }: RunDelivery, task: StagedTask, cause: Cause): Delivery {
+  const { clock } = consumer.runtime;
+  const now = clock.now();
+  const { envelope } = stampTask(consumer.runtime, task, cause, now).item as WriteOf<'event'>;
+  const message = { id: clock.newId(now), receipt: '', body: withBegunMark(envelope), receiveCount: 1, sentAt: now };
+  const read = readEnvelope(envelope);
+  return { ...read, ref: { ...delivery.ref, eventId: read.meta.id }, message };
+}
+
+export class CarriedCall {
+  readonly name: string;
+  readonly delivery: Delivery;
+
+  constructor(
+    private readonly carrier: RunDelivery,
+    private readonly budget: Budget,
+    private readonly carried: CarriedTask & { readonly cause: Cause },
+  ) {
+    this.name = carried.request.name;
+    this.delivery = directDelivery(carrier, carried.task, carried.cause);
+  }
+
+  /** Gives the answer, or else a function that gives the call a row and a message of its own. */
+  async run(): Promise<{ readonly outcome: ToolOutcome } | { readonly leave: () => Promise<void> }> {
+    const { carrier, budget, delivery, carried } = this;
+    const { runtime, subscriber } = carrier.consumer;
+    const { clock } = runtime;
+    // The commit that began it may have taken the time that a whole attempt needs.
+    if (clock.now() > budget.startBy) return { leave: () => this.leave({ kind: 'requeue', after: 0, suspect: false }) };
+    const watch = new StorageWatch(clock);
+    const consumer = { ...carrier.consumer, runtime: { ...runtime, store: watch.around(runtime.store) } };
+    const timer = new TimeLimit(clock, budget.finishBy);
+    const { timeoutMs } = carried.request;
+    const limitMs = timeoutMs ?? subscriber.effects.timeoutMs ?? budget.limitMs;
+    timer.advice = ` Raise its "${timeoutMs === undefined ? 'callTimeout' : 'timeout'}".`;
+    watch.begin(limitMs);
+    const work = (): Promise<ToolOutcome> =>
+      timer.run(limitMs, () => outcomeOfCall(consumer, delivery, timer.controller.signal, carried));
+    try {
+      return { outcome: await traced(runtime.tracing, () => deliverySpan(consumer, delivery, undefined), work) };
+    } catch (error) {
+      const storageFailure = watch.causeOf(error);
+      if (!storageFailure) return { leave: () => this.fail(error, false) };
+      return { leave: () => this.leave(storageFailed(consumer, delivery, storageFailure, false)) };
+    }
+  }
+
+  /** Its first attempt has failed. */
+  async fail(error: unknown, mustKeep: boolean): Promise<void> {
+    await this.send(await afterFailure(this.carrier.consumer, this.delivery, undefined, 1, error, mustKeep));
+  }
+
+  /** Its own message will bring the answer. */
+  keep(outcome: ToolOutcome): Promise<void> {
+    return this.leave({ kind: 'requeue', after: 1, suspect: false }, JSON.stringify(outcome));
+  }
+
+  /** It spends no attempt. */
+  private async leave(settlement: Settlement, answer?: string): Promise<void> {
+    const { consumer } = this.carrier;
+    const row = { ...claimedRow(undefined, protocolInputOf(consumer, this.delivery)), answer };
+    await replaceRow(consumer, this.delivery, undefined, row);
+    log(consumer, this.delivery, 'info', 'it has left its carrier');
+    await this.send(settlement);
+  }
+
+  /** If the message is lost, the sweep sends the row. */
+  private async send(settlement: Settlement): Promise<void> {
+    await settle(this.carrier.consumer, this.delivery.message, forFollower(settlement));
+  }
+}

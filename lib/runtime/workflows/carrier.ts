@@ -1,0 +1,158 @@
+// After a turn has committed, the same invocation runs the calls that it began, and commits each answer with the next turn.
+// The delivery that brought the turn stays open and leased meanwhile. It is their carrier.
+import { messageOf } from '../../model/errors.js';
+import { isFrameworkError } from '../../model/verdicts.js';
+import { type Carriage, finishedRow, log } from '../delivery/delivery.js';
+import { Lease } from '../delivery/lease.js';
+import { storageFailed } from '../delivery/outcomes.js';
+import { isPausedNow } from '../delivery/pause.js';
+import type { Settlement } from '../delivery/settlement.js';
+import { TimeLimit } from '../delivery/time-limit.js';
+import type { ToolOutcome } from '../state/run-log.js';
+import { withinLimit } from '../support/concurrency.js';
+import type { Claim, EventRef, StoredAggregate, UnfinishedRow } from '../support/records.js';
+import { Halt, isStorageFailure } from '../support/refusal.js';
+import { CarriedCall } from './carried-call.js';
+import { type Bring, type CommittedTurn, commitRun } from './commit-run.js';
+import type { CarriedTask } from './commit-stage.js';
+import { bringAnswer } from './results.js';
+import { MOVED_ON } from './rows.js';
+import type { RunDelivery } from './run-delivery.js';
+
+/** Any more calls than these get deliveries of their own: side by side, and in all. */
+export const MAX_CARRIED_AT_ONCE = 10;
+const MAX_CARRIED = 200;
+/** Keeps the carrier's finished row small. Only a trace reads the list. */
+const MAX_CAUSED = 500;
+
+export class Carrier {
+  private readonly lease: Lease;
+  private readonly running = new Set<CarriedCall>();
+  private readonly ends: Promise<void>[] = [];
+  private readonly caused: EventRef[] = [];
+  /** The answers commit one at a time. */
+  private committing: Promise<unknown> = Promise.resolve();
+  private item: StoredAggregate | undefined;
+  private isFinished = false;
+  /** Set if a call may be left with no row and no answer. The lease then expires, and each such call gets a row. */
+  private failure: { readonly error: unknown } | undefined;
+
+  constructor(
+    private readonly run: RunDelivery,
+    private readonly carriage: Carriage,
+    row: UnfinishedRow,
+  ) {
+    this.lease = new Lease(run.consumer, run.delivery, run.attempt.number, row, new AbortController());
+  }
+
+  /** It never throws. */
+  async carry(first: CommittedTurn): Promise<Settlement> {
+    const { consumer, delivery } = this.run;
+    this.lease.resume();
+    this.goOnFrom(first);
+    // The list grows while it is gone through.
+    for (const end of this.ends) await end;
+    await this.inTime(() => this.finish()).catch((error: unknown) => {
+      this.failure ??= { error };
+    });
+    return this.failure ? storageFailed(consumer, delivery, this.failure.error, false) : { kind: 'finished' };
+  }
+
+  private goOnFrom({ item, events, carried }: CommittedTurn): void {
+    this.item = item;
+    this.caused.push(...events.slice(0, MAX_CAUSED - this.caused.length));
+    for (const task of carried) {
+      const call = new CarriedCall(this.run, this.carriage.budget, task);
+      this.running.add(call);
+      this.ends.push(
+        this.runCall(call).catch((error: unknown) => {
+          this.running.delete(call);
+          this.failure ??= { error };
+        }),
+      );
+    }
+  }
+
+  private async runCall(call: CarriedCall): Promise<void> {
+    const ended = await call.run();
+    if ('outcome' in ended) {
+      const answering = this.committing.then(() => this.answer(call, ended.outcome));
+      this.committing = answering.catch(() => undefined);
+      return answering;
+    }
+    await this.inTime(ended.leave);
+    this.running.delete(call);
+  }
+
+  private async answer(call: CarriedCall, outcome: ToolOutcome): Promise<void> {
+    try {
+      // If the row has been renewed or taken over since it was read, it is finished apart from the answer.
+      const turn = (await this.commitAnswer(call, outcome, true)) ?? (await this.commitAnswer(call, outcome, false));
+      if (turn) log(this.run.consumer, call.delivery, 'info', turn.report);
+      if (turn) this.goOnFrom(turn);
+    } catch (error) {
+      // A commit that may have landed may have begun calls, which this process does not know of.
+      if (!(error instanceof Halt) && (!isStorageFailure(error) || isFrameworkError(error, 'outcome_unknown')))
+        this.failure ??= { error };
+      log(this.run.consumer, call.delivery, 'warn', `its answer did not commit: ${messageOf(error)}`, error);
+      await this.inTime(() => (error instanceof Halt ? call.fail(error, true) : call.keep(outcome)));
+    }
+    this.running.delete(call);
+  }
+
+  private commitAnswer(
+    call: CarriedCall,
+    outcome: ToolOutcome,
+    mayFinish: boolean,
+  ): Promise<CommittedTurn | undefined> {
+    const { consumer, delivery } = this.run;
+    const { budget } = this.carriage;
+    const timer = new TimeLimit(consumer.runtime.clock, budget.finishBy);
+    const bring: Bring = (stage) => {
+      const entry = stage.log.entry(call.name);
+      if (entry?.carrier?.id !== delivery.meta.id || !stage.log.isOpen(entry))
+        return { next: 'skip', reason: MOVED_ON };
+      return bringAnswer(stage, entry, outcome);
+    };
+    let isLast = false;
+    const claim = (carried: readonly CarriedTask[], events: readonly EventRef[]): Claim | undefined => {
+      isLast = mayFinish && carried.length === 0 && this.running.size === 1 && !this.failure;
+      return isLast ? this.finishingWrite(events) : undefined;
+    };
+    return timer.run(budget.limitMs, async () => {
+      const mayCarry = !this.failure && !(await isPausedNow(consumer));
+      const room = Math.min(MAX_CARRIED_AT_ONCE - (this.running.size - 1), MAX_CARRIED - this.ends.length);
+      const { signal } = timer.controller;
+      const turn = await commitRun(this.run, bring, {
+        signal,
+        deadline: timer.deadline,
+        firstLoad: async () => this.item,
+        replays: 'unless contended',
+        carrying: mayCarry ? { budget, room } : undefined,
+        claim,
+      });
+      this.isFinished ||= turn !== undefined && isLast;
+      return turn;
+    });
+  }
+
+  private finishingWrite(events: readonly EventRef[]): Extract<Claim, { kind: 'delivery' }> {
+    const { consumer, delivery, attempt } = this.run;
+    const caused = [...this.caused, ...events].slice(0, MAX_CAUSED);
+    const row = finishedRow(consumer, delivery, attempt, { status: 'done', caused });
+    return { kind: 'delivery', ref: delivery.ref, row, seen: { rev: this.lease.row?.rev } };
+  }
+
+  private async finish(): Promise<void> {
+    await this.lease.end();
+    if (this.isFinished || this.failure) return;
+    const { ref, row, seen } = this.finishingWrite([]);
+    // If the row has changed, the sweep has ended its lease, and has sent a message that will finish it.
+    await this.run.consumer.runtime.store.putDelivery(ref, row, { is: 'unchanged', rev: seen?.rev });
+  }
+
+  private inTime(work: () => Promise<void>): Promise<void> {
+    const { clock } = this.run.consumer.runtime;
+    return withinLimit(clock, this.carriage.budget.endBy - clock.now(), work);
+  }
+}

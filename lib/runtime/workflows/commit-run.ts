@@ -1,0 +1,170 @@
+// The shell around a turn: it loads the run, adds what the delivery brought, takes the turn and commits once.
+import { messageOf } from '../../model/errors.js';
+import { commitWork } from '../commit/commit.js';
+import { type Attempt, log } from '../delivery/delivery.js';
+import { causeOf } from '../delivery/hops.js';
+import type { Cause } from '../events/envelope.js';
+import type { Metric } from '../ports.js';
+import { hasEnded, type Journal, noteTurns } from '../state/journal.js';
+import type { UnitOfWork } from '../state/unit-of-work.js';
+import { type Claim, type EventRef, type StoredAggregate, subjectOf } from '../support/records.js';
+import { type CarriedTask, type Carrying, CommitStage } from './commit-stage.js';
+import { closeDeliveries } from './dropping.js';
+import { type LoadedRun, RunHold } from './kept-runs.js';
+import { giveUpEvents } from './mailbox.js';
+import { codeFor, labelOf, type RunDelivery } from './run-delivery.js';
+import { type Stored, storeRun } from './storing.js';
+import { activeStatus, takeTurn } from './turn.js';
+
+/** After this many conflicts, a delivery commits only what it brought, so that a busy aggregate cannot make it run again. */
+const MAX_TRIES_WITH_TURN = 4;
+
+/** What is to follow once the delivery has changed the run. With a `reason`, the delivery counts as skipped. */
+export type Brought =
+  | { readonly next: 'turn' | 'nothing' | 'give up events'; readonly reason?: string }
+  | { readonly next: 'skip'; readonly reason: string | undefined; readonly metric?: Metric };
+
+export type Bring = (stage: CommitStage, run: LoadedRun) => Promise<Brought> | Brought;
+
+export interface TurnOptions extends Pick<Attempt, 'signal' | 'deadline' | 'firstLoad'> {
+  /** Whether the same commit takes the turn. If not, it leaves a task for that. Only such a task `always` does. */
+  readonly replays: 'always' | 'unless contended' | 'never';
+  readonly carrying: Carrying | undefined;
+  /** The write of the delivery's row, if the commit has one. */
+  claim(carried: readonly CarriedTask[], events: readonly EventRef[], reason: string | undefined): Claim | undefined;
+}
+
+export interface CommittedTurn {
+  /** What became of it, for the log. */
+  readonly report: string;
+  /** The run's item as it now is. */
+  readonly item: StoredAggregate | undefined;
+  readonly events: readonly EventRef[];
+  readonly carried: readonly (CarriedTask & { readonly cause: Cause })[];
+}
+
+interface Decided {
+  readonly run: LoadedRun;
+  readonly brought: Brought;
+  readonly carried: readonly CarriedTask[];
+  readonly stored?: Stored;
+  readonly leftBehind?: string | undefined;
+  readonly counts: Partial<Record<Metric, number>>;
+  /** The error that stopped the turn. The task that goes on will meet it again. */
+  readonly stop?: { readonly error: unknown } | undefined;
+}
+
+/** Undefined if the condition of the claim has failed. */
+export function commitRun(run: RunDelivery, bring: Bring, options: TurnOptions): Promise<CommittedTurn | undefined> {
+  const { runtime, subscriber } = run.consumer;
+  return RunHold.during(run, options.signal, async (hold) => {
+    let tries = 0;
+    let latest: Decided | undefined;
+    const outcome = await commitWork(runtime, {
+      name: subscriber.name,
+      // It is read after each decision, which may have started the run or a new count of hops.
+      get cause() {
+        return causeIn(run, latest?.run.log.journal);
+      },
+      deadline: options.deadline,
+      async decide(unit) {
+        const loaded = await hold.load(++tries === 1 ? options.firstLoad : undefined);
+        latest = await decide(run, loaded, unit, tries, bring, options);
+        return latest;
+      },
+      claim: ({ brought, carried }, events) => options.claim(carried, events, brought.reason),
+    });
+    if (outcome.kind === 'duplicate') return undefined;
+    const { run: loaded, stored, stop } = outcome.result;
+    if (stored) loaded.stored = stored.item;
+    loaded.pages.push(...(stored?.sealed ?? []));
+    if (stop) loaded.forgetReplay();
+    hold.keep(loaded);
+    const cause = causeIn(run, loaded.log.journal);
+    const carried = outcome.result.carried.map((task) => ({ ...task, cause }));
+    return { report: report(run, outcome.result), item: loaded.stored, events: outcome.events, carried };
+  });
+}
+
+function report(run: RunDelivery, { run: loaded, brought, counts, stop, leftBehind: left }: Decided): string {
+  const { consumer, delivery } = run;
+  const label = labelOf(run);
+  for (const [metric, count] of Object.entries(counts))
+    if (count) consumer.runtime.telemetry.metric(metric as Metric, subjectOf(delivery.ref), count);
+  if (stop)
+    log(consumer, delivery, 'warn', `${label} stopped, and a task will go on: ${messageOf(stop.error)}`, stop.error);
+  if (left !== undefined) {
+    const message = `${label} has completed, and the code that awaits "${left}" will never go on. Unless that lost a race, await it.`;
+    log(consumer, delivery, 'warn', message);
+  }
+  return brought.reason ? `skipped: ${brought.reason}` : `done: ${label} is ${loaded.log.journal.status}`;
+}
+
+async function decide(
+  run: RunDelivery,
+  loaded: LoadedRun,
+  unit: UnitOfWork,
+  tries: number,
+  bring: Bring,
+  { deadline, replays, carrying }: TurnOptions,
+): Promise<Decided> {
+  const { workflow, consumer, delivery, id } = run;
+  const stopAt = (consumer.runtime.clock.now() + deadline) / 2;
+  const stage = new CommitStage(
+    workflow,
+    consumer,
+    unit,
+    id,
+    loaded.log,
+    stopAt,
+    carrying && { ...carrying, by: delivery.meta.id },
+  );
+  const { journal } = stage;
+  const hadEnded = hasEnded(journal);
+  const brought = await bring(stage, loaded);
+  // Each reason to skip holds for good once it does, so the run needs no check.
+  if (brought.next === 'skip')
+    return { run: loaded, brought, carried: [], counts: brought.metric ? { [brought.metric]: 1 } : {} };
+
+  let stop: Decided['stop'];
+  let goesOn = false;
+  if (brought.next === 'turn' && !hadEnded) {
+    journal.status = activeStatus(journal);
+    const isTurnTask = replays === 'always';
+    const mayReplay = isTurnTask || (replays === 'unless contended' && tries <= MAX_TRIES_WITH_TURN);
+    try {
+      goesOn = !mayReplay || (await takeTurn(codeFor(run, journal), loaded, stage, isTurnTask)) === 'full';
+    } catch (error) {
+      journal.status = activeStatus(journal);
+      if (JSON.stringify(stage.log.toItem()) === loaded.stored?.state && unit.writes.length === 0) throw error;
+      [stop, goesOn] = [{ error }, true];
+    }
+  }
+  const isClosing = hasEnded(journal) || brought.next === 'give up events';
+  if (journal.status === 'terminated' && loaded.stored?.expiresAt === undefined)
+    goesOn = !(await closeDeliveries(stage, delivery.meta.id));
+  const untaken = isClosing ? await giveUpEvents(stage) : 0;
+  goesOn ||= hasEnded(journal) && stage.log.letterCount > 0;
+  noteTurns(journal, delivery.meta.id, goesOn ? stage.leave({ kind: 'turn' }) : undefined);
+
+  const stored = storeRun(stage, loaded.stored, isClosing && !goesOn && stage.log.letterCount === 0);
+  unit.writes.push(...stage.chain.writes);
+  const counts = { UntakenEvents: untaken, FailedRuns: Number(!hadEnded && journal.status === 'failed') };
+  return { run: loaded, brought, carried: stage.carried, stored, stop, leftBehind: stage.leftBehind, counts };
+}
+
+/** A run's own tasks do not count towards the hop limit, so a long run is no runaway loop. */
+export function causeIn({ consumer, delivery }: RunDelivery, journal: Journal | undefined): Cause {
+  const own = causeOf(consumer.subscriber, delivery);
+  if (!journal?.start) return own;
+  const { id, correlationId, actor } = journal.start.meta;
+  const trail = id === delivery.meta.id ? own.trail : undefined;
+  return {
+    correlationId,
+    actor,
+    causationId: delivery.meta.id,
+    hops: journal.hops,
+    taskHops: Math.max(0, journal.hops - 1),
+    trail,
+  };
+}
