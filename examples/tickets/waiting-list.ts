@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { OpenOrder } from './orders.js';
 import { HoldSeat, Name, onSale, Place, ReleaseSeat, Seat, SeatFreed, Show, seatId } from './shows.js';
 
-/** A run has room for 1,000 names. The last offer frees the seat again, which starts the next run. */
+/** A run has room for 25,000 names. The last offer frees the seat again, which starts the next run. */
 const OFFERS_PER_RUN = 100;
 
 const OfWaiter = z.object({ waiter_id: Name });
