@@ -11,6 +11,7 @@ import { hold } from './pause.js';
 import type { RateLimiter } from './rate-limit/rate-limiter.js';
 import { mayHaveCrashed } from './row-state.js';
 import { runAttempt } from './run-attempt.js';
+import { MID_DEPLOY_SECONDS } from './settle.js';
 import { ACKNOWLEDGE, type Settlement } from './settlement.js';
 
 export interface DeliveryOptions {
@@ -69,7 +70,7 @@ export async function deliverOne(
     // Someone else wrote the row, or this write landed and its reply was lost. Either way no attempt ran.
     return { kind: 'requeue', after: 'storage failure', suspect };
   }
-  if (isTooLate()) return { kind: 'requeue', after: 0, suspect };
+  if (isTooLate()) return { kind: 'requeue', after: budget.isTooShort ? MID_DEPLOY_SECONDS : 0, suspect };
   const limit = decision.kind === 'ask' ? { limiter, hasSlot: seen?.hasSlot === true } : undefined;
   return runAttempt(consumer, delivery, {
     number: decision.attempt,

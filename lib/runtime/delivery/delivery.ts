@@ -67,6 +67,8 @@ export interface Budget {
   readonly finishBy: number;
   /** After this, only the queue is told. */
   readonly endBy: number;
+  /** The invocation never had room for an attempt, as when a deploy brings a `timeout` before its function's. */
+  readonly isTooShort: boolean;
 }
 
 /** Lets a workflow's delivery go on after its attempt, outside its lane, to run the calls that its turn has begun. */

@@ -7,7 +7,8 @@ import { originOf, requeuedOf } from './row-state.js';
 import type { Settlement } from './settlement.js';
 
 const FIRST_STORAGE_WAIT_MS = 5 * SECOND;
-const FORWARD_AGAIN_SECONDS = 30;
+/** The wait of a message whose function a deploy has not yet given the queue or the timeout that its code needs. */
+export const MID_DEPLOY_SECONDS = 30;
 const LONGEST_STORAGE_WAIT_SECONDS = 120;
 
 /** Returns whether Lambda may delete the message. It never throws. */
@@ -33,10 +34,8 @@ export async function settle(consumer: Consumer, message: Message, settlement: S
   if (settlement.kind === 'forward') {
     const { suspect = false, storageFailures = 0 } = requeuedOf(message) ?? {};
     const sending = inbox.forward?.(message.body, { id, sentAt, at: clock.now(), suspect, storageFailures });
-    return (
-      (sending !== undefined && (await succeeds(sending, 'the message could not be forwarded'))) ||
-      retry(FORWARD_AGAIN_SECONDS)
-    );
+    if (sending && (await succeeds(sending, 'the message could not be forwarded'))) return true;
+    return settle(consumer, message, { kind: 'requeue', after: MID_DEPLOY_SECONDS, suspect });
   }
   const { after } = settlement;
   const storageFailures = typeof after === 'number' ? 0 : (requeuedOf(message)?.storageFailures ?? 0) + 1;

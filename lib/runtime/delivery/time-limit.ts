@@ -20,7 +20,7 @@ export function budgetOf({ runtime, subscriber, takes }: Consumer, deadline: num
   const settlingMs = hasLongWork ? AROUND_LONG_MS : available * SETTLING_SHARE;
   const finishBy = deadline - settlingMs;
   const startBy = finishBy - (hasLongWork ? timeoutMs + 2 * limitMs : limitMs);
-  return { limitMs, startBy, finishBy, endBy: deadline - settlingMs / 2 };
+  return { limitMs, startBy, finishBy, endBy: deadline - settlingMs / 2, isTooShort: startBy < deadline - available };
 }
 
 /** Fails an attempt whose time is up. The work cannot be stopped, so it is told through its signal. */
