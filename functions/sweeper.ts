@@ -1,8 +1,8 @@
 import { deadLetterQueueOf } from '../lib/aws/dead-letter-depth.js';
 import { deliveryStore } from '../lib/aws/delivery-store.js';
 import { markStore } from '../lib/aws/mark-store.js';
-import { sqsQueue } from '../lib/aws/queue.js';
-import { optionalSetting, queueSetting, setting } from '../lib/aws/settings.js';
+import { sqsQueue, withCallsQueue } from '../lib/aws/queue.js';
+import { callsQueueSetting, optionalSetting, queueSetting, setting } from '../lib/aws/settings.js';
 import { sqsClient } from '../lib/aws/sqs.js';
 import { sweepStore } from '../lib/aws/sweep-store.js';
 import { systemClock } from '../lib/aws/system-clock.js';
@@ -51,7 +51,9 @@ export function createHandler(plans: readonly SubscriptionPlan[]): Handler<unkno
     const name = optionalSetting(queueSetting(plan.ref.subscription));
     if (!name) return { ...plan, queue: UNKNOWN_QUEUE, deadLetterQueue: UNKNOWN_QUEUE };
     const url = setting('EVENTSPINE_QUEUE_BASE') + name;
-    return { ...plan, queue: sqsQueue(sqs, url), deadLetterQueue: deadLetterQueueOf(sqs, url) };
+    const callsName = optionalSetting(callsQueueSetting(plan.ref.subscription));
+    const calls = callsName ? sqsQueue(sqs, setting('EVENTSPINE_QUEUE_BASE') + callsName) : undefined;
+    return { ...plan, queue: withCallsQueue(sqsQueue(sqs, url), calls), deadLetterQueue: deadLetterQueueOf(sqs, url) };
   });
   return lambda(runtime, async (_, deadline) => {
     const start = Date.now();

@@ -39,7 +39,8 @@ function readRequeued(json: string | undefined): Requeued | undefined {
   }
 }
 
-export function sqsInbox(QueueUrl: string, visibilityMs: number, config?: ClientConfig): Inbox {
+/** @param callsQueueUrl where `forward` sends to */
+export function sqsInbox(QueueUrl: string, visibilityMs: number, config?: ClientConfig, callsQueueUrl?: string): Inbox {
   let client: SQSClient | undefined;
   // The SQS client is imported lazily, because only a delivery that fails or waits needs it.
   const load = async (): Promise<[typeof import('./sqs.js'), SQSClient]> => {
@@ -47,20 +48,22 @@ export function sqsInbox(QueueUrl: string, visibilityMs: number, config?: Client
     client ??= sqs.sqsClient(config);
     return [sqs, client];
   };
+  const send = async (url: string, body: string, seconds: number, requeued: Requeued): Promise<void> => {
+    const [{ sendMessage }, sqs] = await load();
+    await sendMessage(sqs, {
+      QueueUrl: url,
+      MessageBody: escapeForWire(body),
+      DelaySeconds: Math.ceil(seconds),
+      MessageAttributes: requeuedAttribute(requeued),
+    });
+  };
   return {
     visibilityMs,
     async release({ receipt }, seconds) {
       const [{ setVisibility }, sqs] = await load();
       await setVisibility(sqs, { QueueUrl, ReceiptHandle: receipt, VisibilityTimeout: seconds });
     },
-    async requeue(body, seconds, requeued) {
-      const [{ sendMessage }, sqs] = await load();
-      await sendMessage(sqs, {
-        QueueUrl,
-        MessageBody: escapeForWire(body),
-        DelaySeconds: Math.ceil(seconds),
-        MessageAttributes: requeuedAttribute(requeued),
-      });
-    },
+    requeue: (body, seconds, requeued) => send(QueueUrl, body, seconds, requeued),
+    ...(callsQueueUrl && { forward: (body, requeued) => send(callsQueueUrl, body, 0, requeued) }),
   };
 }

@@ -36,3 +36,15 @@ export function sqsQueue(client: SQSClient, QueueUrl: string): Queue {
     },
   };
 }
+
+/** A workflow's two queues as one. What is sent goes to the first, whose function forwards calls to the second. */
+export function withCallsQueue(queue: Queue, calls: Pick<Queue, 'describe'> | undefined): Queue {
+  if (!calls) return queue;
+  return {
+    send: queue.send,
+    async describe() {
+      const [own, other] = await Promise.all([queue.describe(), calls.describe()]);
+      return { ...own, visible: own.visible + other.visible, inFlight: own.inFlight + other.inFlight };
+    },
+  };
+}

@@ -10,7 +10,7 @@ import { sqsDeadLetterQueue } from './dead-letter-queue.js';
 import { deliveryStore } from './delivery-store.js';
 import { markStore } from './mark-store.js';
 import { operatorStore } from './operator-store.js';
-import { sqsQueue } from './queue.js';
+import { sqsQueue, withCallsQueue } from './queue.js';
 import { sqsClient } from './sqs.js';
 import { sweepStore } from './sweep-store.js';
 import { systemClock } from './system-clock.js';
@@ -85,12 +85,16 @@ export async function openRunningApp(
     entry: systems[0]?.entry,
     modules: systems.map(({ name, storedAs, emits, aggregates }) => ({ name, storedAs, emits, aggregates })),
     subscriptions: systems.flatMap(({ subscriptions, ids }) =>
-      subscriptions.map((subscription) => ({
-        ...subscription,
-        sources: sourcesOf(subscription),
-        queue: sqsQueue(sqs, physical(ids, subscription.queue)),
-        deadLetterQueue: sqsDeadLetterQueue(sqs, physical(ids, subscription.deadLetterQueue)),
-      })),
+      subscriptions.map((subscription) => {
+        const callsQueue = subscription.callsQueue ? sqsQueue(sqs, physical(ids, subscription.callsQueue)) : undefined;
+        return {
+          ...subscription,
+          sources: sourcesOf(subscription),
+          queue: withCallsQueue(sqsQueue(sqs, physical(ids, subscription.queue)), callsQueue),
+          callsQueue,
+          deadLetterQueue: sqsDeadLetterQueue(sqs, physical(ids, subscription.deadLetterQueue)),
+        };
+      }),
     ),
     store: {
       ...commandStore(table),

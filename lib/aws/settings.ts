@@ -23,6 +23,8 @@ export type Setting =
   | 'EVENTSPINE_STORED_AS'
   | 'EVENTSPINE_MODULE'
   | 'EVENTSPINE_QUEUE_URL'
+  | 'EVENTSPINE_CALLS_QUEUE_URL'
+  | 'EVENTSPINE_TAKES'
   | 'EVENTSPINE_VISIBILITY_MS'
   | 'EVENTSPINE_GRACE_MS'
   | 'EVENTSPINE_OLD_CODE_MS'
@@ -39,6 +41,11 @@ export type Settings = Partial<Record<Setting, string>>;
  */
 export function queueSetting(storedAs: string): Setting {
   return `Q_${createHash('sha256').update(storedAs).digest('hex').slice(0, 10)}`;
+}
+
+/** The same for the queue of a workflow's long calls. No stored name has a slash. */
+export function callsQueueSetting(storedAs: string): Setting {
+  return queueSetting(`${storedAs}/calls`);
 }
 
 export function optionalSetting(name: Setting): string | undefined {

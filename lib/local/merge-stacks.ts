@@ -111,6 +111,7 @@ export function mergeStacks(stacks: readonly SynthesisedStack[]): Template {
     const queues = typeof value.deadLetterQueue === 'string' && {
       queue: rename(value.queue),
       deadLetterQueue: rename(value.deadLetterQueue),
+      ...(value.callsQueue && { callsQueue: rename(value.callsQueue) }),
     };
     return {
       ...Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, rewrite(inner, stack)])),

@@ -6,6 +6,8 @@ import { definitionError } from './errors.js';
 const MAX_TIMEOUT_MS = 14 * MINUTE;
 /** Up to this, an attempt fits its share of a function with the default timeout. */
 const MAX_SHORT_MS = 10 * SECOND;
+/** Of its function's timeout, for an attempt that shares an invocation with others. */
+const SHORT_SHARE = 0.38;
 
 /** @param option `timeout` or `callTimeout` */
 export function timeoutOf(subject: string, option: string, given: unknown): number | undefined {
@@ -26,4 +28,14 @@ export function isLong(timeoutMs: number | undefined): timeoutMs is number {
 /** The timeout of a function whose attempts are long. */
 export function longFunctionSeconds(timeoutMs: number): number {
   return Math.ceil((timeoutMs + MINUTE) / SECOND);
+}
+
+/** The least timeout of a function in which an attempt with this short timeout fits its share. */
+export function shortFunctionSeconds(timeoutMs: number): number {
+  return Math.ceil(timeoutMs / SHORT_SHARE / SECOND);
+}
+
+/** It leaves Lambda as long to retry a throttled invocation as the queue of a function with the default timeout does. */
+export function longVisibilitySeconds(functionSeconds: number): number {
+  return functionSeconds + 150;
 }

@@ -5,6 +5,7 @@ import { writeEnvelope } from '../runtime/events/envelope.js';
 import { PROBE_EVENT } from '../runtime/events/own-events.js';
 import { sleep } from '../runtime/support/concurrency.js';
 import { isFinished, type OutboxEvent } from '../runtime/support/records.js';
+import type { Queue } from '../runtime/sweep/ports.js';
 import { isoTime } from './names.js';
 import type { OperatedSubscription, Progress, RunningApp } from './ports.js';
 
@@ -22,6 +23,9 @@ const ADVICE: Readonly<Record<Hop, string>> = {
     "An event written to the table did not reach the bus. Check that the relay's stream trigger is enabled, and its log for errors. A new trigger can take a few minutes.",
 };
 
+const CALLS_ADVICE =
+  "A message put in the queue of its calls was not handled. Check that their function's SQS trigger is enabled, that long calls do not hold all of its concurrency, and its log for errors.";
+
 export interface Diagnosis {
   readonly subscription: string;
   /** `relay` covers the table's stream too. A hop upstream of a broken one cannot be tested. */
@@ -33,32 +37,38 @@ export interface Diagnosis {
 /** No user code runs: a subscriber records a probe as skipped. */
 export async function doctor(app: RunningApp, timeoutMs: number, progress?: Progress): Promise<Diagnosis[]> {
   const { store, bus, clock, subscriptions } = app;
-  const probes = { queue: newProbe(app), rule: newProbe(app), relay: newProbe(app) };
+  const probes = { queue: newProbe(app), rule: newProbe(app), relay: newProbe(app), calls: newProbe(app) };
   const deadline = clock.now() + timeoutMs;
   const errorOf = (sending: Promise<string | undefined>): Promise<string | undefined> => sending.catch(messageOf);
-  const [relay, rule, ...queues] = await Promise.all([
+  const sendTo = (queue: Queue | undefined, { envelope }: OutboxEvent): Promise<string | undefined> | undefined =>
+    queue && errorOf(queue.send([envelope]).then(([accepted]) => (accepted ? undefined : 'the queue refused it')));
+  const [relay, rule, queues, callsQueues] = await Promise.all([
     errorOf(
       store
         .commit({ token: probes.relay.id, writes: [{ kind: 'event', ...probes.relay }] })
         .then(({ kind }) => (kind === 'committed' ? undefined : `the table's answer was "${kind}"`)),
     ),
     errorOf(bus.publish([probes.rule]).then(([reply]) => (reply?.kind === 'published' ? undefined : reply?.reason))),
-    ...subscriptions.map(({ queue }) =>
-      errorOf(
-        queue.send([probes.queue.envelope]).then(([accepted]) => (accepted ? undefined : 'the queue refused it')),
-      ),
-    ),
+    Promise.all(subscriptions.map(({ queue }) => sendTo(queue, probes.queue))),
+    Promise.all(subscriptions.map(({ callsQueue }) => sendTo(callsQueue, probes.calls))),
   ]);
 
-  const arrivals = async ({ ref }: OperatedSubscription): Promise<boolean[]> => {
-    const { rows } = await store.getDeliveries(HOPS.map((hop) => ({ ...ref, eventId: probes[hop].id })));
+  const arrivals = async ({ ref, callsQueue }: OperatedSubscription): Promise<boolean[]> => {
+    const sent = callsQueue ? [...HOPS, 'calls' as const] : HOPS;
+    const { rows } = await store.getDeliveries(sent.map((hop) => ({ ...ref, eventId: probes[hop].id })));
     return rows.map(isFinished);
   };
   for (;;) {
     const arrived = await Promise.all(subscriptions.map(arrivals));
     progress?.(arrived.flat().filter(Boolean).length);
     if (arrived.flat().every(Boolean) || clock.now() >= deadline) {
-      return subscriptions.map(({ name }, at) => diagnose(name, arrived[at] ?? [], { queue: queues[at], rule, relay }));
+      return subscriptions.map(({ name }, at) => {
+        const own = arrived[at] ?? [];
+        const diagnosis = diagnose(name, own.slice(0, HOPS.length), { queue: queues[at], rule, relay });
+        return own[HOPS.length] === false && !diagnosis.broken
+          ? withBrokenCalls(diagnosis, callsQueues[at])
+          : diagnosis;
+      });
     }
     await sleep(clock, POLL_MS);
   }
@@ -74,6 +84,11 @@ function diagnose(subscription: string, arrived: boolean[], sendErrors: Record<H
   if (!broken) return { subscription, hops, broken };
   const advice = sendErrors[broken] ? `The probe could not be sent: ${sendErrors[broken]}` : ADVICE[broken];
   return { subscription, hops, broken, advice };
+}
+
+function withBrokenCalls(diagnosis: Diagnosis, sendError: string | undefined): Diagnosis {
+  const advice = sendError ? `The probe could not be sent to the queue of its calls: ${sendError}` : CALLS_ADVICE;
+  return { ...diagnosis, hops: { ...diagnosis.hops, queue: 'broken' }, broken: 'queue', advice };
 }
 
 function newProbe({ clock }: RunningApp): OutboxEvent {

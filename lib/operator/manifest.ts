@@ -41,6 +41,8 @@ export interface SubscriptionManifest extends SourceSummary {
   /** Logical ids, in the stack of the manifest. */
   readonly queue: string;
   readonly deadLetterQueue: string;
+  /** Only for a workflow with a long `callTimeout`. */
+  readonly callsQueue?: string | undefined;
 }
 
 /** Stored in the metadata of a module's sweeper function. */

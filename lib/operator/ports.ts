@@ -38,9 +38,11 @@ export interface DeadLetterQueue extends Pick<Queue, 'describe'> {
   restore(letters: readonly DeadLetter[]): Promise<void>;
 }
 
-export interface OperatedSubscription extends Omit<SubscriptionManifest, 'queue' | 'deadLetterQueue'> {
+export interface OperatedSubscription extends Omit<SubscriptionManifest, 'queue' | 'deadLetterQueue' | 'callsQueue'> {
   readonly sources: readonly Source[];
+  /** Its counts include those of `callsQueue`. */
   readonly queue: Queue;
+  readonly callsQueue?: Queue | undefined;
   readonly deadLetterQueue: DeadLetterQueue;
 }
 

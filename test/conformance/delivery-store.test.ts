@@ -57,6 +57,13 @@ describe.each(STORES)('DeliveryStore $name', ({ open }) => {
     expect(await read()).toMatchObject({ behind: idAt(1) });
   });
 
+  test('a row keeps its lease, the mark of one that expired, and an answer', async () => {
+    const { ref, read } = await given('absent');
+    const row = { ...rowOf('retrying'), lease: idAt(1), lapsed: true, answer: '{"value":"😀"}' };
+    await store.putDelivery(ref, row, { is: 'unfinished' });
+    expect(await read()).toEqual(row);
+  });
+
   test('waiters are kept for each aggregate, replaced, and listed in order', async () => {
     const ref = { module: fresh(), subscription: 'S', aggregate: 'a' };
     const waiter = (behind, event = behind + 1) => ({ behind: idAt(behind), eventId: idAt(event), expiresAt: T });

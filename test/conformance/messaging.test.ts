@@ -4,7 +4,7 @@ import shop from '../../examples/shop/app.js';
 import { eventBridgeBus } from '../../lib/aws/bus.js';
 import { sqsDeadLetterQueue } from '../../lib/aws/dead-letter-queue.js';
 import { sqsInbox, toMessage } from '../../lib/aws/inbox.js';
-import { sqsQueue } from '../../lib/aws/queue.js';
+import { sqsQueue, withCallsQueue } from '../../lib/aws/queue.js';
 import { clientConfig } from '../../lib/local/offline.js';
 import { startEndpoint } from '../../lib/local/services/endpoint.js';
 import { eventBridge } from '../../lib/local/services/eventbridge.js';
@@ -36,6 +36,7 @@ async function onSqs() {
   const QueueUrl = await create({ VisibilityTimeout: '180', RedrivePolicy });
   return {
     queue: sqsQueue(client, QueueUrl),
+    QueueUrl,
     inbox: sqsInbox(QueueUrl, 180_000, config),
     letters: sqsDeadLetterQueue(client, dlq),
     async receive() {
@@ -179,4 +180,16 @@ describe.each([
       { n: 2, text: '😀' },
     ]);
   });
+});
+
+test("a call that is forwarded reaches its own queue at once, and counts in its workflow's", async () => {
+  const [turns, calls] = [await onSqs(), await onSqs()];
+  const requeued = { at: 1, id: 'first', sentAt: 5, suspect: true, storageFailures: 2 };
+  await sqsInbox(turns.QueueUrl, 180_000, sqs.config, calls.QueueUrl).forward('"call"', requeued);
+  const both = withCallsQueue(turns.queue, calls.queue);
+  await both.send(['"turn"']);
+  expect(await both.describe()).toMatchObject({ visible: 2, inFlight: 0 });
+  expect(await calls.receive()).toMatchObject([{ body: '"call"', receiveCount: 1, requeued }]);
+  expect(await turns.receive()).toMatchObject([{ body: '"turn"' }]);
+  expect(await both.describe()).toMatchObject({ visible: 0, inFlight: 2 });
 });

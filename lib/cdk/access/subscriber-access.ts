@@ -25,7 +25,7 @@ export function subscriberStatements(
   scope: Construct,
   shared: SharedResources,
   subscriber: Subscriber,
-  queue: IQueue,
+  queues: readonly IQueue[],
 ): PolicyStatement[] {
   const { module, effects } = subscriber;
   const rows = leadingKeys.deliveries(subscriptionRef(subscriber));
@@ -40,7 +40,10 @@ export function subscriberStatements(
   // Once a fallback has taken its place, a handler that still runs must commit nothing. Each dispatch checks the row.
   const checkedRows = effects.dispatches && subscriber.fallback ? [rows] : [];
   return [
-    new PolicyStatement({ actions: QUEUE_ACTIONS.map((action) => `sqs:${action}`), resources: [queue.queueArn] }),
+    new PolicyStatement({
+      actions: QUEUE_ACTIONS.map((action) => `sqs:${action}`),
+      resources: queues.map(({ queueArn }) => queueArn),
+    }),
     ...tableAccess(
       shared,
       ['BatchGetItem', 'GetItem'],

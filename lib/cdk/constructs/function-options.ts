@@ -10,7 +10,8 @@ export interface FunctionOptions {
   /** In MB. @default 512 */
   readonly memorySize?: number;
   /**
-   * For a subscriber, one attempt may take 38% of the timeout, and the queue's visibility timeout is six times it.
+   * A subscriber that declares a `timeout` or a `callTimeout` gets what that needs. Otherwise one attempt may take 38% of
+   * this, and the queue's visibility timeout is six times it.
    * @default '15s' for an api, else '30s'
    */
   readonly timeout?: Duration;
@@ -42,7 +43,7 @@ export interface SubscriberOptions extends FunctionOptions {
    * @default none
    */
   readonly maxConcurrency?: number;
-  /** The most messages in one invocation, up to 100. More than 10 needs a `batchWindow`. @default 10 */
+  /** The most messages in one invocation, up to 100. More than 10 needs a `batchWindow`. @default 10, or 1 with a `timeout` over 10s */
   readonly batchSize?: number;
   /** How long Lambda may gather messages for a batch, in whole seconds up to 5 minutes. @default none */
   readonly batchWindow?: Duration;

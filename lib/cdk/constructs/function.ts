@@ -65,6 +65,15 @@ export function addFunction(scope: Construct, spec: FunctionSpec): LambdaFunctio
       reason: 'The actions that send traces to X-Ray cannot be limited to a resource.',
     });
   }
+  return defineFunction(scope, spec, { role, logGroup });
+}
+
+export function defineFunction(
+  scope: Construct,
+  spec: Omit<FunctionSpec, 'statements' | 'logRetention'>,
+  { role, logGroup }: Pick<LambdaFunction, 'role' | 'logGroup'>,
+): LambdaFunction {
+  const { options = {} } = spec;
   const fn = new LambdaFunction(scope, 'Function', {
     description: `eventspine: ${spec.label}`,
     runtime: Runtime.NODEJS_24_X,

@@ -56,7 +56,7 @@ export function describeSystem(
     storedAs: module.storedAs,
     emits: module.emits.map(({ name }) => name).sort(),
     aggregates: module.aggregates.map(({ name, storedAs }) => ({ name, storedAs })),
-    subscriptions: resources.map(({ plan, subscriber, queue, deadLetterQueue }) => ({
+    subscriptions: resources.map(({ plan, subscriber, queue, deadLetterQueue, calls }) => ({
       name: plan.name,
       ref: plan.ref,
       ...summaryOf(plan.sources),
@@ -69,6 +69,7 @@ export function describeSystem(
       ordered: subscriber.ordered || undefined,
       hasFallback: subscriber.fallback ? true : undefined,
       queue: resourceOf(queue).logicalId,
+      callsQueue: calls && resourceOf(calls.queue).logicalId,
       deadLetterQueue: resourceOf(deadLetterQueue).logicalId,
     })),
   }));

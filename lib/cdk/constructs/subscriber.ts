@@ -3,6 +3,7 @@ import { type EventPattern, Match, Rule, RuleTargetInput } from 'aws-cdk-lib/aws
 import { EventSourceMapping, type Function as LambdaFunction, RecursiveLoop } from 'aws-cdk-lib/aws-lambda';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
+import type { Settings } from '../../aws/settings.js';
 import type { Subscriber } from '../../model/app.js';
 import { SECOND } from '../../model/duration.js';
 import { ownerOf } from '../../model/event.js';
@@ -13,19 +14,19 @@ import { planOf, type SubscriptionPlan } from '../../runtime/sweep/plan.js';
 import { admitRule } from '../access/queue-access.js';
 import { subscriberStatements } from '../access/subscriber-access.js';
 import { addFunction, updateAfter } from './function.js';
-import { batchingOf, type SubscriberOptions, timeoutSeconds } from './function-options.js';
+import type { SubscriberOptions } from './function-options.js';
 import { InboundRule } from './inbound-rule.js';
+import { addSecondFunction } from './second-function.js';
 import { type SharedResources, tableSettings } from './shared-resources.js';
-
-const MAX_TIMEOUT_SECONDS = 900;
-/** AWS advises six times the function's timeout, so that Lambda can retry a throttled batch before it reappears. */
-const VISIBILITY_FACTOR = 6;
+import { type Size, sizesOf } from './sizing.js';
 
 export interface SubscriberProps {
   readonly shared: SharedResources;
   readonly subscriber: Subscriber;
   readonly entry: string;
   readonly options: SubscriberOptions;
+  /** The `timeout` among the options, unless that is only the default for all functions. */
+  readonly ownTimeout: SubscriberOptions['timeout'];
 }
 
 /** One durable subscription: its rule, queue, dead-letter queue and function. */
@@ -34,20 +35,23 @@ export class SubscriberResources extends Construct {
   readonly plan: SubscriptionPlan;
   readonly function: LambdaFunction;
   readonly queue: Queue;
+  /** Where a workflow with a long `callTimeout` runs its calls and items, so that no turn waits behind them. */
+  readonly calls: { readonly function: LambdaFunction; readonly queue: Queue } | undefined;
+  /** Its queue, and that of its calls if it has one. */
+  readonly queues: readonly Queue[];
   readonly deadLetterQueue: Queue;
   readonly rule: Rule;
   readonly inboundRule: InboundRule | undefined;
+  /** That of its calls' queue, if it has one. */
   readonly visibilitySeconds: number;
 
-  constructor(scope: Construct, id: string, { shared, subscriber, entry, options }: SubscriberProps) {
+  constructor(scope: Construct, id: string, { shared, subscriber, entry, options, ownTimeout }: SubscriberProps) {
     super(scope, id);
     this.subscriber = subscriber;
     this.plan = planOf(subscriber);
     const { encryptionKey } = shared;
-    const timeout = timeoutSeconds(subscriber.name, options.timeout ?? '30s', MAX_TIMEOUT_SECONDS);
-    const { batchSize, windowSeconds } = batchingOf(subscriber.name, options);
-    const visibility = timeout * VISIBILITY_FACTOR + windowSeconds;
-    this.visibilitySeconds = visibility;
+    const { main, calls } = sizesOf(subscriber, options, ownTimeout);
+    this.visibilitySeconds = (calls ?? main).visibilitySeconds;
     const securityProps = {
       enforceSSL: true,
       encryption: encryptionKey ? QueueEncryption.KMS : QueueEncryption.SQS_MANAGED,
@@ -55,46 +59,61 @@ export class SubscriberResources extends Construct {
     };
     // A message keeps its age when it moves, so the dead-letter queue must keep it for longer than the queue does.
     this.deadLetterQueue = new Queue(this, 'DeadLetters', { ...securityProps, retentionPeriod: Duration.days(14) });
-    this.queue = new Queue(this, 'Queue', {
-      ...securityProps,
-      retentionPeriod: Duration.days(4),
-      visibilityTimeout: Duration.seconds(visibility),
-      deadLetterQueue: { queue: this.deadLetterQueue, maxReceiveCount: maxReceiveCount(subscriber.retry) },
-    });
-    for (const queue of [this.queue, this.deadLetterQueue]) shared.adjustQueue?.(queue);
+    shared.adjustQueue?.(this.deadLetterQueue);
+    const addQueue = (within: Construct, { visibilitySeconds }: Size): Queue => {
+      const queue = new Queue(within, 'Queue', {
+        ...securityProps,
+        retentionPeriod: Duration.days(4),
+        visibilityTimeout: Duration.seconds(visibilitySeconds),
+        deadLetterQueue: { queue: this.deadLetterQueue, maxReceiveCount: maxReceiveCount(subscriber.retry) },
+      });
+      shared.adjustQueue?.(queue);
+      return queue;
+    };
+    this.queue = addQueue(this, main);
+    const callsQueue = calls && addQueue(new Construct(this, 'Calls'), calls);
+    this.queues = callsQueue ? [this.queue, callsQueue] : [this.queue];
     Validations.of(this.deadLetterQueue).acknowledge({ id: 'AwsSolutions-SQS3', reason: 'It is a dead-letter queue.' });
     this.rule = this.addRule(shared, subscriber);
     const inbound = subscriber.module.inbound.find(({ name }) => name === subscriber.name);
     this.inboundRule = inbound && new InboundRule(this, 'Inbound', inbound, shared, this);
 
-    this.function = addFunction(this, {
-      label: subscriber.name,
+    const common = {
       bundle: { handler: 'subscriber', entry, hasPayloads: shared.bucket !== undefined },
       service: shared.service,
-      logRetention: shared.logRetention,
-      timeoutSeconds: timeout,
       // A subscriber requeues messages to its own queue. Lambda would take that for a loop after about 16 rounds.
       recursiveLoop: RecursiveLoop.ALLOW,
+      options,
+    } as const;
+    this.function = addFunction(this, {
+      ...common,
+      label: subscriber.name,
+      logRetention: shared.logRetention,
+      timeoutSeconds: main.timeoutSeconds,
       settings: {
         ...tableSettings(shared),
         EVENTSPINE_STORED_AS: subjectOf(this.plan.ref),
-        EVENTSPINE_QUEUE_URL: this.queue.queueUrl,
-        EVENTSPINE_VISIBILITY_MS: String(visibility * SECOND),
+        ...inboxSettings(this.queue, main),
+        ...(callsQueue && { EVENTSPINE_CALLS_QUEUE_URL: callsQueue.queueUrl }),
       },
-      statements: subscriberStatements(this, shared, subscriber, this.queue),
-      options,
+      statements: subscriberStatements(this, shared, subscriber, this.queues),
     });
     // If the rule gained an event type first, the old code would receive events that it cannot handle.
     updateAfter(this.rule, this.function);
-    new EventSourceMapping(this, 'Mapping', {
-      target: this.function,
-      eventSourceArn: this.queue.queueArn,
-      batchSize,
-      maxBatchingWindow: windowSeconds > 0 ? Duration.seconds(windowSeconds) : undefined,
-      // Without this, Lambda ignores the failures that the function reports, and deletes those messages.
-      reportBatchItemFailures: true,
-      maxConcurrency: options.maxConcurrency,
+    addMapping(this, this.queue, this.function, main, options);
+    if (!calls || !callsQueue) return;
+
+    const within = this.node.findChild('Calls') as Construct;
+    const callsFunction = addSecondFunction(within, this.function, {
+      ...common,
+      label: `${subscriber.name} calls`,
+      timeoutSeconds: calls.timeoutSeconds,
+      settings: { ...inboxSettings(callsQueue, calls), EVENTSPINE_TAKES: 'calls' },
     });
+    // An updated turn may begin a call that only the updated code can run.
+    updateAfter(this.function, callsFunction);
+    addMapping(within, callsQueue, callsFunction, calls, options);
+    this.calls = { function: callsFunction, queue: callsQueue };
   }
 
   /** The target has no dead-letter queue: nothing could redrive it, and the sweep recovers what the rule drops. */
@@ -109,6 +128,28 @@ export class SubscriberResources extends Construct {
     admitRule(this.queue, rule.ruleArn);
     return rule;
   }
+}
+
+function inboxSettings(queue: Queue, { visibilitySeconds }: Size): Settings {
+  return { EVENTSPINE_QUEUE_URL: queue.queueUrl, EVENTSPINE_VISIBILITY_MS: String(visibilitySeconds * SECOND) };
+}
+
+function addMapping(
+  scope: Construct,
+  queue: Queue,
+  target: LambdaFunction,
+  { batchSize, windowSeconds }: Size,
+  { maxConcurrency }: SubscriberOptions,
+): void {
+  new EventSourceMapping(scope, 'Mapping', {
+    target,
+    eventSourceArn: queue.queueArn,
+    batchSize,
+    maxBatchingWindow: windowSeconds > 0 ? Duration.seconds(windowSeconds) : undefined,
+    // Without this, Lambda ignores the failures that the function reports, and deletes those messages.
+    reportBatchItemFailures: true,
+    maxConcurrency,
+  });
 }
 
 /** Ticks and inbound events come by other ways, so for them this rule carries only the probes of `eventspine doctor`. */

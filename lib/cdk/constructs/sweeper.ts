@@ -5,7 +5,7 @@ import { ManagedPolicy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { leadingKeys, OPEN_INDEX } from '../../aws/keys.js';
-import { queueSetting } from '../../aws/settings.js';
+import { callsQueueSetting, queueSetting } from '../../aws/settings.js';
 import { SECOND } from '../../model/duration.js';
 import { ownerOf } from '../../model/event.js';
 import { indexesOf } from '../../model/indexes.js';
@@ -42,10 +42,12 @@ export class Sweeper extends Construct {
   constructor(scope: Construct, id: string, props: SweeperProps) {
     super(scope, id);
     const { shared, module, subscriptions, options } = props;
-    if (subscriptions.length > MAX_QUEUES) {
+    const callsQueues = subscriptions.filter(({ calls }) => calls).length;
+    if (subscriptions.length + callsQueues > MAX_QUEUES) {
+      const more = callsQueues > 0 ? `, of which ${callsQueues} count twice for a long "callTimeout"` : '';
       throw limitError(
         `module "${module.name}"`,
-        `it has ${subscriptions.length} subscriptions, and its sweeper's environment has room for ${MAX_QUEUES}. Split the module.`,
+        `it has ${subscriptions.length} subscriptions${more}, and its sweeper's environment has room for ${MAX_QUEUES}. Split the module.`,
       );
     }
     this.hasIndexes = indexesOf(module).length > 0;
@@ -70,7 +72,10 @@ export class Sweeper extends Construct {
         }),
         EVENTSPINE_QUEUE_BASE: `https://sqs.${region}.${urlSuffix}/${account}/`,
         ...Object.fromEntries(
-          subscriptions.map(({ plan, queue }) => [queueSetting(plan.ref.subscription), queue.queueName]),
+          subscriptions.flatMap(({ plan: { ref }, queue, calls }) => [
+            [queueSetting(ref.subscription), queue.queueName],
+            ...(calls ? [[callsQueueSetting(ref.subscription), calls.queue.queueName]] : []),
+          ]),
         ),
       },
       statements: statementsFor(props),
@@ -126,7 +131,7 @@ function statementsFor({ shared, module, subscriptions }: SweeperProps): PolicyS
     ...(indexesOf(module).length > 0 ? [scanAccess(shared)] : []),
     new PolicyStatement({
       actions: ['sqs:GetQueueAttributes', 'sqs:SendMessage'],
-      resources: subscriptions.map(({ queue }) => queue.queueArn),
+      resources: subscriptions.flatMap(({ queues }) => queues.map(({ queueArn }) => queueArn)),
     }),
     ...keyStatements(shared.encryptionKey, ['kms:Decrypt', 'kms:GenerateDataKey']),
   ];

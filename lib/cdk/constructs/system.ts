@@ -54,6 +54,11 @@ export interface DeployedSubscription {
   readonly function: LambdaFunction;
   readonly queue: Queue;
   readonly deadLetterQueue: Queue;
+  /**
+   * Only for a workflow with a `callTimeout` over 10 seconds. This function has the role, variables, layers and security
+   * groups of the other, so grant and add to that one.
+   */
+  readonly calls?: { readonly function: LambdaFunction; readonly queue: Queue };
 }
 
 /** One module, deployed: its routes, its sweeper, its alarms, and for each subscription a rule, queues and a function. */
@@ -108,18 +113,22 @@ export class System extends Construct {
       const own = props.subscribers?.[name];
       const given = storedAs === INDEXER ? { ...INDEXER_OPTIONS, ...own } : own;
       const options = mergeOptions(name, functionDefaults, given, ['maxConcurrency', 'batchSize', 'batchWindow']);
-      return new SubscriberResources(group, storedAs, { shared, subscriber, entry, options });
+      return new SubscriberResources(group, storedAs, { shared, subscriber, entry, options, ownTimeout: own?.timeout });
     });
-    this.deployed = resources.map(({ plan, function: fn, queue, deadLetterQueue }) => ({
+    this.deployed = resources.map(({ plan, function: fn, queue, deadLetterQueue, calls }) => ({
       name: plan.name,
       function: fn,
       queue,
       deadLetterQueue,
+      ...(calls && { calls }),
     }));
     const options = internalFunctionOptions(`${path}, sweeper`, props.sweeper);
     const sweeper = new Sweeper(this, 'Sweeper', { shared, module, subscriptions: resources, options });
     this.sweeperFunction = sweeper.function;
-    const functions = [this.apiFunction ?? [], ...resources.map((one) => one.function)].flat();
+    const functions = [
+      this.apiFunction ?? [],
+      ...resources.map((one) => [one.function, one.calls?.function ?? []]),
+    ].flat(2);
     for (const fn of functions) {
       bindToBackbone(backbone, fn);
       sweeper.waitFor(fn);

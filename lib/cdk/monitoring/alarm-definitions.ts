@@ -5,9 +5,10 @@ import { Metric, Stats, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Rule } from 'aws-cdk-lib/aws-events';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import { MINUTE } from '../../model/duration.js';
+import { MINUTE, SECOND } from '../../model/duration.js';
 import type { Module } from '../../model/module.js';
 import { backoffSeconds, type RetryPolicy } from '../../model/retry.js';
+import { isLong } from '../../model/timeouts.js';
 import { RELAY_SUBJECT } from '../../runtime/relay/relay.js';
 import { subjectOf } from '../../runtime/support/records.js';
 import { SLACK_SECONDS } from '../../runtime/sweep/plan.js';
@@ -76,8 +77,8 @@ export function moduleAlarms(
 export function subscriptionAlarms(
   resources: SubscriberResources,
   shared: SharedResources,
-): Record<SubscriptionAlarm, AlarmSpec> {
-  const { plan, subscriber, queue, deadLetterQueue, rule } = resources;
+): Record<SubscriptionAlarm, AlarmSpec> & { OldestQueuedCall?: AlarmSpec } {
+  const { plan, subscriber, queue, deadLetterQueue, rule, calls } = resources;
   const { name } = plan;
   const subject = subjectOf(plan.ref);
   const maxWaitSeconds = allowanceOf(resources);
@@ -118,6 +119,14 @@ export function subscriptionAlarms(
       advice: `A message for ${name} has waited for ${tooLong}. Check that its mapping is enabled and its function is not throttled.`,
       command: 'status',
     },
+    ...(calls && {
+      OldestQueuedCall: {
+        metric: calls.queue.metricApproximateAgeOfOldestMessage(peak),
+        above: maxWaitSeconds,
+        advice: `A call of ${name} has waited for ${tooLong}. Check that the mapping of its calls is enabled and their function is not throttled.`,
+        command: 'status',
+      },
+    }),
     CursorAge: {
       metric: ownMetric(shared, 'CursorAge', subject, Stats.MAXIMUM),
       above: SLACK_SECONDS,
@@ -146,7 +155,10 @@ export function subscriptionAlarms(
 
 /** The longest wait of a delivery that its retries explain, in seconds. */
 export function allowanceOf({ subscriber, visibilitySeconds }: SubscriberResources): number {
-  return totalBackoff(subscriber.retry) + visibilitySeconds + SLACK_SECONDS;
+  const { retry, effects } = subscriber;
+  // The visibility timeout covers the last attempt.
+  const attempts = isLong(effects.timeoutMs) ? (retry.maxAttempts - 1) * Math.ceil(effects.timeoutMs / SECOND) : 0;
+  return totalBackoff(retry) + attempts + visibilitySeconds + SLACK_SECONDS;
 }
 
 /** The longest that all of the backoffs can take together, in seconds. */

@@ -76,7 +76,12 @@ export function graphQueues(dashboard: Dashboard, module: string, resources: rea
   // Naming a queue in another stack would make a cycle.
   if (resources.length === 0 || resources.some((one) => Stack.of(one) !== Stack.of(dashboard))) return;
   const lines = (queue: 'queue' | 'deadLetterQueue', name: string): IMetric[] =>
-    resources.map((one) => one[queue].metric(name, { label: one.plan.name, statistic: Stats.MAXIMUM }));
+    resources.flatMap(({ plan, calls, [queue]: own }) => [
+      own.metric(name, { label: plan.name, statistic: Stats.MAXIMUM }),
+      ...(calls && queue === 'queue'
+        ? [calls.queue.metric(name, { label: `${plan.name} calls`, statistic: Stats.MAXIMUM })]
+        : []),
+    ]);
   dashboard.addWidgets(
     graph(`${module}: messages waiting`, lines('queue', 'ApproximateNumberOfMessagesVisible')),
     graph(`${module}: oldest message, seconds`, lines('queue', 'ApproximateAgeOfOldestMessage')),

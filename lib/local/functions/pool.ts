@@ -4,6 +4,9 @@ import { classify, type Report, step } from '../output.js';
 import { type FunctionSpec, type Outcome, Sandbox } from './sandbox.js';
 
 export const MAX_WORKERS = 4;
+/** An invocation of a long function may hold its worker for minutes, and mostly waits. */
+const MAX_LONG_WORKERS = 32;
+const LONG_AFTER_SECONDS = 60;
 
 /** One Lambda function. Calls beyond its workers wait their turn. */
 export class FunctionPool {
@@ -19,6 +22,10 @@ export class FunctionPool {
     private readonly report: Report,
   ) {}
 
+  get maxWorkers(): number {
+    return this.spec.timeoutSeconds > LONG_AFTER_SECONDS ? MAX_LONG_WORKERS : MAX_WORKERS;
+  }
+
   async warm(): Promise<void> {
     const sandbox = this.create();
     const loaded = await sandbox.loaded;
@@ -33,7 +40,7 @@ export class FunctionPool {
 
   /** Never rejects: a throw, a timeout and a crash are all outcomes. */
   async invoke(event: unknown): Promise<Outcome> {
-    if (this.running < MAX_WORKERS) this.running += 1;
+    if (this.running < this.maxWorkers) this.running += 1;
     else await new Promise<void>((turn) => this.waiting.push(turn));
     const outcome = await this.run(event);
     const next = this.waiting.shift();

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type FunctionPool, MAX_WORKERS } from '../functions/pool.js';
+import type { FunctionPool } from '../functions/pool.js';
 import type { Report } from '../output.js';
 import { compilePattern } from '../patterns.js';
 import type { Servers } from '../servers.js';
@@ -64,7 +64,7 @@ export async function mappingTrigger(id: string, target: FunctionPool, context: 
       queueArn: sourceArn,
       batchSize: BatchSize ?? 10,
       windowSeconds: properties.MaximumBatchingWindowInSeconds ?? 0,
-      concurrency: Math.min(properties.ScalingConfig?.MaximumConcurrency ?? MAX_WORKERS, MAX_WORKERS),
+      concurrency: Math.min(properties.ScalingConfig?.MaximumConcurrency ?? Infinity, target.maxWorkers),
       maxReceiveCount: RedrivePolicy?.maxReceiveCount ?? Number.POSITIVE_INFINITY,
     };
     return pollQueue(mapping, servers.sqs, report);

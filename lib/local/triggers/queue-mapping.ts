@@ -1,12 +1,16 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Message, ReceiveMessageResult } from '@aws-sdk/client-sqs';
 import { SECOND } from '../../model/duration.js';
-import type { FunctionPool } from '../functions/pool.js';
+import { type FunctionPool, MAX_WORKERS } from '../functions/pool.js';
 import { REGION } from '../offline.js';
 import { type Report, step } from '../output.js';
 import { parseObject } from '../patterns.js';
 import { call, type Service } from '../services/service.js';
 import { failedIds } from './batch-failures.js';
 import { repeat, type Trigger } from './trigger.js';
+
+/** An invocation that has run for this long is taken to be waiting, and makes room for another. */
+const SLOW_MS = SECOND;
 
 export interface QueueMapping {
   readonly target: FunctionPool;
@@ -24,6 +28,8 @@ export function pollQueue(mapping: QueueMapping, sqs: Service, report: Report): 
   const { target, queueUrl: QueueUrl } = mapping;
   const { label } = target.spec;
   const running = new Set<Promise<unknown>>();
+  /** The invocations that are not slow yet. Quick ones would gain nothing from more workers, which are dear to start. */
+  const recent = new Set<Promise<unknown>>();
   const onError = (error: Error): void => report(step(label, 'ERROR', `could not poll its queue: ${error.message}`));
 
   async function deliver(messages: Message[]): Promise<void> {
@@ -48,6 +54,7 @@ export function pollQueue(mapping: QueueMapping, sqs: Service, report: Report): 
   const poller = repeat(async (signal) => {
     // A message is received only when a worker is free for it, so that its visibility does not run out in a line.
     if (running.size >= mapping.concurrency) return void (await Promise.race(running));
+    if (recent.size >= MAX_WORKERS) return void (await Promise.race(recent));
     const messages = await receive(mapping.batchSize, 20, signal);
     if (messages.length === 0) return;
     const until = Date.now() + mapping.windowSeconds * SECOND;
@@ -58,6 +65,10 @@ export function pollQueue(mapping: QueueMapping, sqs: Service, report: Report): 
       .catch(onError)
       .finally(() => running.delete(delivery));
     running.add(delivery);
+    const young: Promise<unknown> = Promise.race([delivery, sleep(SLOW_MS, undefined, { ref: false })]).finally(() =>
+      recent.delete(young),
+    );
+    recent.add(young);
   }, onError);
 
   return {

@@ -1,0 +1,25 @@
+import type { CfnFunction, Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import type { Construct } from 'constructs';
+import { defineFunction, type FunctionSpec } from './function.js';
+
+/**
+ * Adds a function that runs the same code as `first`, in its role, log group and security groups. It also gets the variables
+ * and layers that `first` has at synthesis. So whatever a CDK app gives the first function reaches both.
+ * @param spec its `settings` replace those of `first`
+ */
+export function addSecondFunction(
+  scope: Construct,
+  first: LambdaFunction,
+  spec: Omit<FunctionSpec, 'statements' | 'logRetention'>,
+): LambdaFunction {
+  const securityGroups = first.isBoundToVpc ? first.connections.securityGroups : undefined;
+  const options = { ...spec.options, ...(securityGroups && { securityGroups }) };
+  const second = defineFunction(scope, { ...spec, options }, first);
+  const [from, to] = [first, second].map(({ node }) => node.defaultChild) as [CfnFunction, CfnFunction];
+  // Both are tokens, which CDK resolves at synthesis.
+  to.environment = from.environment;
+  to.layers = from.layers;
+  for (const [name, value] of Object.entries(spec.settings))
+    to.addPropertyOverride(`Environment.Variables.${name}`, value);
+  return second;
+}
