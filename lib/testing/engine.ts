@@ -1,12 +1,11 @@
 import { clearTimeout, setTimeout } from 'node:timers';
-import type { App } from '../model/app.js';
+import type { App, Subscriber } from '../model/app.js';
 import { ticker } from '../model/cron.js';
-import { SECOND } from '../model/duration.js';
 import { deliverBatch } from '../runtime/delivery/deliver-batch.js';
 import type { DeliveryRuntime } from '../runtime/delivery/delivery.js';
 import type { IndexingRuntime } from '../runtime/indexing/ports.js';
 import { sweepIndexes } from '../runtime/indexing/sweep-indexes.js';
-import type { Clock, Runtime } from '../runtime/ports.js';
+import type { Clock, Message, Runtime } from '../runtime/ports.js';
 import { relay } from '../runtime/relay/relay.js';
 import { type DeliveryRef, type DeliveryRow, subjectOf } from '../runtime/support/records.js';
 import { GRACE_MS } from '../runtime/sweep/plan.js';
@@ -14,13 +13,12 @@ import type { SweepRuntime } from '../runtime/sweep/ports.js';
 import { sendWaiting } from '../runtime/sweep/resend.js';
 import { sweep } from '../runtime/sweep/sweep.js';
 import { catchUpAfterDeploy } from './deploy.js';
+import { type Alarm, Invocation, REAL_WAIT_MS } from './invocation.js';
 import { TimeHeap } from './memory/heap.js';
 import { SeededRandom } from './memory/seeded-random.js';
 import { MemoryStore } from './memory/store.js';
-import { type Deployed, RETENTION_MS, World } from './memory/world.js';
+import { type Deployed, invocationMs, RETENTION_MS, World } from './memory/world.js';
 import { ReplayCheck } from './replay-check.js';
-
-const INVOCATION_MS = 30 * SECOND;
 
 /** Moves a world with no faults, one message at a time, and only when it is told to. */
 export class Engine {
@@ -35,18 +33,22 @@ export class Engine {
   /** Whether a deploy has left an index to be built or checked. */
   private isIndexing = false;
   private readonly replays: ReplayCheck;
+  private readonly alarms = new TimeHeap<Alarm>(({ call }) => call !== undefined);
+  /** The invocations that have outlasted the kit's wait for them. */
+  private inFlight: Invocation[] = [];
   private moving: Promise<unknown> = Promise.resolve();
 
   constructor(
     app: App,
     private time: number,
     { largeEvents, ...outside }: Pick<Runtime, 'secrets' | 'use'> & { readonly largeEvents?: boolean | undefined },
+    private readonly realWaitMs: number = REAL_WAIT_MS,
   ) {
     const chance = new SeededRandom(0);
     const clock: Clock = {
       slackMs: 0,
       now: () => this.time,
-      // A handler may await real work, so its time limit and the pauses between conflicts are real.
+      // A command may await real work, so the pauses between conflicts are real. An invocation has a clock of its own.
       after(ms, call) {
         const timer = setTimeout(call, ms);
         return () => clearTimeout(timer);
@@ -86,10 +88,12 @@ export class Engine {
     return this.advance(0);
   }
 
-  /** Stops at each moment on the way at which something is due. Calls take turns, so none returns with work in flight. */
+  /** Stops at each moment on the way at which something is due. Calls take turns. */
   advance(ms: number): Promise<void> {
     return this.inTurn(async () => {
       const until = this.time + ms;
+      // The test may have let one of them go on.
+      await Promise.all(this.inFlight.map((invocation) => invocation.wait()));
       await this.drain();
       while (this.time < until) {
         this.time = Math.min(until, this.nextMoment());
@@ -158,6 +162,7 @@ export class Engine {
     const ticks = this.schedules.map(({ tick }) => tick);
     return Math.min(
       this.waiting.nextTime(),
+      this.alarms.nextTime(),
       ...ticks,
       ...this.world.deployed.map(({ queue }) => queue.nextVisibleAt()),
     );
@@ -179,20 +184,35 @@ export class Engine {
   }
 
   private async drain(): Promise<void> {
-    const { world, runtime } = this;
+    const { world } = this;
+    for (const alarm of this.alarms.takeUntil(this.time)) await alarm.call?.();
     for (let moved = true; moved; ) {
       moved = await this.relay();
       await this.sweep();
-      for (const { subscriber, queue } of world.deployed) {
-        for (const held of queue.visible()) {
+      for (const deployed of world.deployed) {
+        for (const held of deployed.queue.visible()) {
           moved = true;
-          const batch = queue.receive([held]);
-          await this.replays.around(subscriber, async (watched) => {
-            const consumer = { runtime, subscriber: watched, inbox: queue };
-            queue.acknowledge(batch, await deliverBatch(consumer, batch, this.time + INVOCATION_MS));
-          });
+          await this.invoke(deployed, deployed.queue.receive([held]));
         }
       }
+      // One that was in flight may have committed while the kit waited for another.
+      moved ||= this.relayed < world.log.length;
     }
+    this.inFlight = this.inFlight.filter(({ hasEnded }) => !hasEnded);
+  }
+
+  private invoke({ subscriber, queue }: Deployed, batch: readonly Message[]): Promise<void> {
+    const deliver = async (watched: Subscriber): Promise<void> => {
+      const invocation = new Invocation(this.runtime.clock, this.alarms, this.realWaitMs);
+      const consumer = { runtime: { ...this.runtime, clock: invocation.clock }, subscriber: watched, inbox: queue };
+      const delivering = deliverBatch(consumer, batch, this.time + invocationMs(subscriber));
+      invocation.begin(delivering.then((failed) => queue.acknowledge(batch, failed)));
+      await invocation.wait();
+      if (!invocation.hasEnded) this.inFlight.push(invocation);
+    };
+    // The check of replays takes every commit for this invocation's, which holds only while no other is in flight.
+    return this.inFlight.every(({ hasEnded }) => hasEnded)
+      ? this.replays.around(subscriber, deliver)
+      : deliver(subscriber);
   }
 }

@@ -61,6 +61,8 @@ export interface TestAppOptions {
   readonly services?: readonly (Replacement | Service)[];
   /** As on the backbone. @default false */
   readonly largeEvents?: boolean;
+  /** How long the kit waits in real time for an attempt. One that takes longer stays in flight, until it ends or `advance` times it out. @default '12s' */
+  readonly realWait?: Duration;
   /** For a module alone: the events that it names only by a prefix or in a subscription file. */
   readonly contracts?: readonly EventContract[];
 }
@@ -118,14 +120,16 @@ export interface TestApp extends Inspector {
 
 /** Runs an app, or one module, in memory and on a virtual clock. */
 export function createTestApp(subject: App | Module, options: TestAppOptions = {}): TestApp {
-  checkOptions('createTestApp', options, ['now', 'secrets', 'services', 'largeEvents', 'contracts']);
+  checkOptions('createTestApp', options, ['now', 'secrets', 'services', 'largeEvents', 'realWait', 'contracts']);
   const start = new Date(options.now ?? START).getTime();
   if (Number.isNaN(start)) throw definitionError('createTestApp', `"now" must be a time, such as '${START}'.`);
-  const engine = new Engine(appOf(subject, options.contracts), start, {
+  const outside = {
     secrets: secretsFrom(options.secrets),
     use: servicesFrom('createTestApp', options.services),
     largeEvents: options.largeEvents,
-  });
+  };
+  const realWaitMs = options.realWait === undefined ? undefined : toMillis(options.realWait, 'createTestApp, realWait');
+  const engine = new Engine(appOf(subject, options.contracts), start, outside, realWaitMs);
   const { world, runtime } = engine;
   const { clock } = runtime;
   const inspector = inspectorOf(world);

@@ -7,6 +7,7 @@ import * as z from 'zod';
 // The kit takes its timers from this module, which fake timers leave alone.
 vi.mock('node:timers', () => ({
   setTimeout: (call: () => void, ms: number) => setTimeout(call, ms),
+  setImmediate: (call: () => void) => setImmediate(call),
   clearTimeout: (timer: NodeJS.Timeout) => clearTimeout(timer),
 }));
 

@@ -88,7 +88,7 @@ class MemoryDeadLetters extends Messages implements DeadLetterQueue {
 }
 
 export class MemoryQueue extends Messages implements Queue, Inbox {
-  readonly visibilityMs: number = 3 * MINUTE;
+  visibilityMs: number = 3 * MINUTE;
   readonly deadLetters: MemoryDeadLetters;
   /** Called when a message arrives, or is to be visible at another time. */
   onChange: () => void = () => {};

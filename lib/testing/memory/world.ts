@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { App, Subscriber } from '../../model/app.js';
-import { DAY } from '../../model/duration.js';
+import { DAY, SECOND } from '../../model/duration.js';
 import { maxReceiveCount } from '../../model/retry.js';
 import { summaryOf } from '../../model/source.js';
+import { isLong, longFunctionSeconds, longVisibilitySeconds } from '../../model/timeouts.js';
 import type { OperatedSubscription, RunningApp } from '../../operator/ports.js';
 import { subscriptionRef } from '../../runtime/delivery/delivery.js';
 import type { Bus, BusEntry, Clock } from '../../runtime/ports.js';
@@ -14,6 +15,11 @@ import { MemoryQueue } from './queue.js';
 import type { MemoryStore } from './store.js';
 
 export const RETENTION_MS: number = 30 * DAY;
+
+/** The timeout of a subscriber's function. Here a workflow has one function for both its turns and its long calls. */
+export function invocationMs({ effects: { timeoutMs } }: Subscriber): number {
+  return (isLong(timeoutMs) ? longFunctionSeconds(timeoutMs) : 30) * SECOND;
+}
 
 export interface Deployed extends OperatedSubscription {
   readonly subscriber: Subscriber;
@@ -79,6 +85,7 @@ export class World implements Bus {
   deploy(subscriber: Subscriber, before?: Deployed, missed: ReadonlySet<string> = new Set()): Deployed {
     const queue = before?.queue ?? new MemoryQueue(this.now, 0);
     queue.maxReceiveCount = maxReceiveCount(subscriber.retry);
+    queue.visibilityMs = longVisibilitySeconds(invocationMs(subscriber) / SECOND) * SECOND;
     const summary = summaryOf(subscriber.sources);
     const keepsTimetable = before && isDeepStrictEqual(before.timetable, summary.timetable);
     const { maxAttempts } = subscriber.retry;

@@ -1,16 +1,15 @@
 import type { Subscriber } from '../../model/app.js';
 import { SECOND } from '../../model/duration.js';
+import { isLong } from '../../model/timeouts.js';
 import { deliverBatch } from '../../runtime/delivery/deliver-batch.js';
 import { logFieldsIn } from '../../runtime/events/envelope.js';
 import type { Inbox, Message } from '../../runtime/ports.js';
-import type { Deployed } from '../memory/world.js';
+import { type Deployed, invocationMs } from '../memory/world.js';
 import { runtimeOf } from './faulty-store.js';
 import { Process } from './process.js';
 import type { Referee } from './referee.js';
 import type { Run } from './run.js';
 import { UserCode } from './user-code.js';
-
-const TIMEOUT_MS = 30 * SECOND;
 
 /** Lambda's side of the subscriptions' queues. */
 export class Pollers {
@@ -36,7 +35,8 @@ export class Pollers {
       const next = queue.nextVisibleAt();
       if (next === Infinity) return;
       cancel = scheduler.after(Math.max(0, next - scheduler.now()) + chance.between(0, 30), () => {
-        const received = queue.receive(queue.visible().slice(0, chance.pick([1, 1, 3, 10])));
+        const size = isLong(deployed.subscriber.effects.timeoutMs) ? 1 : chance.pick([1, 1, 3, 10]);
+        const received = queue.receive(queue.visible().slice(0, size));
         const batch = received.filter(({ body }) => !this.run.chains.isCut(logFieldsIn(body).eventId));
         queue.acknowledge(
           received,
@@ -72,8 +72,9 @@ export class Pollers {
         subscriber: this.userCode.watched(subscriber, process),
         inbox,
       };
-      const deadline = run.scheduler.now() + 0.95 * TIMEOUT_MS;
-      const ending = await process.invoke(TIMEOUT_MS, () => deliverBatch(consumer, batch, deadline));
+      const timeoutMs = invocationMs(subscriber);
+      const deadline = run.scheduler.now() + timeoutMs - Math.min(0.05 * timeoutMs, 10 * SECOND);
+      const ending = await process.invoke(timeoutMs, () => deliverBatch(consumer, batch, deadline));
       if (ending.kind !== 'returned' || run.strikes('lost_acknowledgement', name, about)) return;
       queue.acknowledge(batch, ending.value);
       queue.onChange();
