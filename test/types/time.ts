@@ -256,3 +256,13 @@ retryLater('Busy.', { after: 120 });
 retryLater('Busy.', { after: '2030-01-01T00:00:00Z' });
 // @ts-expect-error the duration goes under "after"
 retryLater('Busy.', '2m');
+
+// Timeouts
+
+timer('Slow', { ...of, timeout: '10m', handle: () => {} });
+schedule('Slow', { cron: '0 3 * * *', timeout: '10m', handle: () => {} });
+subscription('Slow', { on: Held, timeout: '10m', handle: ({ event }) => exactly<number>()(event.seats) });
+// @ts-expect-error a number has no unit
+subscription('NoUnit', { on: Held, timeout: 600, handle: () => {} });
+// @ts-expect-error a command runs no outside code
+subscription('Command', { on: Held, timeout: '10m', command: Release, input: ({ event }) => event });

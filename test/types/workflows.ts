@@ -91,3 +91,18 @@ exactly<string[] | undefined>()(terminated.result?.tickets);
 exactly<boolean>()(terminated.status === 'terminated');
 // @ts-expect-error it takes the workflow, and not its name
 await createTestApp(box).terminate('Checkout', 'o');
+
+workflow('Slow', {
+  on: Placed,
+  id: ({ event }) => event.order_id,
+  callTimeout: '14m',
+  async run({ call }) {
+    exactly<number>()(await call('a', () => Math.random(), { timeout: '3m', retry: { maxAttempts: 3, delay: '1s' } }));
+    // @ts-expect-error a number has no unit
+    await call('b', () => 1, { timeout: 180 });
+    // @ts-expect-error a call's "onFailure" goes beside its "retry"
+    await call('c', () => 1, { retry: { onFailure: 'discard' } });
+  },
+});
+// @ts-expect-error a run has no timeout, and that of its calls is "callTimeout"
+workflow('Whole', { on: Placed, id: ({ event }) => event.order_id, timeout: '1m', run: async () => {} });
