@@ -6,6 +6,7 @@ import { Argument, Command } from 'commander';
 import { startDynamoDbLocal } from '../lib/local/dynamodb-local.js';
 import { goOffline } from '../lib/local/offline.js';
 import { atRest } from './at-rest.js';
+import { calls } from './calls.js';
 import { coldStart } from './cold-start.js';
 import { cost } from './cost.js';
 import { cpu } from './cpu.js';
@@ -39,6 +40,7 @@ const SECTIONS = {
   lists,
   indexing,
   workflows,
+  calls,
   'long-runs': longRunCosts,
   group: hotDeliveries,
   order,

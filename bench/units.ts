@@ -28,7 +28,8 @@ export function total(usage: readonly Usage[], field: 'writeUnits' | 'readUnits'
   return sum(usage.map((call) => call[field]));
 }
 
-export function usageOf(call: AwsCall, reply: Json): Usage {
+/** @param indexed the key in an index that each item had before. It is brought up to date. */
+export function usageOf(call: AwsCall, reply: Json, indexed = new Map<string, string>()): Usage {
   const items = writtenBy(call);
   const itemBytes = items.map(sizeOf);
   const factor = call.action === 'TransactWriteItems' ? 2 : 1;
@@ -38,9 +39,18 @@ export function usageOf(call: AwsCall, reply: Json): Usage {
     action: call.action,
     writeUnits: factor * (others + sum(itemBytes.map((bytes) => Math.ceil(bytes / 1024)))),
     readUnits: readUnitsOf(call, reply),
-    indexWrites: items.filter(({ due, list }) => due ?? list).length,
+    indexWrites: sum(items.map((item) => indexWritesOf(item, indexed))),
     itemBytes,
   };
+}
+
+/** An index that holds only keys is written only where the item's key in it changes: a delete, a put, or both. */
+function indexWritesOf({ pk, sk, due, list }: Item, indexed: Map<string, string>): number {
+  const item = `${pk?.S} ${sk?.S}`;
+  const [before, after] = [indexed.get(item), (due ?? list)?.S];
+  if (after === undefined) indexed.delete(item);
+  else indexed.set(item, after);
+  return before === after ? 0 : Number(before !== undefined) + Number(after !== undefined);
 }
 
 function writtenBy({ action, input }: AwsCall): Item[] {

@@ -21,11 +21,12 @@ export interface Wire {
 
 export async function startWire(directUrl: string): Promise<Wire> {
   let current: { usage: Usage[]; through: Interceptor | undefined } | undefined;
+  const indexed = new Map<string, string>();
   const endpoint = await startEndpoint(
     (name): Service => services[name],
     async (call, forward) => {
       const reply = await (current?.through?.(call, forward) ?? forward());
-      current?.usage.push(usageOf(call, reply === 'drop' ? {} : reply.body));
+      current?.usage.push(usageOf(call, reply === 'drop' ? {} : reply.body, indexed));
       return reply;
     },
   );

@@ -90,14 +90,12 @@ export async function countRun(wire: Wire, id: 'steps' | 'calls'): Promise<RunCo
   );
   // Each message passes the relay, the bus, the queue and the subscriber, with no batching.
   const perMessage = DOLLARS.event + 3 * DOLLARS.queueRequest + 2 * DOLLARS.invocation;
-  // A change of the run's status moves its index entry, which is a delete as well as a write.
-  const indexUnits = Math.max(0, 2 * indexWrites - 1);
   return {
     commits: usage.filter(({ action }) => action === 'TransactWriteItems').length,
     writeUnits,
     indexWrites,
     readUnits,
     messages,
-    dollars: (writeUnits + indexUnits) * DOLLARS.writeUnit + readUnits * DOLLARS.readUnit + messages * perMessage,
+    dollars: (writeUnits + indexWrites) * DOLLARS.writeUnit + readUnits * DOLLARS.readUnit + messages * perMessage,
   };
 }

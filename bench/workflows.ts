@@ -66,7 +66,7 @@ async function measureEach(wire: Wire, items: number): Promise<{ ms: number; byt
 export async function* workflows(wire: Wire): AsyncGenerator<Row> {
   for (const [id, commits, mostDollars] of [
     ['steps', 1, 24],
-    ['calls', 6, 57],
+    ['calls', 6, 24],
   ] as const) {
     const cost = await countRun(wire, id);
     yield row(`Five ${id}: commits`, cost.commits, '=', commits);

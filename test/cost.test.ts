@@ -69,13 +69,13 @@ test.each([
 
 test.each([
   ['steps', 1, 16, 24],
-  // Each call also marks its row before it runs.
-  ['calls', 6, 41, 57],
+  ['calls', 6, 20, 24],
 ])(
   'five %s in a workflow take %i commits and %i write units, and a million runs at most $%i',
   async (id, commits, writeUnits, mostDollars) => {
     const cost = await countRun(wire, id);
-    expect([cost.commits, cost.writeUnits, cost.dollars * 1e6 <= mostDollars]).toEqual([commits, writeUnits, true]);
+    expect([cost.commits, cost.writeUnits, cost.messages]).toEqual([commits, writeUnits, 1]);
+    expect(cost.dollars * 1e6).toBeLessThanOrEqual(mostDollars);
   },
 );
 

@@ -1,5 +1,5 @@
 // Three workflows: five steps, five calls in a row, and one over a list.
-import { aggregate, command, defineApp, defineModule, event, useCase, workflow } from 'eventspine';
+import { aggregate, command, defineApp, defineModule, event, expose, useCase, workflow } from 'eventspine';
 import * as z from 'zod';
 
 const Start = z.object({ id: z.string() });
@@ -32,8 +32,8 @@ export const Work = workflow('Work', {
   on: Started,
   id: ({ event }) => event.id,
   async run({ id, step, call, each }) {
-    if (id === 'steps') for (const name of FIVE) await step(name, MakePart, {});
-    if (id === 'calls') for (const name of FIVE) await call(name, () => ({ ok: true }));
+    if (id.startsWith('steps')) for (const name of FIVE) await step(name, MakePart, {});
+    if (id.startsWith('calls')) for (const name of FIVE) await call(name, () => ({ ok: true }));
     return id === 'each' ? (await each('all', Item, { list: 'all', by: 'all' }, () => undefined)).done : 0;
   },
 });
@@ -42,6 +42,7 @@ export const work = defineModule('work', {
   commands: [Begin, MakePart, AddItem],
   useCases: [AddItems],
   workflows: [Work],
+  http: [expose(Begin, { auth: 'public' })],
 });
 
 export default defineApp('processes', { modules: [work] });
