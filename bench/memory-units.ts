@@ -1,6 +1,7 @@
 // DynamoDB's billing rules, applied to the in-memory store, for work that would take DynamoDB Local hours.
 // Each record is sized as the item that the AWS store would make of it.
-import { aggregateItem, deliveryItem, type Item, outboxItem, pageItem, rateItem } from '../lib/aws/items.js';
+import { aggregateItem, deliveryItem, type Item, outboxItem, pageItem } from '../lib/aws/items.js';
+import { rateItem } from '../lib/aws/limit-store.js';
 import type { Write } from '../lib/runtime/support/records.js';
 import type { MemoryStore } from '../lib/testing/memory/store.js';
 import { sizeOf, sum } from './units.js';
@@ -12,6 +13,8 @@ export interface Units {
 
 /** The size of a list's entry, whose key is all that it has. */
 const ENTRY_BYTES = 100;
+/** The size of a ticket with its key, and of one holder of a place. */
+const [TICKET_BYTES, HOLDER_BYTES] = [180, 45];
 
 /** The other kinds of write are small, and cost one unit. */
 function itemOf(write: Write): Item | undefined {
@@ -63,6 +66,11 @@ export function meterStore(store: MemoryStore): Units {
   });
   watch('listPages', ({ items }, ref) => readBytes(sum(items.map((page) => sizeOf(pageItem(ref, page))))));
   watch('listEntries', ({ items }) => readBytes(ENTRY_BYTES * items.length));
-  for (const name of ['readMarks', 'listDispatches', 'getRequest'] as const) watch(name, () => read(undefined));
+  watch('listLine', ({ items }) => readBytes(TICKET_BYTES * items.length));
+  watch('getPlaces', (record) => readBytes(HOLDER_BYTES * (record?.holders.length ?? 0)));
+  watch('joinLine', () => wrote(undefined, 2));
+  for (const name of ['leaveLine', 'closeLine', 'putPlaces'] as const) watch(name, () => wrote(undefined));
+  for (const name of ['readMarks', 'listDispatches', 'getRequest', 'listLines'] as const)
+    watch(name, () => read(undefined));
   return units;
 }

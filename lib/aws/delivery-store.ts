@@ -1,24 +1,23 @@
-import type { DeliveryStore, DispatchStore, OrderStore, RateStore } from '../runtime/ports.js';
-import { ABSENT, asRead, rowCondition } from './conditions.js';
+import type { DeliveryStore, DispatchStore, LineStore, OrderStore, RateStore } from '../runtime/ports.js';
+import { ABSENT, rowCondition } from './conditions.js';
 import {
   attributes,
   deliveryItem,
   dispatchItem,
   number,
-  rateItem,
   requestItem,
   text,
   toAggregate,
   toDelivery,
   toDispatch,
-  toRate,
   toWaiter,
   waiterItem,
 } from './items.js';
-import { aggregateKey, cursorKey, deliveryKey, dispatchPartition, pauseKey, rateKey, waiterKey } from './keys.js';
+import { aggregateKey, cursorKey, deliveryKey, dispatchPartition, pauseKey, waiterKey } from './keys.js';
+import { limitStore } from './limit-store.js';
 import type { Table } from './table.js';
 
-export function deliveryStore(table: Table): DeliveryStore & DispatchStore & OrderStore & RateStore {
+export function deliveryStore(table: Table): DeliveryStore & DispatchStore & OrderStore & RateStore & LineStore {
   return {
     async getDeliveries(deliveries, aggregates = [], pauseOf) {
       const pauseKeys = pauseOf ? [pauseKey(pauseOf)] : [];
@@ -63,10 +62,6 @@ export function deliveryStore(table: Table): DeliveryStore & DispatchStore & Ord
       });
       return items.map(toWaiter);
     },
-    async getRate(ref) {
-      const item = await table.get(rateKey(ref));
-      return item && toRate(item);
-    },
-    putRate: (ref, record) => table.put(rateItem(ref, record), asRead('rev', record.rev - 1 || undefined)),
+    ...limitStore(table),
   };
 }

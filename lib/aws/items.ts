@@ -13,8 +13,6 @@ import {
   isFinished,
   type OutboxEvent,
   type PagesRef,
-  type RateRecord,
-  type RateRef,
   type RequestRecord,
   type RunPage,
   type StoredAggregate,
@@ -31,7 +29,6 @@ import {
   listKey,
   outboxKey,
   pagePartition,
-  rateKey,
   readAggregateKey,
   requestKey,
   timeOfDueKey,
@@ -84,7 +81,7 @@ function checkFormatUpTo(item: Item, newest: number): void {
   throw new EventspineError('newer_format', `The item ${item.pk?.S} is from a newer eventspine. Upgrade this one.`);
 }
 
-function toTtl(time: number): number {
+export function toTtl(time: number): number {
   return Math.ceil(time / SECOND);
 }
 
@@ -223,6 +220,9 @@ export function deliveryItem(ref: DeliveryRef, row: DeliveryRow): Item {
     putoff: row.putOffMs,
     slot: row.hasSlot ? 1 : undefined,
     behind: row.behind,
+    line: row.line,
+    ticket: row.ticket,
+    place: row.place,
   };
   const attempt = { lease: row.lease, lapsed: row.lapsed ? 1 : undefined, answer: row.answer };
   return toItem(deliveryKey(ref), { ...values, ...wait, ...attempt });
@@ -258,6 +258,9 @@ export function toDelivery(item: Item): DeliveryRow {
     putOffMs: item.putoff && number(item, 'putoff'),
     hasSlot: item.slot && true,
     behind: item.behind?.S,
+    line: item.line?.S,
+    ticket: item.ticket?.S,
+    place: item.place && number(item, 'place'),
     rev: number(item, 'rev'),
   };
 }
@@ -269,22 +272,4 @@ export function waiterItem(ref: WaitersRef, { behind, eventId, expiresAt }: Wait
 export function toWaiter(item: Item): Waiter {
   checkFormat(item);
   return { behind: text(item, 'sk'), eventId: text(item, 'event'), expiresAt: number(item, 'ttl') * SECOND };
-}
-
-/** Each time after the first is stored as its distance from the one before, because a write is paid for by its size. */
-export function rateItem(ref: RateRef, { starts, slots, rev, expiresAt }: RateRecord): Item {
-  const packed = (times: readonly number[]): string =>
-    JSON.stringify(times.map((time, index) => time - (times[index - 1] ?? 0)));
-  return toItem(rateKey(ref), { starts: packed(starts), slots: packed(slots), rev, ttl: toTtl(expiresAt) });
-}
-
-export function toRate(item: Item): RateRecord {
-  checkFormat(item);
-  const unpacked = (name: string): number[] => {
-    const times: number[] = [];
-    for (const distance of JSON.parse(text(item, name))) times.push((times.at(-1) ?? 0) + distance);
-    return times;
-  };
-  const expiresAt = number(item, 'ttl') * SECOND;
-  return { starts: unpacked('starts'), slots: unpacked('slots'), rev: number(item, 'rev'), expiresAt };
 }

@@ -4,6 +4,7 @@ import type {
   AggregateRef,
   DeliveryRef,
   EventRef,
+  LineRef,
   ListRef,
   MarkerRef,
   PagesRef,
@@ -122,6 +123,19 @@ export function rateKey({ module, subscription, key }: RateRef): Key {
   return { pk: `L#${module}#${subscription}#${key}`, sk: ONLY_ITEM };
 }
 
+export function placesKey({ line, ...ref }: LineRef): Key {
+  return rateKey({ ...ref, key: line });
+}
+
+export function ticketKey({ module, subscription, line }: LineRef, ticket: string): Key {
+  return { pk: `Q#${module}#${subscription}#${line}`, sk: ticket };
+}
+
+/** Names a line in the list of its subscription's lines. */
+export function lineKey(ref: LineRef): Key {
+  return ticketKey({ ...ref, line: 'lines' }, ref.line);
+}
+
 /** The sort key of the `open` index. ISO 8601 text sorts in time order. */
 export function dueKey(state: 'open' | 'dead', time: number): string {
   return `${state}#${new Date(time).toISOString()}`;
@@ -147,6 +161,8 @@ export const leadingKeys = {
   pages: (ref: SubscriptionRef): string => pagePartition({ ...ref, log: '*' }),
   tasks: (module: string): string => `${OUTBOX_PREFIX}${taskTypeOf({ storedAs: module }, { storedAs: '*' })}`,
   rates: (ref: SubscriptionRef): string => rateKey({ ...ref, key: '*' }).pk,
+  lines: (ref: SubscriptionRef): string => ticketKey({ ...ref, line: '*' }, '').pk,
+  moduleLines: (module: string): string => `Q#${module}#*`,
   waiters: (ref: SubscriptionRef): string => waiterKey({ ...ref, aggregate: '*' }, '').pk,
   requests: (module: string): string => `K#${module}#*`,
 };

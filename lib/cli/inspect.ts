@@ -47,7 +47,16 @@ export function statusCommand(): Command {
           ({ subscription, pausedAt, held }) =>
             `${subscription} has been paused since ${pausedAt}, and holds ${counted(held, 'event')}.`,
         );
-      return { json, lines: [...lines, ...paused, ...blocked, ...replays, ...orphans, ...indexLines(json.indexes)] };
+      const limited = json.subscriptions.flatMap(({ subscription, waitingForConcurrency, waitingForRate }) =>
+        Object.entries({ concurrency: waitingForConcurrency, rate: waitingForRate })
+          .filter(([, count]) => count > 0)
+          .map(
+            ([kind, count]) =>
+              `${subscription}: ${counted(count, 'delivery waits', 'deliveries wait')} for a ${kind} limit.`,
+          ),
+      );
+      const notes = [...paused, ...limited, ...blocked, ...replays, ...orphans];
+      return { json, lines: [...lines, ...notes, ...indexLines(json.indexes)] };
     },
   );
 }

@@ -119,10 +119,11 @@ function entryOf(subscriber: Subscriber, when: object): object {
   return { name, module: module.name, ...when, command: effects.command?.name, ...policiesOf(subscriber) };
 }
 
-function policiesOf({ fallback, rateLimit }: Subscriber): object {
+function policiesOf({ fallback, rateLimit, concurrency }: Subscriber): object {
   return {
     fallback: fallback?.operation.name,
     rateLimit: rateLimit && { count: rateLimit.count, perMs: rateLimit.perMs, keyed: rateLimit.key !== undefined },
+    concurrency: concurrency && { limit: concurrency.limit, keyed: concurrency.key !== undefined },
   };
 }
 

@@ -32,6 +32,8 @@ export const LIMITS = {
   maxAttempts: 100,
   /** One item holds the times of this many starts. */
   rateCount: 1000,
+  /** One item names this many holders. */
+  concurrency: 1000,
   backoffSeconds: 900,
   nameLength: 64,
   /** EventBridge's limit on `detail-type`. */

@@ -1,4 +1,4 @@
-// The options that subscriptions, schedules and timers share: retries, a fallback and a rate limit.
+// The options that subscriptions, schedules and timers share: retries, a fallback and limits.
 import { checkOptionalFunction, checkOptions } from './checks.js';
 import type { Duration } from './duration.js';
 import { definitionError } from './errors.js';
@@ -16,9 +16,18 @@ export interface RateLimitOptions<Context> {
   readonly key?: (context: Context) => string;
 }
 
+export interface ConcurrencyOptions<Context> {
+  /** How many attempts may run at once, over all running functions. At most 1,000. */
+  readonly limit: number;
+  /** Gives each value a limit of its own, such as one for each customer. */
+  readonly key?: (context: Context) => string;
+}
+
 export interface PolicyOptions<Context, F extends Operation> {
   readonly retry?: RetryOptions<Fallback<NoInfer<Context>, F>>;
   readonly rateLimit?: NoInfer<RateLimitOptions<Context>>;
+  /** Only with `handle`. */
+  readonly concurrency?: NoInfer<ConcurrencyOptions<Context>>;
 }
 
 export interface RateLimit {
@@ -27,21 +36,35 @@ export interface RateLimit {
   readonly key: Mapper | undefined;
 }
 
+export interface Concurrency {
+  readonly limit: number;
+  readonly key: Mapper | undefined;
+}
+
 export interface Policies {
   readonly retry: RetryPolicy;
   /** What runs in place of a delivery that has failed for good. */
   readonly fallback: CommandReaction | undefined;
   readonly rateLimit: RateLimit | undefined;
+  readonly concurrency?: Concurrency | undefined;
 }
 
 export interface AnyPolicyOptions {
   readonly retry?: RetryOptions<object>;
   readonly rateLimit?: RateLimitOptions<never>;
+  readonly concurrency?: ConcurrencyOptions<never>;
 }
 
 /** @param adapt turns the user's `input` or `key` into a function of what the runtime has received */
 export function policiesOf(subject: string, options: AnyPolicyOptions, adapt: (given: unknown) => unknown): Policies {
   const retry = retryPolicy(subject, options.retry);
+  const { concurrency } = options;
+  if (concurrency !== undefined && Object(options).command !== undefined) {
+    throw definitionError(
+      subject,
+      '"concurrency" is for "handle", as a command runs no outside code. Use "rateLimit".',
+    );
+  }
   return {
     retry,
     fallback:
@@ -50,6 +73,7 @@ export function policiesOf(subject: string, options: AnyPolicyOptions, adapt: (g
         : undefined,
     rateLimit:
       options.rateLimit === undefined ? undefined : rateLimitOf(`${subject}, rateLimit`, options.rateLimit, adapt),
+    concurrency: concurrency === undefined ? undefined : concurrencyOf(`${subject}, concurrency`, concurrency, adapt),
   };
 }
 
@@ -60,6 +84,19 @@ function fallbackOf(subject: string, given: unknown, adapt: (given: unknown) => 
   checkOptions(subject, given, ['command', 'input']);
   const { command, input } = given as { command?: Operation; input?: unknown };
   return commandReaction(subject, { command, input: adapt(input) }, ['event', 'meta', 'error']);
+}
+
+export function concurrencyOf(
+  subject: string,
+  options: ConcurrencyOptions<never>,
+  adapt: (given: unknown) => unknown,
+): Concurrency {
+  checkOptions(subject, options, ['limit', 'key']);
+  const { limit, key } = options;
+  if (!Number.isInteger(limit) || limit < 1 || limit > LIMITS.concurrency)
+    throw definitionError(subject, `"limit" must be a whole number from 1 to ${LIMITS.concurrency}.`);
+  checkOptionalFunction(subject, 'key', key);
+  return { limit, key: key && (adapt(key) as Mapper) };
 }
 
 export function rateLimitOf(
@@ -80,4 +117,9 @@ export function rateLimitOf(
   if (perMs === 0) throw definitionError(subject, '"per" must be more than zero.');
   checkOptionalFunction(subject, 'key', key);
   return { count, perMs, key: key && (adapt(key) as Mapper) };
+}
+
+/** Whether a delivery may have to ask a limit. Only a replay tells the limits of a workflow's tools. */
+export function hasLimits(subscriber: Policies & { readonly effects: { readonly startsOn?: unknown } }): boolean {
+  return Boolean(subscriber.rateLimit ?? subscriber.concurrency ?? subscriber.effects.startsOn);
 }

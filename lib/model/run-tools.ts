@@ -20,6 +20,13 @@ export interface ToolRateLimit {
   readonly key?: string;
 }
 
+export interface ToolConcurrency {
+  /** How many attempts may run at once, over all runs. At most 1,000. */
+  readonly limit: number;
+  /** The tools of one workflow that give the same key share the limit. @default the tool's name */
+  readonly key?: string;
+}
+
 type NotPlain = ((...args: never) => unknown) | Date | bigint | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>;
 type Plainly<T> = T extends NotPlain ? never : T extends object ? { [K in keyof T]: Plainly<T[K]> } : T;
 type IsPlain<T> = NoInfer<[T] extends [Plainly<T>] ? unknown : { readonly mustReturnPlainData: never }>;
@@ -68,6 +75,7 @@ export interface RunTools<
       /** Each of its options replaces the same one of the workflow's `retry`. */
       readonly retry?: Omit<RetryOptions, 'onFailure'>;
       readonly rateLimit?: ToolRateLimit;
+      readonly concurrency?: ToolConcurrency;
     },
   ): Promise<Result>;
   /** Takes the oldest event in the run's mailbox that fits, or waits for one. */
@@ -101,6 +109,7 @@ export interface RunTools<
       /** With `'continue'`, an item that fails for good is discarded. @default 'dead_letter' */
       readonly onFailure?: 'dead_letter' | 'continue';
       readonly rateLimit?: ToolRateLimit;
+      readonly concurrency?: ToolConcurrency;
     },
   ): Promise<EachResult>;
   /** Registers what to do if the run fails or is cancelled. Returns a function that withdraws it. */

@@ -43,7 +43,7 @@ export function schedule<O extends Operation = never, D extends Operation = Oper
     NoInfer<TickOptions<O, D>>,
 ): Schedule {
   const subject = `schedule "${checkName('schedule', name)}"`;
-  const known = ['cron', 'timezone', ...REACTION_OPTIONS, 'retry', 'rateLimit', 'doc', 'storedAs'];
+  const known = ['cron', 'timezone', ...REACTION_OPTIONS, 'retry', 'rateLimit', 'concurrency', 'doc', 'storedAs'];
   checkOptions(subject, options, known);
   const { cron, timezone = 'UTC' } = options;
   const given = { cron, timezone };

@@ -70,7 +70,7 @@ interface AnyOptions extends CommonOptions, ReactionOptions, AnyPolicyOptions {
   readonly on: unknown;
 }
 
-const COMMON = ['on', 'after', 'from', 'ordered', 'retry', 'rateLimit', 'doc', 'systems', 'storedAs'];
+const COMMON = ['on', 'after', 'from', 'ordered', 'retry', 'rateLimit', 'concurrency', 'doc', 'systems', 'storedAs'];
 
 /** Declares a durable reaction: each event is recorded, retried, and in the end handled or a dead letter. */
 export function subscription<

@@ -47,7 +47,17 @@ export function timer<
     NoInfer<InputOrHandle<Snapshot<StateOf<A>>, O, D>>,
 ): Timer {
   const subject = `timer "${checkName('timer', name)}"`;
-  checkOptions(subject, options, ['of', 'at', 'version', ...REACTION_OPTIONS, 'retry', 'rateLimit', 'doc', 'storedAs']);
+  checkOptions(subject, options, [
+    'of',
+    'at',
+    'version',
+    ...REACTION_OPTIONS,
+    'retry',
+    'rateLimit',
+    'concurrency',
+    'doc',
+    'storedAs',
+  ]);
   checkKind(subject, 'of', options.of, 'aggregate');
   checkFunction(subject, 'at', options.at);
   const given: ReactionOptions = options;

@@ -6,6 +6,7 @@ import type {
   CommandStore,
   DeliveryStore,
   DispatchStore,
+  LineStore,
   OrderStore,
   PayloadStore,
 } from '../runtime/ports.js';
@@ -53,7 +54,14 @@ export interface RunningApp {
   readonly entry?: string | undefined;
   readonly modules: readonly Pick<SystemManifest, 'name' | 'storedAs' | 'emits' | 'aggregates'>[];
   readonly subscriptions: readonly OperatedSubscription[];
-  readonly store: CommandStore & DeliveryStore & DispatchStore & OrderStore & SweepStore & MarkStore & OperatorStore;
+  readonly store: CommandStore &
+    DeliveryStore &
+    DispatchStore &
+    OrderStore &
+    LineStore &
+    SweepStore &
+    MarkStore &
+    OperatorStore;
   readonly bus: Bus;
   readonly clock: Clock;
   readonly retentionMs: number;

@@ -1,5 +1,6 @@
 // Tells the open deliveries that wait for their time from those that should have run by now.
 import { MINUTE } from '../model/duration.js';
+import { kindOfLine, type LimitKind } from '../runtime/delivery/limits/line.js';
 import { tellsTime, timeOf } from '../runtime/events/event-ids.js';
 import { chunked } from '../runtime/support/batching.js';
 import { type DeliveryRow, isFinished } from '../runtime/support/records.js';
@@ -20,6 +21,9 @@ export interface OpenCounts {
   readonly open: number;
   /** Of the open ones, those whose time or next attempt lies ahead. */
   readonly waiting: number;
+  /** Of the waiting ones, those that wait for a rate limit, and for a place under a concurrency limit. */
+  readonly waitingForRate: number;
+  readonly waitingForConcurrency: number;
   /** Of the open ones, those that could have run over a minute ago. */
   readonly overdue: number;
   /** Of the open ones, those that are parked behind an earlier event of their aggregate. */
@@ -41,13 +45,18 @@ export async function countOpen(
   const { parked, blockers } = await findBlocked(app, operated, isBrief ? entries.slice(0, BRIEF_PARKED) : entries);
   const now = app.clock.now();
   const unparked = entries.filter(({ eventId }) => !parked.has(eventId));
-  const { times, pausedAt } = await readReadyTimes(app, operated, unparked.slice(0, isBrief ? BRIEF_READ : MAX_READ));
+  // Only its row tells what a waiter waits for, and the index has the rows of a line last.
+  const hasLine = !isBrief && unparked.length > MAX_READ && (await app.store.listLines(operated.ref)).length > 0;
+  const toRead = hasLine ? unparked : unparked.slice(0, isBrief ? BRIEF_READ : MAX_READ);
+  const { times, limits, pausedAt } = await readReadyTimes(app, operated, toRead);
   const readyTimes = unparked.map(({ due }, index) => (index < times.length ? (times[index] ?? now) : due));
   const waiting = readyTimes.filter((ready) => ready > now).length;
   const isPaused = pausedAt !== undefined;
   return {
     open: entries.length,
     waiting,
+    waitingForRate: limits.filter((kind) => kind === 'rate').length,
+    waitingForConcurrency: limits.filter((kind) => kind === 'concurrency').length,
     overdue: isPaused ? 0 : readyTimes.filter((ready) => ready < now - OVERDUE_AFTER_MS).length,
     blocked: parked.size,
     blockedBy: blockers.slice(0, MAX_BLOCKERS),
@@ -57,11 +66,12 @@ export async function countOpen(
 }
 
 async function readReadyTimes(
-  { store }: RunningApp,
+  { store, clock }: RunningApp,
   { ref, afterMs = 0 }: OperatedSubscription,
   entries: readonly DueEntry[],
-): Promise<{ times: (number | undefined)[]; pausedAt: number | undefined }> {
+): Promise<{ times: (number | undefined)[]; limits: LimitKind[]; pausedAt: number | undefined }> {
   const times: (number | undefined)[] = [];
+  const limits: LimitKind[] = [];
   let pausedAt: number | undefined;
   // With no entries there is still the pause to read.
   for (const page of entries.length > 0 ? chunked(entries, READ_AT_ONCE) : [[]]) {
@@ -71,14 +81,22 @@ async function readReadyTimes(
       ref,
     );
     times.push(...page.map((entry, index) => readyTime(entry, read.rows[index], afterMs)));
+    limits.push(...read.rows.flatMap((row) => awaitedLimit(row, clock.now()) ?? []));
     pausedAt = read.pausedAt;
   }
-  return { times, pausedAt };
+  return { times, limits, pausedAt };
+}
+
+function awaitedLimit(row: DeliveryRow | undefined, now: number): LimitKind | undefined {
+  if (row === undefined || isFinished(row)) return undefined;
+  if (row.line !== undefined) return kindOfLine(row.line);
+  return row.hasSlot && (row.notBefore ?? 0) > now ? 'rate' : undefined;
 }
 
 /** From when a delivery could run. Undefined if it is running or has finished. */
 function readyTime({ eventId }: DueEntry, row: DeliveryRow | undefined, afterMs: number): number | undefined {
   if (row === undefined || isFinished(row)) return undefined;
+  if (row.line !== undefined) return Infinity;
   if (row.sends === 0) return row.running ? undefined : row.due;
   return row.notBefore ?? (tellsTime(eventId) ? timeOf(eventId) + afterMs : row.due);
 }

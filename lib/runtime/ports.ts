@@ -6,11 +6,14 @@ import type {
   DeliveryRef,
   DeliveryRow,
   DispatchRecord,
+  LineRecord,
+  LineRef,
   ListRef,
   Mark,
   MarkerRef,
   ModuleMarks,
   PagesRef,
+  PlacesRecord,
   RateRecord,
   RateRef,
   RequestRecord,
@@ -131,6 +134,22 @@ export interface RateStore {
   putRate(ref: RateRef, record: RateRecord): Promise<boolean>;
 }
 
+/** The lines that wait for limits, and the places under concurrency limits. Reads are strongly consistent. */
+export interface LineStore {
+  /** Adds the ticket, and then names the line in its subscription's list, with that ticket as the latest. */
+  joinLine(ref: LineRef, ticket: string): Promise<void>;
+  /** Tickets, in the order of their bytes. */
+  listLine(ref: LineRef, after: string | undefined, limit: number): Promise<Page<string>>;
+  leaveLine(ref: LineRef, ticket: string): Promise<void>;
+  /** Some of them may be empty. */
+  listLines(ref: SubscriptionRef): Promise<LineRecord[]>;
+  /** Takes the line off the list, unless another ticket than that one has become its latest. */
+  closeLine(ref: LineRef, latest: string): Promise<void>;
+  getPlaces(ref: LineRef): Promise<PlacesRecord | undefined>;
+  /** False unless the stored record is at the revision before this one's, or there is none and this is the first. */
+  putPlaces(ref: LineRef, record: PlacesRecord): Promise<boolean>;
+}
+
 export interface BusEntry {
   readonly type: string;
   readonly envelope: string;
@@ -167,6 +186,8 @@ export interface Requeued {
   readonly storageFailures: number;
   /** For a wake-up, how many events from this one on are to be woken one at a time, because one may have crashed. */
   readonly alone?: number | undefined;
+  /** For a wake-up in a limit's line, how many behind it to wake if it has no more use for that line. @default 1 */
+  readonly wakes?: number | undefined;
 }
 
 /** The queue that a subscriber is reading. */

@@ -1,6 +1,7 @@
 import { clearTimeout, setTimeout } from 'node:timers';
 import type { App, Subscriber } from '../model/app.js';
 import { ticker } from '../model/cron.js';
+import { MINUTE } from '../model/duration.js';
 import { deliverBatch } from '../runtime/delivery/deliver-batch.js';
 import type { DeliveryRuntime } from '../runtime/delivery/delivery.js';
 import type { IndexingRuntime } from '../runtime/indexing/ports.js';
@@ -12,6 +13,7 @@ import { GRACE_MS } from '../runtime/sweep/plan.js';
 import type { SweepRuntime } from '../runtime/sweep/ports.js';
 import { sendWaiting } from '../runtime/sweep/resend.js';
 import { sweep } from '../runtime/sweep/sweep.js';
+import { wakeLines } from '../runtime/sweep/wake-lines.js';
 import { catchUpAfterDeploy } from './deploy.js';
 import { type Alarm, Invocation, REAL_WAIT_MS } from './invocation.js';
 import { TimeHeap } from './memory/heap.js';
@@ -19,6 +21,9 @@ import { SeededRandom } from './memory/seeded-random.js';
 import { MemoryStore } from './memory/store.js';
 import { type Deployed, invocationMs, RETENTION_MS, World } from './memory/world.js';
 import { ReplayCheck } from './replay-check.js';
+
+/** A line that has not moved after this many sweeps stays as it is until its head's turn, or until something else happens. */
+const LINE_SWEEPS = 3;
 
 /** Moves a world with no faults, one message at a time, and only when it is told to. */
 export class Engine {
@@ -32,6 +37,7 @@ export class Engine {
   private schedules: { readonly deployed: Deployed; readonly next: (after: number) => number; tick: number }[];
   /** Whether a deploy has left an index to be built or checked. */
   private isIndexing = false;
+  private lineSweeps = { next: Infinity, left: 0 };
   private readonly replays: ReplayCheck;
   private readonly alarms = new TimeHeap<Alarm>(({ call }) => call !== undefined);
   /** The invocations that have outlasted the kit's wait for them. */
@@ -95,9 +101,11 @@ export class Engine {
       // The test may have let one of them go on.
       await Promise.all(this.inFlight.map((invocation) => invocation.wait()));
       await this.drain();
+      this.planLineSweeps();
       while (this.time < until) {
         this.time = Math.min(until, this.nextMoment());
-        await this.drain();
+        if (await this.drain()) this.planLineSweeps();
+        if (this.lineSweeps.next <= this.time) await this.sweepLines();
       }
     });
   }
@@ -149,6 +157,18 @@ export class Engine {
     }
   }
 
+  private planLineSweeps(): void {
+    if (this.world.store.hasLines())
+      this.lineSweeps = { next: Math.min(this.lineSweeps.next, this.time + MINUTE), left: LINE_SWEEPS };
+  }
+
+  private async sweepLines(): Promise<void> {
+    const left = this.lineSweeps.left - 1;
+    this.lineSweeps = { next: left > 0 ? this.time + MINUTE : Infinity, left };
+    for (const target of this.world.deployed) await wakeLines({ runtime: this.sweeper, target, deadline: Infinity });
+    await this.drain();
+  }
+
   /** False if there was nothing to publish. */
   private async relay(): Promise<boolean> {
     const { world } = this;
@@ -163,6 +183,7 @@ export class Engine {
     return Math.min(
       this.waiting.nextTime(),
       this.alarms.nextTime(),
+      this.lineSweeps.next,
       ...ticks,
       ...this.world.deployed.map(({ queue }) => queue.nextVisibleAt()),
     );
@@ -183,15 +204,17 @@ export class Engine {
     }
   }
 
-  private async drain(): Promise<void> {
+  /** False if no message came. */
+  private async drain(): Promise<boolean> {
     const { world } = this;
+    let hasDelivered = false;
     for (const alarm of this.alarms.takeUntil(this.time)) await alarm.call?.();
     for (let moved = true; moved; ) {
       moved = await this.relay();
       await this.sweep();
       for (const deployed of world.deployed) {
         for (const held of deployed.queue.visible()) {
-          moved = true;
+          [moved, hasDelivered] = [true, true];
           await this.invoke(deployed, deployed.queue.receive([held]));
         }
       }
@@ -199,6 +222,7 @@ export class Engine {
       moved ||= this.relayed < world.log.length;
     }
     this.inFlight = this.inFlight.filter(({ hasEnded }) => !hasEnded);
+    return hasDelivered;
   }
 
   private invoke({ subscriber, queue }: Deployed, batch: readonly Message[]): Promise<void> {

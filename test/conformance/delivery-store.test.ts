@@ -94,11 +94,42 @@ describe.each(STORES)('DeliveryStore $name', ({ open }) => {
 
   test("a rate limit's record is written only over the revision before it, for each key", async () => {
     const ref = { module: fresh(), subscription: 'S', key: 'a' };
-    const record = (rev) => ({ starts: [T, T, T + 7], slots: [], rev, expiresAt: T });
+    const record = (rev) => ({ starts: [T, T, T + 7], slots: [], hasLine: true, rev, expiresAt: T });
     const written = [];
     for (const rev of [2, 1, 1, 3, 2]) written.push(await store.putRate(ref, record(rev)));
     expect(written).toEqual([false, true, false, false, true]);
     expect([await store.getRate(ref), await store.getRate({ ...ref, key: 'b' })]).toEqual([record(2), undefined]);
+  });
+
+  test('places are written only over the revision before them, and expire only when they are told to', async () => {
+    const ref = { module: fresh(), subscription: 'S', line: 'concurrency#a' };
+    const record = (rev) => ({ holders: [{ eventId: idAt(0), rev: 4 }], rev });
+    const written = [];
+    for (const rev of [2, 1, 1, 3, 2]) written.push(await store.putPlaces(ref, record(rev)));
+    expect([written, await store.getPlaces(ref)]).toEqual([[false, true, false, false, true], record(2)]);
+    await store.putPlaces(ref, { holders: [], rev: 3, expiresAt: T });
+    expect(await store.getPlaces(ref)).toEqual({ holders: [], rev: 3, expiresAt: T });
+    expect(await store.getPlaces({ ...ref, line: 'concurrency#b' })).toBeUndefined();
+  });
+
+  test('a line gives its own tickets in order, also after one that has left', async () => {
+    const ref = { module: fresh(), subscription: 'S', line: 'rate#a' };
+    for (const ticket of ['3', '1', '2', '4', '1']) await store.joinLine(ref, ticket);
+    await store.joinLine({ ...ref, line: 'rate#b' }, '0');
+    expect(await store.listLine(ref, undefined, 2)).toEqual({ items: ['1', '2'], more: true });
+    for (const ticket of ['2', '2']) await store.leaveLine(ref, ticket);
+    expect(await store.listLine(ref, '2', 5)).toEqual({ items: ['3', '4'], more: false });
+    expect((await store.listLine(ref, undefined, 5)).items).toEqual(['1', '3', '4']);
+  });
+
+  test('a line stays on the list if someone has joined it since it was read', async () => {
+    const ref = { module: fresh(), subscription: 'S', line: 'rate#a' };
+    for (const ticket of ['1', '2']) await store.joinLine(ref, ticket);
+    await store.closeLine(ref, '1');
+    expect(await store.listLines(ref)).toEqual([{ line: 'rate#a', latest: '2' }]);
+    expect(await store.listLines({ ...ref, subscription: 'Other' })).toEqual([]);
+    for (const latest of ['2', '2']) await store.closeLine(ref, latest);
+    expect(await store.listLines(ref)).toEqual([]);
   });
 
   test('an aggregate keeps its timers, its latest events, and attributes that this release does not know', async () => {

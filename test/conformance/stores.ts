@@ -50,5 +50,8 @@ export const rowOf = (status: string, { rev = 1, due = T } = {}) =>
         notBefore: T - 1,
         putOffMs: 1500,
         hasSlot: true,
+        line: 'rate#k',
+        ticket: 't',
+        place: 2,
         rev,
       };

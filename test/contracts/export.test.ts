@@ -31,7 +31,10 @@ const opaque = appWith({ data: v.object({}), input: v.object({}) });
 const timed = boxOffice(({ timer, subscription, schedule, orFlag }) => ({
   subscriptions: [subscription('Mail', { ...orFlag, rateLimit: { count: 20, per: '1s' } })],
   schedules: [schedule('Tidy', orFlag)],
-  timers: [timer('Expire', orFlag), timer('Remind', { handle, rateLimit: { count: 1, per: '1m', key: () => '' } })],
+  timers: [
+    timer('Expire', orFlag),
+    timer('Remind', { handle, rateLimit: { count: 1, per: '1m', key: () => '' }, concurrency: { limit: 2 } }),
+  ],
 }));
 
 describe.for(
@@ -128,7 +131,13 @@ it('gives timers, fallbacks and rate limits in AsyncAPI, and names no task', () 
 
   expect(document['x-eventspine-timers']).toEqual([
     { name: 'Expire', module: 'box', aggregate: 'Hold', command: 'Release', fallback: 'Flag' },
-    { name: 'Remind', module: 'box', aggregate: 'Hold', rateLimit: { count: 1, perMs: 60_000, keyed: true } },
+    {
+      name: 'Remind',
+      module: 'box',
+      aggregate: 'Hold',
+      rateLimit: { count: 1, perMs: 60_000, keyed: true },
+      concurrency: { limit: 2, keyed: false },
+    },
   ]);
   expect(document['x-eventspine-schedules']).toMatchObject([{ name: 'Tidy', fallback: 'Flag' }]);
   expect(document.operations['box.subscription.Mail.box.v1.Held']['x-eventspine']).toMatchObject({

@@ -1,6 +1,5 @@
 // Gathers what the protocol's gates ask about one delivery of a batch.
 import { PROBE_EVENT } from '../events/own-events.js';
-import { taskOf } from '../events/tasks.js';
 import type { Consumer, Job } from './delivery.js';
 import { isNext, type KnownRows } from './order/gate.js';
 import { protocolInputOf } from './outcomes.js';
@@ -17,7 +16,7 @@ export function decisionFor(
     Object.assign(protocolInputOf(consumer, delivery), {
       isBehind: !isNext(subscriber, delivery, known),
       isPaused: isPaused && delivery.meta.type !== PROBE_EVENT,
-      isLimited: subscriber.rateLimit !== undefined || Object(taskOf(delivery)).limit !== undefined,
+      isLimited: subscriber.rateLimit !== undefined || subscriber.concurrency !== undefined,
     }),
   );
 }

@@ -71,13 +71,14 @@ export async function deliverOne(
     return { kind: 'requeue', after: 'storage failure', suspect };
   }
   if (isTooLate()) return { kind: 'requeue', after: budget.isTooShort ? MID_DEPLOY_SECONDS : 0, suspect };
-  const limit = decision.kind === 'ask' ? { limiter, hasSlot: seen?.hasSlot === true } : undefined;
   return runAttempt(consumer, delivery, {
     number: decision.attempt,
     row: row ?? seen,
     suspect,
     budget,
-    limit,
+    limiter,
+    isLimited: decision.kind === 'ask',
+    found: seen,
     firstLoad,
     carriage,
   });

@@ -1,11 +1,13 @@
 import type { Subscriber } from '../../model/app.js';
 import type { Caller } from '../../model/caller.js';
 import { type Envelope, logFieldsOf } from '../events/envelope.js';
+import type { TaskLimit } from '../events/tasks.js';
 import type {
   CommandStore,
   DeliveryStore,
   DispatchStore,
   Inbox,
+  LineStore,
   Message,
   OrderStore,
   RateStore,
@@ -24,7 +26,9 @@ import {
 } from '../support/records.js';
 import type { Settlement } from './settlement.js';
 
-export type DeliveryRuntime = Runtime<CommandStore & DeliveryStore & DispatchStore & OrderStore & RateStore>;
+export type DeliveryRuntime = Runtime<
+  CommandStore & DeliveryStore & DispatchStore & OrderStore & RateStore & LineStore
+>;
 
 /** One subscription reading its queue. */
 export interface Consumer {
@@ -78,6 +82,17 @@ export interface Carriage {
   handOver(work: () => Promise<Settlement>): void;
 }
 
+export interface KeyedConcurrency {
+  readonly limit: number;
+  readonly key: string;
+}
+
+/** The limits of one delivery, with their keys. */
+export interface Limits {
+  readonly limit?: TaskLimit | undefined;
+  readonly concurrency?: KeyedConcurrency | undefined;
+}
+
 export interface Attempt {
   readonly number: number;
   /** Whether an earlier receive of its message recorded no outcome, as after a crash. */
@@ -90,6 +105,8 @@ export interface Attempt {
   readonly setMustKeep: (mustKeep: boolean) => void;
   /** The delivery's row as the attempt found it. */
   readonly row: UnfinishedRow | undefined;
+  /** Call it before `takeLease` with the limits of a workflow's tool. Throws if the delivery must wait for one. */
+  readonly passLimits: (limits: Limits) => Promise<void>;
   /**
    * Call it just before outside code runs, whose time begins with it. Throws if another message has the delivery.
    * @param timeoutMs that of a call, in place of its workflow's

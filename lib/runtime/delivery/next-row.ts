@@ -70,6 +70,11 @@ export function claimedRow(seen: UnfinishedRow | undefined, input: ProtocolInput
   );
 }
 
+/** A place under a concurrency limit is given to this row. If no lease follows, the sweep sends it, which frees the place. */
+export function reservingRow(seen: UnfinishedRow | undefined, input: ProtocolInput, attempts: number): UnfinishedRow {
+  return { ...nextRow(seen, input, 'pending', attempts, input.now + LEASE_MS, seen?.error), message: undefined };
+}
+
 /** The mark is in the envelope, which every later write of the row keeps, even one by code that does not know it. */
 const BEGUN = '{"begun":true,';
 
@@ -82,7 +87,7 @@ export function leasedRow(
   isMarked: boolean,
 ): UnfinishedRow {
   const row = nextRow(seen, input, 'retrying', attempt, input.now + LEASE_MS, seen?.error);
-  return { ...row, envelope: isMarked ? withBegunMark(row.envelope) : row.envelope, lease };
+  return { ...row, envelope: isMarked ? withBegunMark(row.envelope) : row.envelope, lease, place: seen?.place };
 }
 
 export function withBegunMark(envelope: string): string {
@@ -113,7 +118,7 @@ export function releasedRow(leased: UnfinishedRow, input: ProtocolInput): Unfini
 
 /** Ends a lease that has expired. Its attempt stays counted. */
 export function lapsedRow(leased: UnfinishedRow): UnfinishedRow {
-  return { ...leased, lease: undefined, lapsed: true, error: NO_OUTCOME };
+  return { ...leased, lease: undefined, place: undefined, lapsed: true, error: NO_OUTCOME };
 }
 
 /** Whether the delivery may have had an outside effect. */

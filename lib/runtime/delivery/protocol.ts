@@ -11,7 +11,7 @@ export interface Holds {
   /** Its subscription is ordered, and its predecessor is not known to be finished. */
   readonly isBehind?: boolean;
   readonly isPaused?: boolean;
-  /** It may have a rate limit, which only the table can answer. */
+  /** Its subscription has a limit, which only the table can answer. */
   readonly isLimited?: boolean;
 }
 
@@ -61,7 +61,7 @@ const tooEarly: Gate = (state, input) => {
   if (input.now >= notBefore) return undefined;
   const kept = state.is === 'dead' ? undefined : state.row;
   const row = waitingRow(state.row, input, attemptsSpent(state, input.message), notBefore);
-  return { kind: 'wait', row: { ...row, error: kept?.error, hasSlot: kept?.hasSlot } };
+  return { kind: 'wait', row: { ...row, error: kept?.error, hasSlot: kept?.hasSlot, place: kept?.place } };
 };
 
 const outOfAttempts: Gate = (state, input) => {

@@ -13,7 +13,7 @@ export type RowState =
   | { readonly is: 'dead'; readonly row: UnfinishedRow }
   /** It waits for an earlier event of its aggregate. */
   | { readonly is: 'parked'; readonly row: UnfinishedRow }
-  /** It waits for a time, for the end of a pause, or for the sweep. */
+  /** It waits for a time, for a limit, for the end of a pause, or for the sweep. */
   | { readonly is: 'waiting'; readonly row: UnfinishedRow }
   /** An attempt is running outside code, unless the row's due time has passed. */
   | { readonly is: 'leased'; readonly row: UnfinishedRow }

@@ -7,14 +7,16 @@ import { isFrameworkError, reject } from '../../model/verdicts.js';
 import { isLarge, withPayload } from '../events/payloads.js';
 import type { Loader } from '../state/unit-of-work.js';
 import { subjectOf, type UnfinishedRow } from '../support/records.js';
-import { Halt } from '../support/refusal.js';
+import { Halt, isStorageFailure } from '../support/refusal.js';
 import { traced } from '../support/spans.js';
 import type { Budget } from './delivery.js';
-import { type Attempt, type Carriage, type Consumer, type Delivery, log } from './delivery.js';
+import { type Attempt, type Carriage, type Consumer, type Delivery, type Limits, log } from './delivery.js';
 import { deliverySpan } from './delivery-span.js';
 import { Lease, LeaseRefused } from './lease.js';
-import { releasedRow, waitingRow } from './next-row.js';
-import { afterFailure, afterFinish, protocolInputOf, replaceRow, storageFailed, wait } from './outcomes.js';
+import { declaredLimits } from './limits/declared-limits.js';
+import { LimitGate, PutOff } from './limits/limit-gate.js';
+import { releasedRow } from './next-row.js';
+import { afterFailure, afterFinish, protocolInputOf, replaceRow, storageFailed } from './outcomes.js';
 import type { RateLimiter } from './rate-limit/rate-limiter.js';
 import { react } from './reactions.js';
 import type { Settlement } from './settlement.js';
@@ -29,20 +31,42 @@ export interface AttemptOptions {
   readonly row: UnfinishedRow | undefined;
   readonly suspect: boolean;
   readonly budget: Budget;
-  /** Given if a rate limit must admit it first. */
-  readonly limit: { readonly limiter: RateLimiter; readonly hasSlot: boolean } | undefined;
+  /** The row as the batch read it, before this message claimed it. */
+  readonly found: UnfinishedRow | undefined;
+  readonly limiter: RateLimiter;
+  /** Whether its subscription's limits must admit it first. */
+  readonly isLimited: boolean;
   readonly firstLoad: Loader | undefined;
   readonly carriage: Carriage | undefined;
 }
 
 export async function runAttempt(consumer: Consumer, delivery: Delivery, options: AttemptOptions): Promise<Settlement> {
-  const { number, row, suspect, budget, limit, firstLoad, carriage } = options;
+  const { number, row, found, suspect, budget, limiter } = options;
+  const timer = new TimeLimit(consumer.runtime.clock, budget.finishBy);
+  const lease = new Lease(consumer, delivery, number, row, timer.controller);
+  const gate = new LimitGate(consumer, delivery, { limiter, lease, found, suspect, attemptsSpent: number - 1 });
+  const settlement = await attemptWith(consumer, delivery, options, { timer, lease, gate });
+  await gate.leave(settlement);
+  return settlement;
+}
+
+async function attemptWith(
+  consumer: Consumer,
+  delivery: Delivery,
+  options: AttemptOptions,
+  { timer, lease, gate }: { timer: TimeLimit; lease: Lease; gate: LimitGate },
+): Promise<Settlement> {
+  const { number, row, suspect, budget, isLimited, firstLoad, carriage } = options;
   const { runtime, subscriber } = consumer;
   const { clock } = runtime;
   const watch = new StorageWatch(clock);
   const watched = { ...consumer, runtime: { ...runtime, store: watch.around(runtime.store), onLostTry: watch.lost } };
-  const timer = new TimeLimit(clock, budget.finishBy);
-  const lease = new Lease(consumer, delivery, number, row, timer.controller);
+  let limitFailure: unknown;
+  const passLimits = (limits: Limits): Promise<void> =>
+    gate.pass(watched, limits).catch((error: unknown) => {
+      if (isStorageFailure(error)) limitFailure = error;
+      throw error;
+    });
   let [mustKeep, answer, hasTimeout] = [false, row?.answer, false];
   const attempt: Attempt = {
     number,
@@ -57,6 +81,14 @@ export async function runAttempt(consumer: Consumer, delivery: Delivery, options
     },
     setMustKeep(value) {
       mustKeep = value;
+    },
+    async passLimits(limits) {
+      if (!limits.limit && !limits.concurrency) return;
+      // The time that the limits take is not the function's.
+      timer.restart(Infinity);
+      await passLimits(limits);
+      timer.restart(budget.limitMs);
+      watch.begin(budget.limitMs);
     },
     async takeLease(ownMs) {
       const timeoutMs = timeoutFor(subscriber, budget, ownMs);
@@ -74,25 +106,17 @@ export async function runAttempt(consumer: Consumer, delivery: Delivery, options
   };
   try {
     const whole = isLarge(delivery) ? await fetchData(consumer, delivery) : delivery;
-    // The limit is on real starts, so a plain handler writes its lease while it waits for the time that it was given.
-    const beforeStart =
-      subscriber.effects.command || subscriber.effects.startsOn ? undefined : () => lease.take(watched);
-    const slot = await limit?.limiter.admit(watched, whole, limit.hasSlot, beforeStart);
-    if (slot !== undefined) {
-      runtime.telemetry.metric('PutOff', subjectOf(delivery.ref), 1);
-      await lease.end();
-      const waiting = waitingRow(lease.row, protocolInputOf(consumer, delivery), number - 1, slot);
-      return await wait(consumer, delivery, lease.row, { ...waiting, hasSlot: true }, suspect);
-    }
+    if (isLimited) await passLimits(await declaredLimits(watched, whole, budget.startBy));
     reportLateness(consumer, delivery, number, row);
     watch.begin(budget.limitMs);
     const work = (): Promise<string> => timer.run(budget.limitMs, () => react(watched, whole, attempt));
     const outcome = await traced(runtime.tracing, () => deliverySpan(consumer, delivery, row), work);
     log(consumer, delivery, 'info', outcome);
   } catch (error) {
+    if (error instanceof PutOff) return await lease.end().then(error.settle);
     // An answer that only came too late to commit is no fault of the function's.
     const isLate = answer !== row?.answer && answer !== undefined && isFrameworkError(error, 'timed_out', 'busy');
-    const storageFailure = isLate ? error : watch.causeOf(error);
+    const storageFailure = isLate ? error : (limitFailure ?? watch.causeOf(error));
     const state = await lease.end();
     if (state === 'lost') return leftToAnother(consumer, delivery, error);
     const seen = lease.row && { ...lease.row, answer };

@@ -26,7 +26,13 @@ export type RunWork =
   /** The end of a `sleep`, or the timeout of a `waitFor`. */
   | { readonly kind: 'wake'; readonly name: string }
   /** Looks at the items of an `each`, and pages on. `waitedMs` is how long after the last look it comes. */
-  | { readonly kind: 'look'; readonly name: string; readonly waitedMs: number }
+  | {
+      readonly kind: 'look';
+      readonly name: string;
+      readonly waitedMs: number;
+      /** The task of an item. A look can do nothing while that waits in line for a limit. */
+      readonly watches?: string | undefined;
+    }
   /** `key` stands for the task's id in its idempotency key and its dispatches. */
   | {
       readonly kind: 'item';

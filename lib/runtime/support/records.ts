@@ -2,6 +2,8 @@
 import { createHash } from 'node:crypto';
 import { DAY } from '../../model/duration.js';
 
+export type * from './limit-records.js';
+
 export interface AggregateRef {
   readonly module: string;
   readonly aggregate: string;
@@ -156,6 +158,11 @@ export interface UnfinishedRow {
   readonly putOffMs?: number | undefined;
   /** Whether it waits for a slot that a rate limit gave it. */
   readonly hasSlot?: boolean | undefined;
+  /** The line in which it waits for a limit, and its ticket there. */
+  readonly line?: string | undefined;
+  readonly ticket?: string | undefined;
+  /** Its place under a concurrency limit, as the revision of this row to which that was given. */
+  readonly place?: number | undefined;
   /** For a parked row, the id of the event that must be finished first. */
   readonly behind?: string | undefined;
   readonly rev: number;
@@ -208,20 +215,6 @@ export interface WaitersRef extends SubscriptionRef {
 export interface Waiter {
   readonly behind: string;
   readonly eventId: string;
-  readonly expiresAt: number;
-}
-
-export interface RateRef extends SubscriptionRef {
-  /** A hash of what the limit's `key` gave. */
-  readonly key: string;
-}
-
-export interface RateRecord {
-  /** The latest starts that were admitted, in order. */
-  readonly starts: readonly number[];
-  /** The latest times that were given out, to start or to come back at, in order. */
-  readonly slots: readonly number[];
-  readonly rev: number;
   readonly expiresAt: number;
 }
 

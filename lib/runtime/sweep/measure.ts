@@ -13,11 +13,11 @@ import { type BusyShards, MAX_GRACES } from './resend.js';
 const HEAD = 25;
 /** How many rows are read to learn whether an old event was meant to wait. */
 const MAX_READ = 16;
-/** Parked rows may be old for a good reason, and must not hide a row that is stuck. */
+/** Rows that are parked, or in line for a limit, may be old for a good reason, and must not hide a row that is stuck. */
 const MAX_READ_IF_PARKED = SHARDS.length * HEAD;
 
 /** Reports the dead and open rows as metrics, and tells which shards have something to send. */
-export async function measure(step: SweepStep): Promise<BusyShards> {
+export async function measure(step: SweepStep): Promise<BusyShards & { hasOpen: boolean }> {
   const { store, clock, telemetry, graceMs } = step.runtime;
   const { ref } = step.target;
   const heads = new Map<string, readonly DueEntry[]>();
@@ -31,7 +31,11 @@ export async function measure(step: SweepStep): Promise<BusyShards> {
   const oldest = await oldestOpen(step, [...heads.values()].flat());
   telemetry.metric('OldestOpenAge', subjectOf(ref), Math.floor((clock.now() - oldest) / SECOND));
   const dueBy = (time: number): string[] => SHARDS.filter((shard) => heads.get(shard)?.some(({ due }) => due <= time));
-  return { near: dueBy(lookAheadUntil(step)), overdue: dueBy(clock.now() - graceMs) };
+  return {
+    near: dueBy(lookAheadUntil(step)),
+    overdue: dueBy(clock.now() - graceMs),
+    hasOpen: dueBy(Infinity).length > 0,
+  };
 }
 
 /** The earliest time at which one of the open deliveries could have run. Each send moves `due`, so that cannot tell it. */
@@ -58,11 +62,12 @@ async function oldestOpen({ runtime, target }: SweepStep, entries: readonly DueE
     ids.length > 0 ? (await store.getDeliveries(ids.map((eventId) => ({ ...target.ref, eventId })))).rows : [];
   const ids = old.map(({ eventId }) => eventId);
   const rows = await read(ids.slice(0, MAX_READ));
-  if (rows.some(parkedBehind)) rows.push(...(await read(ids.slice(MAX_READ, MAX_READ_IF_PARKED))));
+  if (rows.some((row) => parkedBehind(row) || (!isFinished(row) && row?.line)))
+    rows.push(...(await read(ids.slice(MAX_READ, MAX_READ_IF_PARKED))));
   const blockerIds = rows.flatMap((row) => parkedBehind(row) ?? []);
   const blockers = new Map((await read(blockerIds)).map((row, index) => [blockerIds[index], row]));
   const confirmed = rows.map((row, index) => {
-    if (row === undefined || isFinished(row)) return now;
+    if (row === undefined || isFinished(row) || row.line !== undefined) return now;
     const envelope = tryReadEnvelope(row.envelope);
     const from = envelope && taskOf(envelope) ? old[index]?.earliest : old[index]?.delayed;
     const since = Math.max(from ?? now, row.notBefore ?? 0);

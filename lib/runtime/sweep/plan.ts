@@ -1,6 +1,7 @@
 import type { Subscriber } from '../../model/app.js';
 import { MINUTE, SECOND } from '../../model/duration.js';
 import type { IndexPlan } from '../../model/index-plan.js';
+import { hasLimits } from '../../model/policies.js';
 import type { Source } from '../../model/source.js';
 import { subscriptionRef } from '../delivery/delivery.js';
 import { LOOK_AHEAD_MS } from '../delivery/next-row.js';
@@ -19,6 +20,8 @@ export interface SubscriptionPlan {
   readonly sources: readonly Source[];
   /** For a module's indexer, what it indexes. */
   readonly indexes?: readonly IndexPlan[] | undefined;
+  /** Whether its code may ask a rate limit or a concurrency limit. */
+  readonly hasLimits?: boolean | undefined;
   /** How long a delivery may stay open. It is given only where the sweeper judges that, and not an alarm. */
   readonly allowanceSeconds?: number | undefined;
 }
@@ -29,6 +32,7 @@ export function planOf(subscriber: Subscriber): SubscriptionPlan {
     name,
     ref: subscriptionRef(subscriber),
     sources,
+    ...(hasLimits(subscriber) && { hasLimits: true }),
     ...(reaction.kind === 'indexer' && { indexes: fingerprintedIndexes(subscriber.module) }),
   };
 }

@@ -1,4 +1,4 @@
-import type { Clock, DeliveryStore, Page, Requeued, Telemetry } from '../ports.js';
+import type { Clock, DeliveryStore, LineStore, Page, Requeued, Telemetry } from '../ports.js';
 import type { EventRef, SubscriptionRef } from '../support/records.js';
 
 /** How far the outbox of one event has been compared with the rows of one subscription. */
@@ -70,7 +70,7 @@ export interface Queue {
 }
 
 export interface SweepRuntime {
-  readonly store: SweepStore & DeliveryStore;
+  readonly store: SweepStore & DeliveryStore & LineStore;
   readonly clock: Clock;
   readonly telemetry: Telemetry;
   readonly retentionMs: number;

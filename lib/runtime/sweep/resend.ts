@@ -53,8 +53,10 @@ async function sendWaitingBetween(
  */
 export function sendWaiting(step: SweepStep, entries: readonly DueEntry[]): Promise<boolean> {
   const { clock, graceMs } = step.runtime;
-  return send(step, entries, ({ status, sends, due, notBefore, behind, lease }) => {
+  return send(step, entries, ({ status, sends, due, notBefore, behind, lease, line }) => {
     if (lease !== undefined) return due <= clock.now() ? clock.now() : undefined;
+    // A waiter is woken through its line, and a copy that was sent ahead would use up a second start.
+    if (line !== undefined && due > clock.now()) return undefined;
     // A waiting row of format 1 has no `notBefore`. Nor has a backfilled one, but that is older.
     const waits = behind === undefined && (notBefore !== undefined || due > clock.now() - graceMs);
     return waits && status === 'pending' && sends === 0 && due <= lookAheadUntil(step) ? due : undefined;

@@ -11,6 +11,7 @@ import type { Cursor, SweepRuntime } from './ports.js';
 import { recordEvents } from './record-events.js';
 import { recordTicks } from './record-ticks.js';
 import { resend } from './resend.js';
+import { wakeLines } from './wake-lines.js';
 
 const SUBSCRIPTIONS_AT_ONCE = 4;
 /** Of a subscription's time. The rest is for sending, so that a long backfill does not hold up what is overdue. */
@@ -63,9 +64,10 @@ async function sweepOne(step: SweepStep, cursors: readonly Cursor[]): Promise<vo
   if (positions.length === sources.length) {
     telemetry.metric('CursorAge', subject, Math.floor((clock.now() - Math.min(clock.now(), ...positions)) / SECOND));
   }
-  await measure(step)
-    .then((shards) => resend(step, shards))
-    .catch(failed);
+  const shards = await measure(step).catch(failed);
+  if (!shards) return;
+  // Each waiter has an open row, so a subscription with none pays nothing for its lines.
+  await Promise.all([resend(step, shards).catch(failed), shards.hasOpen && wakeLines(step).catch(failed)]);
 }
 
 /** Gives a row to everything that the source has had since the cursor. Returns the cursor as last written or read. */

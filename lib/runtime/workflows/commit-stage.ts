@@ -172,12 +172,12 @@ export class CommitStage {
   }
 
   /** A call with a limit must wait its turn, and a whole attempt must still fit the invocation. */
-  private mayCarry({ limit, timeoutMs }: RequestOf<'call'>, { budget, room }: Carrying): boolean {
+  private mayCarry({ limit, concurrency, timeoutMs }: RequestOf<'call'>, { budget, room }: Carrying): boolean {
     const { runtime, subscriber } = this.consumer;
     const longestMs = subscriber.effects.timeoutMs ?? budget.limitMs;
     const fits =
       (timeoutMs ?? longestMs) <= Math.min(longestMs, budget.limitMs) && runtime.clock.now() <= budget.startBy;
-    return fits && limit === undefined && this.carried.length < room;
+    return fits && limit === undefined && concurrency === undefined && this.carried.length < room;
   }
 
   private fits(isFirst: boolean, addedBytes: number): boolean {

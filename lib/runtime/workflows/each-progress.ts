@@ -12,6 +12,8 @@ export interface Item {
   id?: string | undefined;
   /** Its row need not be read before this time. */
   due?: number | undefined;
+  /** Whether it was in line for a limit when its row was last read. */
+  inLine?: true | undefined;
 }
 
 /** It is stored, so it can only gain optional fields. */

@@ -19,6 +19,7 @@ const WINDOW = 240;
 /** No more items start while this many are dead, or while the progress would outgrow its page. */
 const [MAX_DEAD, MAX_PROGRESS_BYTES] = [800, 128 * 1024];
 export const LONGEST_LOOK_MS: number = 10 * MINUTE;
+export const LONGEST_LOOK_AT_LINE_MS: number = MINUTE;
 
 /** Stands for the id of the item's task in its idempotency key and its dispatches. */
 export function itemKeyOf({ journal }: CommitStage, { name }: ToolEntry, id: string): string {
@@ -43,16 +44,18 @@ export async function look(
   const endedIn = ({ done, discarded, dead }: Progress): number => done + discarded + dead.length;
   const before = endedIn(progress);
   await countItems(stage, entry, progress, 'due');
-  const hasMoved = endedIn(progress) !== before;
+  const ended = endedIn(progress) - before;
   const hasStarted = mayStartMore(stage, entry, progress);
   if (hasStarted) await startItems(stage, entry, await findRequest(), progress);
   if (endIfOver(stage, entry, progress)) return true;
 
-  const backoffMs = hasMoved ? SECOND : Math.max(SECOND, 2 * waitedMs);
-  const waitMs = hasStarted
-    ? 0
-    : Math.min(Math.max(backoffMs, soonestChange(stage, entry, progress) - now), LONGEST_LOOK_MS);
-  const work = { kind: 'look', name: entry.name, waitedMs: Math.min(waitMs, backoffMs) } as const;
+  const soonest = soonestChange(stage, entry, progress);
+  const isAtLine = soonest === Infinity;
+  const usualMs = ended !== 0 ? SECOND : Math.max(SECOND, 2 * waitedMs);
+  const backoffMs = isAtLine ? waitForLine(toEndFirst(stage, entry, progress), ended, waitedMs) : usualMs;
+  const waitMs = hasStarted ? 0 : Math.min(Math.max(backoffMs, isAtLine ? 0 : soonest - now), LONGEST_LOOK_MS);
+  const watches = isAtLine && waitMs === LONGEST_LOOK_AT_LINE_MS ? lastToEndFirst(stage, entry, progress) : undefined;
+  const work = { kind: 'look', name: entry.name, waitedMs: Math.min(waitMs, backoffMs), watches } as const;
   progress.look = stage.leave(work, waitMs > 0 ? now + waitMs : undefined);
   saveProgress(stage, entry, progress);
   return false;
@@ -74,17 +77,37 @@ export async function countItems(
   progress: Progress,
   which: 'due' | 'all',
 ): Promise<Map<string, DeliveryRow | undefined>> {
-  const { now, consumer, log } = stage;
-  const isRead = ({ due = 0 }: Item): boolean => which === 'all' || due <= now || isCutShort(stage, entry);
+  const readsAll = which === 'all' || isCutShort(stage, entry);
+  const isRead = ({ due = 0, inLine }: Item): boolean => readsAll || (due <= stage.now && !inLine);
   // Dead items change only when a person acts, so they are read when nothing else is left to wait for.
-  const items = progress.open.length > 0 ? progress.open.filter(isRead) : progress.dead.splice(0);
-  progress.open = progress.open.filter((item) => !isRead(item));
+  const due = progress.open.length > 0 ? progress.open.filter(isRead) : progress.dead.splice(0);
+  const line = readsAll ? [] : lineOf(progress);
+  const first = line.splice(0, 1);
+  const rows = await countThese(stage, entry, progress, [...due, ...first]);
+  // A line moves from its head, so the rest of it is read only as far as it has moved.
+  for (let last = first[0], count = 2; last && !last.inLine && line.length > 0; count *= 2) {
+    const next = line.splice(0, count);
+    await countThese(stage, entry, progress, next);
+    last = next.at(-1);
+  }
+  return rows;
+}
+
+async function countThese(
+  stage: CommitStage,
+  entry: ToolEntry,
+  progress: Progress,
+  items: readonly Item[],
+): Promise<Map<string, DeliveryRow | undefined>> {
+  const { now, consumer, log } = stage;
+  progress.open = progress.open.filter((item) => !items.includes(item));
   const rows = await readRows(
     stage,
     items.map(({ task }) => task),
   );
   for (const [index, item] of items.entries()) {
     const row = rows[index];
+    item.inLine = !isFinished(row) && row?.line !== undefined ? true : undefined;
     // If this task was dead for longer than a row is kept, nothing tells that the item was done.
     const hasExpired = !row && finishedTimes(timeOf(item.task), consumer.runtime.retentionMs).expiresAt < now;
     if (hasExpired || row?.status === 'discarded') {
@@ -95,7 +118,7 @@ export async function countItems(
       if (row.reason !== DROPPED) progress.done++;
     } else {
       item.id ??= row && Object(taskOf(readEnvelope(row.envelope))).item;
-      item.due = row?.status === 'pending' ? row.notBefore : undefined;
+      item.due = row?.status === 'pending' && !item.inLine ? row.notBefore : undefined;
       progress[row?.status === 'dead' ? 'dead' : 'open'].push(item);
     }
   }
@@ -137,9 +160,29 @@ async function startItems(
   }
 }
 
-/** The time before which a look could neither start more items nor end, because too many wait for a time of their own. */
+/** How many of the open items must end before a look can start more, or end the `each`. */
+function toEndFirst(stage: CommitStage, entry: ToolEntry, progress: Progress): number {
+  return progress.open.length - (hasMoreToStart(stage, entry, progress) ? WINDOW - IDS_PER_PAGE : 0);
+}
+
+/** The task of the last of those. */
+function lastToEndFirst(stage: CommitStage, entry: ToolEntry, progress: Progress): string | undefined {
+  return lineOf(progress).at(toEndFirst(stage, entry, progress) - progress.open.length - 1)?.task;
+}
+
+/** The items that wait in line, oldest first. */
+function lineOf({ open }: Progress): Item[] {
+  return open.filter(({ inLine }) => inLine).sort((a, b) => (a.task < b.task ? -1 : 1));
+}
+
+/** The time before which that cannot be, because too many wait for a time of their own. Infinity if they wait in line. */
 function soonestChange(stage: CommitStage, entry: ToolEntry, progress: Progress): number {
-  const dues = progress.open.map(({ due = 0 }) => due).sort((a, b) => a - b);
-  const mayStayOpen = hasMoreToStart(stage, entry, progress) ? WINDOW - IDS_PER_PAGE : 0;
-  return isCutShort(stage, entry) ? 0 : (dues.at(-mayStayOpen - 1) ?? 0);
+  const dues = progress.open.map(({ due = 0, inLine }) => (inLine ? Infinity : due)).sort((a, b) => a - b);
+  return isCutShort(stage, entry) ? 0 : (dues[toEndFirst(stage, entry, progress) - 1] ?? 0);
+}
+
+/** As long as the items still need at the pace since the last look. */
+function waitForLine(toEnd: number, ended: number, waitedMs: number): number {
+  const ms = Math.round(waitedMs * Math.min(toEnd / Math.max(ended, 0), 4));
+  return Math.min(Math.max(ms, SECOND), LONGEST_LOOK_AT_LINE_MS);
 }

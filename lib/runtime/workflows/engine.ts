@@ -17,6 +17,7 @@ import type { Brought } from './commit-run.js';
 import type { CommitStage } from './commit-stage.js';
 import { commitTurn, endCarrier } from './commit-turn.js';
 import { look } from './each.js';
+import { awaitWatchedItem } from './each-watch.js';
 import type { LoadedRun } from './kept-runs.js';
 import { post, postTimeout } from './mailbox.js';
 import { answerCall, runCall, runItem } from './outside-work.js';
@@ -32,6 +33,8 @@ export const engine: Engine = (workflow, consumer, delivery) => ({
     const task = runTaskOf(delivery);
     // Deliveries with one target take turns, and calls and items must run side by side.
     if (task?.kind === 'call' || task?.kind === 'item') return undefined;
+    // This look will most likely read only the row that it watches.
+    if (task?.kind === 'look' && task.watches) return undefined;
     return runRef(
       subscriptionRef(consumer.subscriber),
       task?.run ?? idOf(workflow, await receive(consumer.subscriber, delivery)),
@@ -87,6 +90,7 @@ async function deliver(
         return { next: 'turn' };
       });
     case 'look':
+      await awaitWatchedItem(run, task);
       return withEntry(run, task, async (stage, entry, loaded) => {
         const request = async (): Promise<RequestOf<'each'>> =>
           (await findRequest(loaded.replayOf(codeFor(run, stage.journal)), entry)) as RequestOf<'each'>;

@@ -52,6 +52,7 @@ export async function runCall(run: RunDelivery, task: TaskOf<'call'>): Promise<s
   const found = await findFunction<'call'>(run, task);
   if (found === 'moved on') return skipIfUnchanged(run, MOVED_ON);
   if (found === 'dropped') return dropCall(run, task);
+  await attempt.passLimits(found.request);
   await attempt.takeLease(found.request.timeoutMs);
   attempt.setMustKeep(false);
   const outcome = await outcomeOfCall(consumer, delivery, attempt.signal, found);
@@ -100,6 +101,7 @@ export async function runItem(run: RunDelivery, task: TaskOf<'item'>): Promise<s
   if (found === 'moved on') return skip(MOVED_ON);
   if (found === 'dropped') return skipIfUnchanged(run, DROPPED);
   const { request } = found;
+  await attempt.passLimits(request);
   const item = await readersOf(runtime.store, subscriber.module).read(request.aggregate, task.item);
   if (!item) return skip('the item has been deleted');
   await attempt.takeLease();

@@ -14,12 +14,13 @@ import { definitionError, describeValue } from '../../model/errors.js';
 import type { EventContract } from '../../model/event.js';
 import { LIMITS } from '../../model/limits.js';
 import type { Operation } from '../../model/operation.js';
-import { rateLimitOf } from '../../model/policies.js';
+import { concurrencyOf, rateLimitOf } from '../../model/policies.js';
 import type { ListQuery } from '../../model/reading.js';
 import { type RetryOptions, type RetryPolicy, retryOverrides, waitOf } from '../../model/retry.js';
-import type { ToolRateLimit } from '../../model/run-tools.js';
+import type { ToolConcurrency, ToolRateLimit } from '../../model/run-tools.js';
 import type { Received } from '../../model/selector.js';
 import { timeoutOf } from '../../model/timeouts.js';
+import type { KeyedConcurrency } from '../delivery/delivery.js';
 import type { TaskLimit } from '../events/tasks.js';
 
 /** A number of milliseconds from when the tool begins, or a time. */
@@ -35,6 +36,7 @@ export type Request = { readonly name: string } & (
       readonly fn: Handle;
       readonly throws: boolean;
       readonly limit: TaskLimit | undefined;
+      readonly concurrency: KeyedConcurrency | undefined;
       readonly timeoutMs: number | undefined;
       readonly retry: Partial<RetryPolicy> | undefined;
     }
@@ -52,6 +54,7 @@ export type Request = { readonly name: string } & (
       readonly query: ListQuery;
       readonly fn: Handle;
       readonly limit: TaskLimit | undefined;
+      readonly concurrency: KeyedConcurrency | undefined;
       readonly continues: true | undefined;
     }
 );
@@ -66,6 +69,7 @@ export type RequestOf<Kind extends Request['kind']> = Extract<Request, { kind: K
 interface Options extends Partial<Pick<RequestOf<'waitFor'>, 'where' | 'unless'>> {
   readonly onFailure?: string;
   readonly rateLimit?: ToolRateLimit;
+  readonly concurrency?: ToolConcurrency;
   readonly timeout?: unknown;
   readonly retry?: Omit<RetryOptions, 'onFailure'>;
 }
@@ -83,7 +87,7 @@ export const REQUESTS = {
   call(name: string, fn: Handle, options: Options = {}): Request {
     const subject = subjectOf('call', name);
     checkFunction(subject, 'its second argument', fn);
-    checkOptions(subject, options, ['onFailure', 'rateLimit', 'timeout', 'retry']);
+    checkOptions(subject, options, ['onFailure', 'rateLimit', 'concurrency', 'timeout', 'retry']);
     checkChoice(subject, 'onFailure', options.onFailure ?? 'dead_letter', ['dead_letter', 'throw']);
     return {
       kind: 'call',
@@ -91,6 +95,7 @@ export const REQUESTS = {
       fn,
       throws: options.onFailure === 'throw',
       limit: limitOf(subject, name, options),
+      concurrency: concurrencyIn(subject, name, options),
       timeoutMs: timeoutOf(subject, 'timeout', options.timeout),
       retry: options.retry === undefined ? undefined : retryOverrides(subject, options.retry),
     };
@@ -133,7 +138,7 @@ export const REQUESTS = {
     );
     if (typeof query.by !== 'string') throw definitionError(subject, '"by" must be text.');
     checkFunction(subject, 'its fourth argument', fn);
-    checkOptions(subject, options, ['onFailure', 'rateLimit']);
+    checkOptions(subject, options, ['onFailure', 'rateLimit', 'concurrency']);
     checkChoice(subject, 'onFailure', options.onFailure ?? 'dead_letter', ['dead_letter', 'continue']);
     const continues = options.onFailure === 'continue' || undefined;
     return {
@@ -143,6 +148,7 @@ export const REQUESTS = {
       query: { ...query },
       fn,
       limit: limitOf(subject, name, options),
+      concurrency: concurrencyIn(subject, name, options),
       continues,
     };
   },
@@ -192,7 +198,18 @@ function limitOf(owner: string, name: string, { rateLimit }: Options): TaskLimit
   if (rateLimit === undefined) return undefined;
   const subject = `${owner}, rateLimit`;
   const { count, perMs } = rateLimitOf(subject, { ...rateLimit, key: undefined }, (given) => given);
-  const { key = name } = rateLimit;
-  if (typeof key === 'string' && key.length <= LIMITS.idBytes) return { count, perMs, key };
+  return { count, perMs, key: keyIn(subject, name, rateLimit) };
+}
+
+function concurrencyIn(owner: string, name: string, { concurrency }: Options): KeyedConcurrency | undefined {
+  if (concurrency === undefined) return undefined;
+  const subject = `${owner}, concurrency`;
+  checkOptions(subject, concurrency, ['limit', 'key']);
+  const { limit } = concurrencyOf(subject, { limit: concurrency.limit }, (given) => given);
+  return { limit, key: keyIn(subject, name, concurrency) };
+}
+
+function keyIn(subject: string, name: string, { key = name }: { readonly key?: string }): string {
+  if (typeof key === 'string' && key.length <= LIMITS.idBytes) return key;
   throw definitionError(subject, `"key" must be text of at most ${LIMITS.idBytes} characters.`);
 }

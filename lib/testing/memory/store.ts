@@ -9,8 +9,6 @@ import {
   type EventRef,
   isFinished,
   type OutboxEvent,
-  type RateRecord,
-  type RateRef,
   type RequestRecord,
   type RequestRef,
   requestIdOf,
@@ -23,7 +21,7 @@ import {
   type Write,
 } from '../../runtime/support/records.js';
 import type { Cursor, DueEntry, DueQuery, Range } from '../../runtime/sweep/ports.js';
-import { MemoryAggregates } from './aggregate-store.js';
+import { MemoryLimits } from './limit-store.js';
 import { Partitions, pageOf } from './partitions.js';
 import { SortedKeys } from './sorted-keys.js';
 
@@ -38,7 +36,7 @@ export interface StoreObserver {
 }
 
 /** The table. Each method does all of its work before it first yields, and so is atomic. */
-export class MemoryStore extends MemoryAggregates implements Store {
+export class MemoryStore extends MemoryLimits implements Store {
   readonly rows = new Partitions<DeliveryRow>();
   /** The rows that are open or dead, as in the table's sparse index. */
   private readonly unfinished = new Partitions<UnfinishedRow>();
@@ -47,7 +45,6 @@ export class MemoryStore extends MemoryAggregates implements Store {
   /** By delivery, and then by request id. */
   readonly dispatches = new Map<string, Map<string, DispatchRecord>>();
   readonly observers: StoreObserver[] = [];
-  private readonly rates = new Map<string, RateRecord>();
   private readonly waiters = new Map<string, Waiter>();
   private readonly waiterKeys = new SortedKeys();
   private readonly pauses = new Map<string, number | undefined>();
@@ -125,17 +122,6 @@ export class MemoryStore extends MemoryAggregates implements Store {
     return items.flatMap((behind) => this.waiters.get(waiterKey(ref, behind)) ?? []);
   }
 
-  async getRate(ref: RateRef): Promise<RateRecord | undefined> {
-    return this.rates.get(`${subjectOf(ref)}/${ref.key}`);
-  }
-
-  async putRate(ref: RateRef, record: RateRecord): Promise<boolean> {
-    const key = `${subjectOf(ref)}/${ref.key}`;
-    if ((this.rates.get(key)?.rev ?? 0) !== record.rev - 1) return false;
-    this.rates.set(key, record);
-    return true;
-  }
-
   async listCursors(module: string): Promise<Cursor[]> {
     const own = [...this.cursors].filter(([, cursor]) => cursor.module === module);
     return own.sort(([a], [b]) => (a < b ? -1 : 1)).map(([, cursor]) => cursor);
@@ -205,6 +191,7 @@ export class MemoryStore extends MemoryAggregates implements Store {
     for (const items of [
       this.requests,
       this.rates,
+      this.places,
       this.waiters,
       ...this.dispatches.values(),
       ...this.outbox.shards(),

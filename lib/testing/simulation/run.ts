@@ -31,6 +31,7 @@ export interface Violation {
     | 'phantom'
     | 'early'
     | 'rate'
+    | 'concurrency'
     | 'order'
     | 'index'
     | 'replay'

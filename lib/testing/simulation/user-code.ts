@@ -3,6 +3,7 @@ import type { CommandReaction, HandlerReaction, Reaction, WorkflowReaction } fro
 import type { Received } from '../../model/selector.js';
 import type { Attempt } from '../../runtime/delivery/delivery.js';
 import type { Engine } from '../../runtime/delivery/reactions.js';
+import { ConcurrencyReferee } from './concurrency-referee.js';
 import type { DeliveryHistory } from './delivery-history.js';
 import type { Process } from './process.js';
 import type { Referee } from './referee.js';
@@ -16,11 +17,14 @@ type Action = CommandReaction | HandlerReaction;
 /** Wraps the user's own functions. That is where the referee sees what runs, and where the faults of user code strike. */
 export class UserCode {
   private readonly poisoned = new Map<string, boolean>();
+  private readonly places: ConcurrencyReferee;
 
   constructor(
     private readonly run: Run,
     private readonly referee: Referee,
-  ) {}
+  ) {
+    this.places = new ConcurrencyReferee(run);
+  }
 
   watched(subscriber: Subscriber, process: Process): Subscriber {
     const { reaction, fallback } = subscriber;
@@ -28,10 +32,23 @@ export class UserCode {
     if (reaction.kind === 'workflow')
       return { ...subscriber, reaction: this.watchedWorkflow(subscriber, reaction, process) };
     const wrap = <A extends Action>(action: A, role: DeliveryHistory['role']): A =>
-      wrapAction(action, (context) => this.begin(subscriber, process, role, context)) as A;
+      this.counted(
+        subscriber,
+        wrapAction(action, (context) => this.begin(subscriber, process, role, context)),
+      ) as A;
     const wrapped: Reaction =
       'action' in reaction ? { ...reaction, action: wrap(reaction.action, 'reaction') } : wrap(reaction, 'reaction');
     return { ...subscriber, reaction: wrapped, fallback: fallback && wrap(fallback, 'fallback') };
+  }
+
+  private counted(subscriber: Subscriber, action: Action): Action {
+    const { concurrency } = subscriber;
+    if (!concurrency || action.kind === 'command') return action;
+    const handle: HandlerReaction['handle'] = (context) => {
+      const limit = { limit: concurrency.limit, key: concurrency.key?.(context) };
+      return this.places.around(subscriber, context.meta.id, limit, () => action.handle(context));
+    };
+    return { ...action, handle };
   }
 
   /** Every delivery to a workflow counts as its code, since any of them may replay `run`. */
@@ -39,7 +56,9 @@ export class UserCode {
     const { workflows } = this.referee;
     const engine: Engine = (_, consumer, delivery) => {
       const asked: Asked = new Map();
-      const watched = { ...reaction, run: workflows.watched(reaction, asked) };
+      const code = workflows.watched(reaction, asked);
+      const counted: typeof code = (tools) => code(this.places.toolsOf(subscriber, delivery.meta.id, tools) as never);
+      const watched = { ...reaction, run: counted };
       const inner = (reaction.engine as Engine)(watched, consumer, delivery);
       const run = async (attempt: Attempt): Promise<string> => {
         const committed = this.referee.beganTurn(subscriber, delivery);

@@ -82,6 +82,7 @@ export const holdsOn = (Trigger) =>
       subscription('Ask', {
         on: Trigger,
         rateLimit: { count: 2, per: '20s', key: ({ event }) => event.account },
+        concurrency: { limit: 1 },
         retry: {
           maxAttempts: 2,
           giveUpAfter: '10m',

@@ -58,6 +58,9 @@ function programOf(chance: SeededRandom) {
   return some(0, chance.pick([2, 3, 5]));
 }
 
+/** The period is longer than slots are given ahead, so that calls wait in both kinds of line. */
+const LIMITED = { concurrency: { limit: 2, key: 'calls' }, rateLimit: { count: 2, per: '2m', key: 'calls' } } as const;
+
 const leavesOf = (nodes) => nodes.flatMap((node) => (node.nodes ? leavesOf(node.nodes) : [node]));
 
 /** @param outside the lines that calls have posted, by idempotency key */
@@ -82,14 +85,18 @@ function declare(program, version: number, outside: Map<string, string>) {
       const got = await tools.waitFor(name, Replied, { timeout: '2m' });
       if (got) await post(`took ${got.event.reply}`);
     } else if (kind === 'each') {
-      await tools.each(name, Item, { list: 'all', by: 'all' }, ({ item, dispatch }) =>
-        dispatch(Post, { run, line: `item ${name} ${item.id}` }),
+      await tools.each(
+        name,
+        Item,
+        { list: 'all', by: 'all' },
+        ({ item, dispatch }) => dispatch(Post, { run, line: `item ${name} ${item.id}` }),
+        { concurrency: { limit: 2, key: 'items' } },
       );
     } else if (kind === 'step') {
       await post(`do ${name}`);
       undo(() => post(`undo ${name}`));
     } else if (kind === 'call' || kind === 'flaky call') {
-      await call(name, send(`do ${name}`));
+      await call(name, send(`do ${name}`), name.endsWith('1') ? LIMITED : {});
       undo(() => call(`undo ${name}`, send(`undo ${name}`)));
     } else {
       const refused = kind.endsWith('step')

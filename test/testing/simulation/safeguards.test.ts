@@ -103,9 +103,16 @@ it.each([
   [
     "a rate limit's admission",
     'delivery/rate-limit/rate-limiter.ts',
-    'if (!admitted) return at;',
-    'if (!admitted) return undefined;',
+    'if (!answer.admitted) return answer;',
+    'if (!answer.admitted) return undefined;',
     /started \d+ times within/,
+  ],
+  [
+    'the count of those who hold a place',
+    'delivery/limits/places.ts',
+    'if (others.length >= this.limit) return undefined;',
+    '',
+    /attempts at once under one key/,
   ],
   [
     "a fallback's claim",
@@ -114,7 +121,7 @@ it.each([
     '',
     /committed twice/,
   ],
-  ["the sweep's sending", 'sweep/sweep.ts', 'resend(step, shards)', 'shards', /never came to rest/],
+  ["the sweep's sending", 'sweep/sweep.ts', 'resend(step, shards).catch(failed)', 'shards', /never came to rest/],
 ])('finds a violation without %s, and its seed replays it', async (_, file, from, to, expected, firstSeed = 1) => {
   const run = await simulatorWith(file, from, to);
   const error = await firstViolation(run, firstSeed);

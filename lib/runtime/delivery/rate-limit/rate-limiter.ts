@@ -1,21 +1,36 @@
-import { createHash } from 'node:crypto';
-import { DAY, SECOND } from '../../../model/duration.js';
-import { EventspineError } from '../../../model/errors.js';
-import type { RateLimit } from '../../../model/policies.js';
-import { type TaskLimit, taskOf } from '../../events/tasks.js';
-import { pauseBeforeRetry, sleep, withinLimit } from '../../support/concurrency.js';
+import { DAY, MINUTE, SECOND } from '../../../model/duration.js';
+import type { TaskLimit } from '../../events/tasks.js';
+import { pauseBeforeRetry, sleep } from '../../support/concurrency.js';
+import type { RateRecord } from '../../support/records.js';
 import { Refusal } from '../../support/refusal.js';
-import { type Consumer, type Delivery, subscriptionRef } from '../delivery.js';
-import { startOfDelivery } from '../reactions.js';
-import { type Answer, admit } from './admission.js';
+import { type Consumer, subscriptionRef } from '../delivery.js';
+import { lineName } from '../limits/line.js';
+import { type Answer, admit, withoutUnusedSlots } from './admission.js';
 
+/**
+ * Slots are given this far ahead, and everyone else waits in line. It is longer than from one sweep to the next, so the
+ * slots never run out, and short, so that a slot which goes unused or was planned by an old limit costs little.
+ */
+export const HORIZON_MS: number = 90 * SECOND;
+/** A slot counts as missed this long after its time. */
+const MISSED_MS = 10 * SECOND;
 /** A start may come this share of `per` after its time, up to the next constant. The period is longer by as much. */
 const LATE_SHARE = 0.05;
 const MAX_LATE_MS = 5 * SECOND;
 /** In multiples of the clock's slack, so 2 seconds. SQS delays by whole seconds, and a pause in the function does the rest. */
 const LONGEST_PAUSE = 40;
 
+/** A limit whose `key` is that of its item. */
+export interface StoredLimit extends TaskLimit {
+  /** The item in which earlier releases counted its starts. */
+  readonly formerKey?: string;
+}
+
+const NO_RECORD: RateRecord = { starts: [], slots: [], rev: 0, expiresAt: 0 };
+
 interface Request {
+  /** Where it would stand in the line. */
+  readonly position: string;
   readonly hasSlot: boolean;
   /** How many times it was admitted and then missed its time. */
   readonly misses: number;
@@ -26,6 +41,7 @@ interface Request {
 /** Admits the starts of one batch. Those with the same key share one read and one conditional write. */
 export class RateLimiter {
   private readonly waiting = new Map<string, Request[]>();
+  private readonly turns = new Map<string, Promise<unknown>>();
 
   /** @param startBy no start is given a later time */
   constructor(
@@ -38,23 +54,28 @@ export class RateLimiter {
     return slackMs && Math.ceil(Math.max(slackMs, Math.min(perMs * LATE_SHARE, MAX_LATE_MS)));
   }
 
+  /** Runs the batch's work on one item one at a time, where side by side it would only conflict. */
+  inTurn<T>(item: string, work: () => Promise<T>): Promise<T> {
+    const result = (this.turns.get(item) ?? Promise.resolve()).then(work, work);
+    this.turns.set(item, result);
+    return result;
+  }
+
   /**
-   * Resolves to undefined at the moment at which the delivery must start, or else to the time at which to come back.
+   * Resolves to undefined at the moment at which the delivery must start, or else to the answer that refuses it.
    * @param beforeStart is awaited once the delivery is admitted
    */
   async admit(
-    consumer: Consumer,
-    delivery: Delivery,
+    limit: StoredLimit,
+    position: string,
     hasSlot: boolean,
     beforeStart?: () => Promise<void>,
-  ): Promise<number | undefined> {
-    const { clock } = consumer.runtime;
-    const declared = await this.limitOf(consumer, delivery);
-    if (!declared) return undefined;
-    const limit = { ...declared, key: createHash('sha256').update(declared.key).digest('hex') };
+  ): Promise<Answer | undefined> {
+    const { clock } = this.consumer.runtime;
     for (let misses = 0; ; misses++) {
-      const { admitted, at } = await this.ask(limit, { hasSlot: hasSlot || misses > 0, misses });
-      if (!admitted) return at;
+      const answer = await this.ask(limit, { position, hasSlot: hasSlot || misses > 0, misses });
+      if (!answer.admitted) return answer;
+      const { at } = answer;
       await beforeStart?.();
       // A timer may fire a millisecond early.
       while (clock.now() < at) await sleep(clock, at - clock.now());
@@ -63,36 +84,26 @@ export class RateLimiter {
     }
   }
 
-  /** A workflow's task has the limit of its tool. Any other delivery has its subscription's. */
-  private async limitOf(consumer: Consumer, delivery: Delivery): Promise<TaskLimit | undefined> {
-    const { rateLimit } = consumer.subscriber;
-    if (!rateLimit) return Object(taskOf(delivery)).limit;
-    const { clock } = consumer.runtime;
-    const key = await withinLimit(clock, Math.max(SECOND, this.startBy - clock.now()), () =>
-      this.keyOf(rateLimit, consumer, delivery),
-    );
-    return key === undefined ? undefined : { ...rateLimit, key };
+  /** Books slots for that many waiters, as far as the horizon. */
+  async book(limit: StoredLimit, count: number, deadline: number): Promise<Answer[]> {
+    const { clock } = this.consumer.runtime;
+    for (let conflicts = 0; ; conflicts++) {
+      const record = await this.read(limit);
+      const window = { earliest: clock.now(), latest: -Infinity };
+      const answers = await this.plan(limit, record, Array(count).fill(false), window, true);
+      if (answers) return answers;
+      await this.pause(conflicts, deadline);
+    }
   }
 
-  private async keyOf(limit: RateLimit, consumer: Consumer, delivery: Delivery): Promise<string | undefined> {
-    const context = await startOfDelivery(consumer, delivery);
-    if (!context) return undefined;
-    const key = limit.key ? await limit.key(context) : '';
-    if (typeof key === 'string') return key;
-    throw new EventspineError(
-      'invalid_rate_key',
-      `The rateLimit.key of ${consumer.subscriber.name} gave ${typeof key}. Return text.`,
-    );
-  }
-
-  private ask(limit: TaskLimit, request: Pick<Request, 'hasSlot' | 'misses'>): Promise<Answer> {
-    const { key } = limit;
+  private ask(limit: StoredLimit, request: Omit<Request, 'resolve' | 'reject'>): Promise<Answer> {
+    const key = `${limit.key} ${limit.count}`;
     return new Promise((resolve, reject) => {
       const others = this.waiting.get(key);
       if (others) return void others.push({ ...request, resolve, reject });
       const requests = [{ ...request, resolve, reject }];
       this.waiting.set(key, requests);
-      this.serve(limit, requests).catch((error: unknown) => {
+      this.serve(limit, key, requests).catch((error: unknown) => {
         this.waiting.delete(key);
         for (const one of requests) one.reject(error);
       });
@@ -100,41 +111,72 @@ export class RateLimiter {
   }
 
   /** Goes on until no request is left. More may join while it reads and writes. */
-  private async serve(limit: TaskLimit, requests: Request[]): Promise<void> {
-    const { clock } = this.consumer.runtime;
-    for (let conflicts = 0; requests.length > 0; ) {
-      if (await this.tryToAnswer(limit, requests)) continue;
-      if (await pauseBeforeRetry(clock, conflicts++, this.startBy)) continue;
-      throw new Refusal('busy', 'The rate limit could not be asked in time, because of conflicts or a slow table.');
-    }
-    this.waiting.delete(limit.key);
+  private async serve(limit: StoredLimit, key: string, requests: Request[]): Promise<void> {
+    for (let conflicts = 0; requests.length > 0; )
+      if (!(await this.tryToAnswer(limit, requests))) await this.pause(conflicts++, this.startBy);
+    this.waiting.delete(key);
   }
 
-  private async tryToAnswer(limit: TaskLimit, requests: Request[]): Promise<boolean> {
+  private async pause(conflicts: number, deadline: number): Promise<void> {
+    if (await pauseBeforeRetry(this.consumer.runtime.clock, conflicts, deadline)) return;
+    throw new Refusal('busy', 'The rate limit could not be asked in time, because of conflicts or a slow table.');
+  }
+
+  private async tryToAnswer(limit: StoredLimit, requests: Request[]): Promise<boolean> {
     const { store, clock } = this.consumer.runtime;
-    const ref = { ...subscriptionRef(this.consumer.subscriber), key: limit.key };
     const asked = clock.now();
-    const { rev = 0, starts = [], slots = [] } = (await store.getRate(ref)) ?? {};
-    const now = clock.now();
+    const record = await this.read(limit);
+    const readMs = clock.now() - asked;
+    const line = { ...subscriptionRef(this.consumer.subscriber), line: lineName('rate', limit.key) };
+    const taken = [...requests];
+    const looksAtLine = record.hasLine && taken.some(({ hasSlot }) => !hasSlot);
+    const [first] = looksAtLine ? (await store.listLine(line, undefined, 1)).items : [];
+    const hadLine = looksAtLine ? first !== undefined : record.hasLine === true;
     // No start can come before the write has returned, which is taken to need about as long as the read did.
-    const leadMs = (clock.slackMs + now - asked) * 2 ** Math.max(...requests.map(({ misses }) => misses));
-    const earliest = now + leadMs;
+    const leadMs = (clock.slackMs + readMs) * 2 ** Math.max(...taken.map(({ misses }) => misses));
+    const earliest = clock.now() + leadMs;
     if (earliest > this.startBy) return false;
     const latest = Math.min(this.startBy, earliest + LONGEST_PAUSE * clock.slackMs);
-    const periodMs = limit.perMs + this.lateMs(limit);
 
-    const served = requests.toSorted((a, b) => Number(b.hasSlot) - Number(a.hasSlot));
+    const served = taken
+      .filter(({ hasSlot, position }) => hasSlot || first === undefined || position < first)
+      .sort((a, b) => Number(b.hasSlot) - Number(a.hasSlot));
     const haveSlots = served.map(({ hasSlot }) => hasSlot);
-    const { answers, ...times } = admit({ starts, slots }, haveSlots, {
-      count: limit.count,
-      periodMs,
-      earliest,
-      latest,
-    });
-    const expiresAt = Math.max(now, ...times.starts, ...times.slots) + periodMs + DAY;
-    if (!(await store.putRate(ref, { ...times, rev: rev + 1, expiresAt }))) return false;
-    requests.splice(0, served.length);
-    for (const [index, request] of served.entries()) request.resolve(answers[index] as Answer);
+    const answers = await this.plan(limit, record, haveSlots, { earliest, latest }, hadLine);
+    if (!answers) return false;
+    requests.splice(0, taken.length);
+    const isBooked = (record.slots.at(-limit.count) ?? -Infinity) + limit.perMs >= earliest + MINUTE;
+    const behindOthers = { admitted: false, at: Infinity, joinsLine: true, isBooked };
+    for (const request of taken) request.resolve(answers[served.indexOf(request)] ?? behindOthers);
     return true;
+  }
+
+  private async read({ key, formerKey }: StoredLimit): Promise<RateRecord> {
+    const { store } = this.consumer.runtime;
+    const ref = subscriptionRef(this.consumer.subscriber);
+    const record = await store.getRate({ ...ref, key });
+    if (record) return record;
+    const former = formerKey === undefined ? undefined : await store.getRate({ ...ref, key: formerKey });
+    return { ...(former ?? NO_RECORD), rev: 0 };
+  }
+
+  /** Undefined if someone else has written the record meanwhile. */
+  private async plan(
+    limit: StoredLimit,
+    record: RateRecord,
+    haveSlots: readonly boolean[],
+    span: { readonly earliest: number; readonly latest: number },
+    hadLine: boolean,
+  ): Promise<Answer[] | undefined> {
+    const { store, clock } = this.consumer.runtime;
+    const now = clock.now();
+    const [periodMs, horizon] = [limit.perMs + this.lateMs(limit), now + HORIZON_MS];
+    const before = withoutUnusedSlots(record, now - MISSED_MS, horizon + MISSED_MS);
+    const { answers, ...times } = admit(before, haveSlots, { count: limit.count, periodMs, horizon, ...span });
+    const hasLine = hadLine || answers.some(({ joinsLine }) => joinsLine) || undefined;
+    if (record.hasLine && answers.every(({ joinsLine }) => joinsLine)) return answers;
+    const expiresAt = Math.max(now, ...times.starts, ...times.slots) + periodMs + DAY;
+    const ref = { ...subscriptionRef(this.consumer.subscriber), key: limit.key };
+    return (await store.putRate(ref, { ...times, hasLine, rev: record.rev + 1, expiresAt })) ? answers : undefined;
   }
 }

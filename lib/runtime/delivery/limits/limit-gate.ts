@@ -1,0 +1,227 @@
+// Takes one attempt through its concurrency limit and then its rate limit, and lets the next waiters follow.
+import { createHash } from 'node:crypto';
+import { SECOND } from '../../../model/duration.js';
+import { messageOf } from '../../../model/errors.js';
+import { hasLimits } from '../../../model/policies.js';
+import type { TaskLimit } from '../../events/tasks.js';
+import { inParallel } from '../../support/concurrency.js';
+import { type Holder, type LineRef, subjectOf, type UnfinishedRow } from '../../support/records.js';
+import { type Consumer, type Delivery, type KeyedConcurrency, type Limits, log, subscriptionRef } from '../delivery.js';
+import { type Lease, LeaseRefused } from '../lease.js';
+import { reservingRow, waitingRow } from '../next-row.js';
+import { protocolInputOf, replaceRow, wait } from '../outcomes.js';
+import type { RateLimiter, StoredLimit } from '../rate-limit/rate-limiter.js';
+import { refill } from '../rate-limit/refill.js';
+import { ACKNOWLEDGE, type Settlement } from '../settlement.js';
+import {
+  LINE_PAGE,
+  lineName,
+  positionFrom,
+  positionIn,
+  positionOf,
+  REQUESTS_AT_ONCE,
+  rowInLine,
+  waitersIn,
+  wake,
+} from './line.js';
+import { Places } from './places.js';
+
+/** How long a delivery spends on removing the tickets of others. The sweep does the rest. */
+const CLEAN_UP_MS = 2 * SECOND;
+
+/** A limit has refused the attempt, which is not spent. */
+export class PutOff extends Error {
+  constructor(readonly settle: () => Promise<Settlement>) {
+    super('A limit has put the delivery off.');
+  }
+}
+
+export interface GateOptions {
+  readonly limiter: RateLimiter;
+  readonly lease: Lease;
+  /** The row as the batch read it. */
+  readonly found: UnfinishedRow | undefined;
+  readonly attemptsSpent: number;
+  readonly suspect: boolean;
+}
+
+const hashOf = (key: string): string => createHash('sha256').update(key).digest('hex');
+
+export class LimitGate {
+  /** The lines of the limits that it has asked. */
+  private readonly asked = new Set<string>();
+  /** Set while it has a place. */
+  private held: { readonly places: Places; readonly holder: Holder } | undefined;
+  private usedTicket: { readonly ref: LineRef; readonly ticket: string } | undefined;
+  /** Where it would stand in the line of the limit that it is asking. */
+  private position = '';
+  /** It wakes others while its own attempt runs. */
+  private readonly waking: Promise<void>[] = [];
+
+  constructor(
+    private readonly consumer: Consumer,
+    private readonly delivery: Delivery,
+    private readonly options: GateOptions,
+  ) {}
+
+  /**
+   * Resolves at the moment at which the attempt must start, or throws `PutOff`. Concurrency comes first, so that the
+   * backlog of one key books no slots of a rate limit that other keys share.
+   * @param watched makes the requests
+   */
+  async pass(watched: Consumer, { concurrency, limit }: Limits): Promise<void> {
+    const { lease, found } = this.options;
+    this.position = positionOf(this.delivery, this.consumer.subscriber.afterMs);
+    // The time in a line is not lateness of the kind that an alarm is for.
+    if (found?.line && lease.row) lease.row = { ...lease.row, notBefore: watched.runtime.clock.now() };
+    if (concurrency) await this.takePlace(watched, concurrency);
+    if (limit) await this.awaitStart(watched, limit);
+    if (!concurrency) return;
+    await lease.take(watched);
+    this.dropTicket();
+  }
+
+  /** Call it once the attempt's outcome is written. What fails here, the next sweep makes up for. */
+  async leave(settlement: Settlement): Promise<void> {
+    const { kind } = settlement;
+    const isSettled = kind !== 'requeue' || settlement.after !== 'storage failure';
+    if (isSettled) this.dropTicket();
+    await Promise.all([
+      ...this.waking,
+      this.orLog(this.held?.places.handOut(this.held.holder, kind === 'finished')),
+      isSettled && this.orLog(this.passOn()),
+    ]);
+  }
+
+  private async takePlace(watched: Consumer, { limit, key }: KeyedConcurrency): Promise<void> {
+    const { consumer, delivery } = this;
+    const { lease, found, attemptsSpent, limiter } = this.options;
+    const ref = this.askIn(lineName('concurrency', hashOf(key)));
+    const places = new Places(watched, ref, limit);
+    const reserve = async (): Promise<number> => {
+      const row = reservingRow(lease.row, protocolInputOf(consumer, delivery), attemptsSpent);
+      if (!(await replaceRow(watched, delivery, lease.row, row))) throw new LeaseRefused('Its row has changed.');
+      lease.row = row;
+      return row.rev;
+    };
+    const place = await limiter.inTurn(ref.line, () =>
+      places.take(delivery.meta.id, this.position, () => lease.row, reserve),
+    );
+    lease.row &&= { ...lease.row, place };
+    if (place === undefined) {
+      const except = new Set(places.listed);
+      const wasGiven = except.delete(delivery.meta.id);
+      throw new PutOff(() => this.joinLine(ref, { isRewritten: wasGiven, except, ifFirst: () => places.handOut() }));
+    }
+    this.held = { places: new Places(consumer, ref, limit), holder: { eventId: delivery.meta.id, rev: place } };
+    if (found?.line === ref.line) this.usedTicket = { ref, ticket: found.ticket as string };
+    if (places.leavesRoom) this.waking.push(this.orLog(new Places(consumer, ref, limit).handOut()));
+  }
+
+  private async awaitStart(watched: Consumer, declared: TaskLimit): Promise<void> {
+    const { consumer, delivery } = this;
+    const { limiter, lease, found, attemptsSpent, suspect } = this.options;
+    const { command, startsOn } = consumer.subscriber.effects;
+    const hash = hashOf(declared.key);
+    // Tools may give one key with different periods, such as 2 a second and 10 an hour. Each period has its own count.
+    const limit: StoredLimit = startsOn
+      ? { ...declared, key: `${hash}#${declared.perMs}`, formerKey: hash }
+      : { ...declared, key: hash };
+    const ref = this.askIn(lineName('rate', limit.key));
+    // By the age of its event, each waiter of a key with a backlog would overtake those of the other keys.
+    if (found?.line === ref.line) this.position = positionIn(found.ticket as string);
+    else if (this.held) this.position = positionFrom(consumer.runtime.clock.now(), delivery.meta.id);
+    // The limit is on real starts, so outside code gets its lease while it waits for the time that it was given.
+    const beforeStart = command ? undefined : () => lease.take(watched);
+    const refusal = await limiter.admit(limit, this.position, found?.hasSlot === true, beforeStart);
+    if (found?.line === ref.line && !refusal?.joinsLine) {
+      this.usedTicket = { ref, ticket: found.ticket as string };
+      const head = { eventId: delivery.meta.id, at: refusal?.at ?? consumer.runtime.clock.now() };
+      this.waking.push(this.orLog(refill(consumer, limiter, limit, ref, head)));
+    }
+    if (!refusal) return;
+    const { at, joinsLine, isBooked } = refusal;
+    throw new PutOff(() => {
+      // It keeps its place.
+      this.held = undefined;
+      if (joinsLine && at < Infinity) return this.joinLine(ref, { turn: at });
+      if (joinsLine) return this.joinLine(ref, isBooked ? {} : { ifFirst: (row) => wake(consumer, row) });
+      consumer.runtime.telemetry.metric('PutOff', subjectOf(delivery.ref), 1);
+      const row = waitingRow(lease.row, protocolInputOf(consumer, delivery), attemptsSpent, at);
+      return wait(consumer, delivery, lease.row, { ...row, hasSlot: true, place: lease.row?.place }, suspect);
+    });
+  }
+
+  /** The row comes first, then the ticket, and only then is the message given up. */
+  private async joinLine(
+    ref: LineRef,
+    how: {
+      readonly turn?: number;
+      readonly isRewritten?: boolean;
+      readonly except?: ReadonlySet<string>;
+      /** Those who were ahead may have left before its ticket was there to be found. */
+      readonly ifFirst?: (row: UnfinishedRow) => Promise<void>;
+    },
+  ): Promise<Settlement> {
+    const { consumer, delivery, position } = this;
+    const { store, telemetry } = consumer.runtime;
+    const { lease, attemptsSpent, suspect } = this.options;
+    const { turn, isRewritten, except, ifFirst } = how;
+    const seen = lease.row;
+    const stays = seen?.line === ref.line && seen.sends === 0 && seen.due === (turn ?? seen.due) && !isRewritten;
+    const input = protocolInputOf(consumer, delivery);
+    const row = stays
+      ? seen
+      : { ...rowInLine(seen, input, attemptsSpent, { line: ref.line, position, turn }), place: seen?.place };
+    // If someone else has written the row, another message looks at it again.
+    if (!stays && !(await replaceRow(consumer, delivery, seen, row))) return { kind: 'requeue', after: 1, suspect };
+    await store.joinLine(ref, row.ticket as string);
+    if (seen?.line !== ref.line) {
+      telemetry.metric('PutOff', subjectOf(delivery.ref), 1);
+      log(consumer, delivery, 'info', 'waits in line for its limit');
+    }
+    const [first] = ifFirst ? await waitersIn(store, ref, { count: 1, except, hasTime: this.briefly() }) : [];
+    if (first?.eventId === delivery.meta.id) await ifFirst?.(row);
+    return ACKNOWLEDGE;
+  }
+
+  /**
+   * A waiter that was woken may have no more use for its line: its timer has been cancelled, or a deploy has changed its
+   * limit. Those behind it are often in the same case, so it wakes twice as many each time.
+   */
+  private async passOn(): Promise<void> {
+    const { consumer, delivery } = this;
+    const { line, ticket } = this.options.found ?? {};
+    const count = delivery.message.requeued?.wakes ?? 1;
+    if (line === undefined || this.asked.has(line) || count === 0 || !hasLimits(consumer.subscriber)) return;
+    const ref = { ...subscriptionRef(consumer.subscriber), line };
+    const next = await waitersIn(consumer.runtime.store, ref, { count, after: ticket, hasTime: this.briefly() });
+    await inParallel(next, REQUESTS_AT_ONCE, ({ row }, index) =>
+      wake(consumer, row, 0, index === next.length - 1 ? Math.min(2 * count, LINE_PAGE) : 0),
+    );
+  }
+
+  /** Only once its row has moved on. Until then, the sweep needs the ticket to find it after a crash. */
+  private dropTicket(): void {
+    const { ref, ticket } = this.usedTicket ?? {};
+    this.usedTicket = undefined;
+    if (ref && ticket) this.waking.push(this.orLog(this.consumer.runtime.store.leaveLine(ref, ticket)));
+  }
+
+  private askIn(line: string): LineRef {
+    this.asked.add(line);
+    return { ...subscriptionRef(this.consumer.subscriber), line };
+  }
+
+  private briefly(): () => boolean {
+    const { clock } = this.consumer.runtime;
+    const deadline = clock.now() + CLEAN_UP_MS;
+    return () => clock.now() < deadline;
+  }
+
+  private async orLog(work: Promise<void> | undefined): Promise<void> {
+    await work?.catch((error: unknown) =>
+      log(this.consumer, this.delivery, 'warn', `the next in line was not woken: ${messageOf(error)}`, error),
+    );
+  }
+}

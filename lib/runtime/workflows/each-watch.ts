@@ -1,0 +1,21 @@
+// A line can start to move at any time, as when its limit is raised. A whole look each minute would cost more than the
+// items do, so the look reads one row each minute, and waits while that item is still in line.
+import { PutOff } from '../delivery/limits/limit-gate.js';
+import { waitingRow } from '../delivery/next-row.js';
+import { protocolInputOf, wait } from '../delivery/outcomes.js';
+import { isFinished } from '../support/records.js';
+import { LONGEST_LOOK_AT_LINE_MS, LONGEST_LOOK_MS } from './each.js';
+import type { RunDelivery, TaskOf } from './run-delivery.js';
+
+export async function awaitWatchedItem(
+  { consumer, delivery, attempt }: RunDelivery,
+  { watches }: TaskOf<'look'>,
+): Promise<void> {
+  const { store, clock } = consumer.runtime;
+  if (watches === undefined || clock.now() >= Date.parse(delivery.meta.time) + LONGEST_LOOK_MS) return;
+  const [item] = (await store.getDeliveries([{ ...delivery.ref, eventId: watches }])).rows;
+  if (isFinished(item) || item?.line === undefined) return;
+  const input = protocolInputOf(consumer, delivery);
+  const row = waitingRow(attempt.row, input, attempt.number - 1, input.now + LONGEST_LOOK_AT_LINE_MS);
+  throw new PutOff(() => wait(consumer, delivery, attempt.row, row, attempt.suspect));
+}

@@ -1,0 +1,75 @@
+import type { LineStore, Page, RateStore } from '../../runtime/ports.js';
+import {
+  type LineRecord,
+  type LineRef,
+  type PlacesRecord,
+  type RateRecord,
+  type RateRef,
+  type SubscriptionRef,
+  subjectOf,
+} from '../../runtime/support/records.js';
+import { MemoryAggregates } from './aggregate-store.js';
+import { SortedKeys } from './sorted-keys.js';
+
+/** The part of the table that rate limits and concurrency limits use. */
+export abstract class MemoryLimits extends MemoryAggregates implements RateStore, LineStore {
+  protected readonly rates = new Map<string, RateRecord>();
+  protected readonly places = new Map<string, PlacesRecord>();
+  private readonly tickets = new SortedKeys();
+  /** The latest ticket, by subscription and then by line. */
+  private readonly lines = new Map<string, Map<string, string>>();
+
+  async getRate(ref: RateRef): Promise<RateRecord | undefined> {
+    return this.rates.get(`${subjectOf(ref)}/${ref.key}`);
+  }
+
+  async putRate(ref: RateRef, record: RateRecord): Promise<boolean> {
+    return putNext(this.rates, `${subjectOf(ref)}/${ref.key}`, record);
+  }
+
+  async getPlaces(ref: LineRef): Promise<PlacesRecord | undefined> {
+    return this.places.get(keyOf(ref));
+  }
+
+  async putPlaces(ref: LineRef, record: PlacesRecord): Promise<boolean> {
+    return putNext(this.places, keyOf(ref), record);
+  }
+
+  async joinLine(ref: LineRef, ticket: string): Promise<void> {
+    this.tickets.set(keyOf(ref), ticket, true);
+    const lines = this.lines.get(subjectOf(ref)) ?? new Map<string, string>();
+    this.lines.set(subjectOf(ref), lines.set(ref.line, ticket));
+  }
+
+  async listLine(ref: LineRef, after: string | undefined, limit: number): Promise<Page<string>> {
+    return this.tickets.page(keyOf(ref), { after, limit });
+  }
+
+  async leaveLine(ref: LineRef, ticket: string): Promise<void> {
+    this.tickets.set(keyOf(ref), ticket, false);
+  }
+
+  async listLines(ref: SubscriptionRef): Promise<LineRecord[]> {
+    const lines = [...(this.lines.get(subjectOf(ref)) ?? [])].sort(([a], [b]) => (a < b ? -1 : 1));
+    return lines.map(([line, latest]) => ({ line, latest }));
+  }
+
+  async closeLine(ref: LineRef, latest: string): Promise<void> {
+    const lines = this.lines.get(subjectOf(ref));
+    if (lines?.get(ref.line) === latest) lines.delete(ref.line);
+  }
+
+  hasLines(): boolean {
+    return [...this.lines.values()].some(({ size }) => size > 0);
+  }
+}
+
+function keyOf(ref: LineRef): string {
+  return `${subjectOf(ref)}/${ref.line}`;
+}
+
+function putNext<Item extends { readonly rev: number }>(items: Map<string, Item>, key: string, item: Item): boolean {
+  if ((items.get(key)?.rev ?? 0) !== item.rev - 1) return false;
+  items.set(key, item);
+  return true;
+}
