@@ -6,6 +6,7 @@ import { leadingKeys } from '../../aws/keys.js';
 import type { Subscriber } from '../../model/app.js';
 import { INDEXER } from '../../model/indexes.js';
 import { hasState } from '../../model/module.js';
+import { hasLimits } from '../../model/policies.js';
 import { subscriptionRef } from '../../runtime/delivery/delivery.js';
 import type { SharedResources } from '../constructs/shared-resources.js';
 import { keyStatements } from './encryption.js';
@@ -32,7 +33,8 @@ export function subscriberStatements(
   const aggregates = hasState(module) ? [leadingKeys.aggregates(module.storedAs)] : [];
   const requests = effects.dispatches ? [leadingKeys.requests(module.storedAs)] : [];
   const dispatches = effects.dispatches ? [leadingKeys.dispatches(subscriptionRef(subscriber))] : [];
-  const rates = subscriber.rateLimit || effects.startsOn ? [leadingKeys.rates(subscriptionRef(subscriber))] : [];
+  const rates = hasLimits(subscriber) ? [leadingKeys.rates(subscriptionRef(subscriber))] : [];
+  const lines = hasLimits(subscriber) ? [leadingKeys.lines(subscriptionRef(subscriber))] : [];
   const pages = effects.startsOn ? [leadingKeys.pages(subscriptionRef(subscriber))] : [];
   const marks = subscriber.storedAs === INDEXER ? [leadingKeys.marks(module.storedAs)] : [];
   const waiters = subscriber.ordered ? [leadingKeys.waiters(subscriptionRef(subscriber))] : [];
@@ -56,6 +58,7 @@ export function subscriberStatements(
     ),
     ...indexWriteAccess(shared, effects.commands.length + effects.touches.length > 0 ? [module] : []),
     ...tableAccess(shared, ['Query'], [...dispatches, ...marks, ...waiters, ...pages]),
+    ...tableAccess(shared, ['Query', 'PutItem', 'DeleteItem'], lines),
     ...checkAccess(shared, module, effects.operations),
     ...tableAccess(
       shared,

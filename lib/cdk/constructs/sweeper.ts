@@ -127,6 +127,8 @@ function statementsFor({ shared, module, subscriptions }: SweeperProps): PolicyS
     ...tableAccess(shared, ['Query'], [rows], OPEN_INDEX),
     ...tableAccess(shared, ['BatchGetItem'], [rows, ...outboxes]),
     ...tableAccess(shared, ['PutItem'], [cursors, rows]),
+    // A line outlives the limit that a deploy has removed, so every sweeper may wake one.
+    ...tableAccess(shared, ['Query', 'DeleteItem'], [leadingKeys.moduleLines(module.storedAs)]),
     ...marks,
     ...(indexesOf(module).length > 0 ? [scanAccess(shared)] : []),
     new PolicyStatement({
