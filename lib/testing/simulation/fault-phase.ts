@@ -1,7 +1,15 @@
 import { declaredSubscribers, type Subscriber } from '../../model/app.js';
-import { DAY, MINUTE } from '../../model/duration.js';
+import { DAY, MINUTE, SECOND } from '../../model/duration.js';
 import type { Deployed } from '../memory/world.js';
-import { backfillAll, cancelAtRandom, isLook, redriveDeadLetters, redriveRows, sweepAll } from './operations.js';
+import {
+  backfillAll,
+  cancelAtRandom,
+  isLook,
+  pauseForAWhile,
+  redriveDeadLetters,
+  redriveRows,
+  sweepAll,
+} from './operations.js';
 import { Pollers } from './pollers.js';
 import type { Referee } from './referee.js';
 import type { Run } from './run.js';
@@ -47,7 +55,7 @@ export class FaultPhase {
       endsAt = Math.max(this.lastsUntil, scheduler.now() + AFTERMATH_MS);
     });
     const started = scheduler.now();
-    const under: Promise<unknown>[] = [];
+    const under: Promise<unknown>[] = this.pauses(SECOND);
     const backfillRound = chance.between(6, 9);
     let owed: Deployed | undefined;
     for (let round = 0; scheduler.now() < endsAt || round <= backfillRound; round++) {
@@ -61,7 +69,7 @@ export class FaultPhase {
         owed = world.deployed.at(-1);
       }
       if (quietFor > LONG_QUIET_MS && round % 2 === 0) await this.sweepWithoutFaults();
-      under.push(sweepAll(run), ...this.injectFaults());
+      under.push(sweepAll(run), ...this.injectFaults(), ...this.pauses(MINUTE));
       if (round === backfillRound && owed) under.push(this.soon(() => backfillAll(run, owed as Deployed)));
     }
     await Promise.all(under);
@@ -76,6 +84,15 @@ export class FaultPhase {
   /** While the sweep that has just begun is under way. */
   private soon(work: () => Promise<unknown>): Promise<unknown> {
     return this.run.scheduler.sleep(this.run.chance.between(0, 60)).then(work);
+  }
+
+  /** Each begins within that time. */
+  private pauses(withinMs: number): Promise<unknown>[] {
+    const { run } = this;
+    const declared = declaredSubscribers(run.world.app).map(({ name }) => name);
+    return run.world.deployed
+      .filter(({ name }) => declared.includes(name) && run.faults.rolls('pause'))
+      .map((one) => run.scheduler.sleep(run.chance.between(0, withinMs)).then(() => pauseForAWhile(run, one)));
   }
 
   private injectFaults(): Promise<unknown>[] {

@@ -16,6 +16,8 @@ const FAULTS = {
   throttle: [0.5, 0.04],
   storage_outage: [0.25, 1],
   stall: [0.6, 0.04],
+  stall_past_lease: [0.4, 0.2],
+  pause: [0.3, 0.15],
   failed_attempt: [0.6, 0.25],
   wasted_receive: [0.4, 0.5],
   poison_record: [0.3, 0.1],
@@ -29,6 +31,18 @@ const FAULTS = {
 } as const;
 
 export type Fault = keyof typeof FAULTS;
+
+/** These may keep a process from recording what its code has done, so that the code has to run again. */
+export const IMPAIRING_FAULTS: readonly Fault[] = [
+  'crash_before_commit',
+  'crash_after_commit',
+  'lost_reply',
+  'late_commit',
+  'throttle',
+  'storage_outage',
+  'stall',
+  'stall_past_lease',
+];
 
 const KINDS = Object.keys(FAULTS) as Fault[];
 

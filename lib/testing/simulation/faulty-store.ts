@@ -37,7 +37,7 @@ export function runtimeOf(process: Process): DeliveryRuntime & { readonly store:
 function faultyStore(process: Process): Store {
   const { run } = process;
   const { store } = run.world;
-  const strikes = (kind: Fault, about = process.about): boolean => run.strikes(kind, process.name, about);
+  const strikes = (kind: Fault, about = process.about): boolean => process.strikes(kind, about);
   const request = async <T>(effect: () => Promise<T>, kind: RequestKind = 'read'): Promise<T> => {
     await process.travel();
     if ((await meetsOutage(process, kind)) || strikes('throttle'))
@@ -123,10 +123,10 @@ function faultyStore(process: Process): Store {
 
 /** A request that hangs takes as long as the SDK's timeouts and retries allow. */
 async function meetsOutage(process: Process, kind: RequestKind): Promise<boolean> {
-  const { run, clock, name, about } = process;
+  const { run, clock } = process;
   const { from, until, affects, hangs } = run.outage;
   if (clock.now() < from || clock.now() >= until || !affects.includes(kind)) return false;
-  if (!run.strikes('storage_outage', name, about)) return false;
+  if (!process.strikes('storage_outage')) return false;
   await sleep(clock, hangs ? (kind === 'transaction' ? 4 : 16) * SECOND : 0.3 * SECOND);
   return true;
 }
@@ -144,7 +144,7 @@ function faultyCommit(process: Process): Store['commit'] {
       ...writesOf(transaction, 'event').map(({ id }) => id),
       ...writesOf(transaction, 'aggregate').map(({ ref }) => refKey(ref)),
     ].join(' ');
-    const strikes = (kind: Fault): boolean => run.strikes(kind, process.name, about);
+    const strikes = (kind: Fault): boolean => process.strikes(kind, about);
     run.senders.set(transaction, process.activity);
     await process.travel();
     if (await meetsOutage(process, 'transaction')) return run.outage.hangs ? UNKNOWN : { kind: 'busy' };

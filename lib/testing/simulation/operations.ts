@@ -2,6 +2,7 @@
 import { DAY, MINUTE, SECOND } from '../../model/duration.js';
 import { TICK_EVENT } from '../../model/source.js';
 import { backfill, planBackfill } from '../../operator/backfill.js';
+import { setPaused } from '../../operator/pause.js';
 import type { RunningApp } from '../../operator/ports.js';
 import { redrive } from '../../operator/repair.js';
 import { logFieldsIn } from '../../runtime/events/envelope.js';
@@ -95,6 +96,20 @@ export async function backfillAll(run: Run, { name }: Deployed): Promise<void> {
   }
   if (!run.backfilledAt.has(name)) run.backfilledAt.set(name, run.scheduler.now());
   run.injected('backfill', `operator, on ${name}`, run.world.log.map(({ id }) => id).join(' '));
+}
+
+/** Someone pauses the subscription, and resumes it some seconds or minutes later. No fault strikes either command. */
+export async function pauseForAWhile(run: Run, { name }: Deployed): Promise<void> {
+  const { scheduler, chance, pausedAt } = run;
+  if (pausedAt.has(name)) return;
+  const runningApp = run.world.runningApp(new Process(run, 'operator').clock);
+  pausedAt.set(name, scheduler.now());
+  run.injected('pause', `operator, on ${name}`);
+  await setPaused(runningApp, name, true);
+  await scheduler.sleep(chance.between(SECOND, chance.pick([20 * SECOND, 8 * MINUTE])));
+  pausedAt.delete(name);
+  await setPaused(runningApp, name, false);
+  run.note('operator', `resumes ${name}`);
 }
 
 /** After some of a run's commits, someone tries once to cancel it. */

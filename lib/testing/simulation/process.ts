@@ -1,8 +1,10 @@
 import type { App } from '../../model/app.js';
 import { SECOND } from '../../model/duration.js';
-import type { Clock, Telemetry } from '../../runtime/ports.js';
+import { LEASE_MS } from '../../runtime/delivery/next-row.js';
+import type { Clock, Metric, Telemetry } from '../../runtime/ports.js';
 import { sleep } from '../../runtime/support/concurrency.js';
 import type { Activity } from './activity.js';
+import { type Fault, IMPAIRING_FAULTS } from './faults.js';
 import { type Run, SHARDS_IN_USE } from './run.js';
 
 export type Ending<T> =
@@ -16,7 +18,14 @@ export class Process {
   readonly telemetry: Telemetry;
   readonly startedAt: number;
   readonly app: App;
+  /** Those that it has reported. */
+  readonly metrics = new Set<Metric>();
+  /** Whether a fault has made it crash, stall or lose a write. */
+  isImpaired = false;
   private alive = true;
+  /** How long it has stood still, and will have once a stall that has begun is over. */
+  private stalledMs = 0;
+  private stalledUntil = 0;
   private onDeath: () => void = () => {};
 
   constructor(
@@ -31,18 +40,21 @@ export class Process {
     this.clock = {
       slackMs: 50,
       now: scheduler.now,
-      after: (ms, call) => scheduler.after(ms, () => this.alive && call()),
+      after: (ms, call) => this.after(ms, call),
       idle: () => sleep(this.clock, 0),
       random: chance.random,
       newId: (time) => chance.idAt(time, SHARDS_IN_USE),
     };
-    this.telemetry = { log: (_, message, fields) => run.note(name, message, fields?.eventId), metric() {} };
+    this.telemetry = {
+      log: (_, message, fields) => run.note(name, message, fields?.eventId),
+      metric: (metric) => void this.metrics.add(metric),
+    };
   }
 
   /** Like Lambda, it ends with its handler or at its timeout. */
   invoke<T>(timeoutMs: number, handler: () => Promise<T>): Promise<Ending<T>> {
     return new Promise((resolve) => {
-      const cancel = this.run.scheduler.after(timeoutMs, () => this.onDeath());
+      const cancel = this.after(timeoutMs, () => this.onDeath());
       const end = (ending: Ending<T>): void => {
         this.alive = false;
         cancel();
@@ -69,15 +81,51 @@ export class Process {
   }
 
   kill(): Promise<never> {
+    this.isImpaired = true;
     this.onDeath();
     return new Promise(() => {});
+  }
+
+  /** True if the caller must now inject it. */
+  strikes(kind: Fault, about: string | undefined = this.about): boolean {
+    const strikes = this.run.strikes(kind, this.name, about);
+    this.isImpaired ||= strikes && IMPAIRING_FAULTS.includes(kind);
+    return strikes;
+  }
+
+  /** Within the next moments the whole process may stand still, renewals and timeouts too, for longer than a lease lasts. */
+  mayStallPastLease(about: string): void {
+    const { run } = this;
+    const { scheduler, chance } = run;
+    // A pass of indexing counts on older code having stopped.
+    if (this.app !== run.app || !run.faults.rolls('stall_past_lease')) return;
+    this.after(chance.between(0, 20), () => {
+      run.injected('stall_past_lease', this.name, about);
+      this.isImpaired = true;
+      this.stalledUntil = scheduler.now() + chance.between(LEASE_MS, 4 * LEASE_MS);
+      this.stalledMs += this.stalledUntil - scheduler.now();
+    });
   }
 
   /** The time that a request or its reply is under way, in which any other process may act. */
   travel(): Promise<void> {
     const { run } = this;
-    const stalls = run.strikes('stall', this.name, this.about);
+    const stalls = this.strikes('stall');
     const ms = stalls ? run.chance.between(100, 3 * SECOND) : run.chance.between(1, 20);
     return new Promise((resolve) => this.clock.after(ms, resolve));
+  }
+
+  /** A stall puts off every timer by its length, so the process goes on where it was, and only the time of day has changed. */
+  private after(ms: number, call: () => void): () => void {
+    const { scheduler } = this.run;
+    let { stalledMs } = this;
+    const fire = (): void => {
+      const lateMs = this.stalledMs - stalledMs;
+      stalledMs += lateMs;
+      if (lateMs > 0) cancel = scheduler.after(lateMs, fire);
+      else if (this.alive) call();
+    };
+    let cancel = scheduler.after(ms + Math.max(0, this.stalledUntil - scheduler.now()), fire);
+    return () => cancel();
   }
 }

@@ -3,6 +3,7 @@ import { ticker } from '../../model/cron.js';
 import type { Received } from '../../model/selector.js';
 import { isTaskType } from '../../model/source.js';
 import { subscriptionRef } from '../../runtime/delivery/delivery.js';
+import { isCarrier } from '../../runtime/delivery/next-row.js';
 import { type Envelope, readEnvelope } from '../../runtime/events/envelope.js';
 import { tickId } from '../../runtime/events/own-events.js';
 import { type Task, taskOf } from '../../runtime/events/tasks.js';
@@ -21,6 +22,7 @@ import { deliveryKey, type StoreObserver } from '../memory/store.js';
 import type { Deployed } from '../memory/world.js';
 import { type Activity, charge } from './activity.js';
 import { DeliveryHistory } from './delivery-history.js';
+import { EffectReferee } from './effect-referee.js';
 import { OrderReferee } from './order-referee.js';
 import { isHeldByDead } from './recovery-phase.js';
 import type { Run } from './run.js';
@@ -41,10 +43,12 @@ export class Referee implements StoreObserver {
   /** How many fallbacks were left for each delivery. */
   private readonly fallbacks = new Map<string, number>();
   readonly workflows: WorkflowReferee;
+  readonly effects: EffectReferee;
   private readonly time: TimeReferee;
   private readonly order: OrderReferee;
 
   constructor(private readonly run: Run) {
+    this.effects = new EffectReferee(run);
     this.time = new TimeReferee(run);
     this.order = new OrderReferee(run);
     run.world.store.observers.push(this);
@@ -91,17 +95,17 @@ export class Referee implements StoreObserver {
     return { history, committed };
   }
 
-  /** A delivery to a workflow has begun. Only an item of an `each` may commit changes more than once. */
+  /** A delivery to a workflow has begun. Only an item of an `each`, or the attempt that made it a carrier, may commit changes again. */
   beganTurn(subscriber: Subscriber, delivery: Envelope): Activity['committed'] {
     const { id } = delivery.meta;
     const history = this.historyOf(subscriber, id, 'reaction');
     if (this.run.scheduler.now() < (delivery.notBefore ?? 0))
       this.run.violate('early', `${subscriber.name} woke early for ${id}.`, id);
-    let hasChanged = false;
+    let isCarrying = false;
     return (transaction) => {
-      if (!this.changesSomething(transaction) || taskOf(delivery)?.kind === 'item' || hasChanged) return;
-      // The later commits of one attempt are those of the calls that it carries.
-      hasChanged = true;
+      if (isCarrying || taskOf(delivery)?.kind === 'item') return;
+      isCarrying = writesOf(transaction, 'delivery').some(({ row }) => !isFinished(row) && isCarrier(row));
+      if (!isCarrying && !this.changesSomething(transaction)) return;
       if (++history.changes > 1) this.run.violate('twice', `${subscriber.name} committed twice for ${id}.`, id);
     };
   }

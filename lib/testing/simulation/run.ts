@@ -69,6 +69,8 @@ export class Run {
   readonly steps: Step[] = [];
   /** When each subscription's first backfill was done. */
   readonly backfilledAt = new Map<string, number>();
+  /** Since when each subscription that is now paused has been. */
+  readonly pausedAt = new Map<string, number>();
   /** When the workload ended. Schedules stop there, or the system would never be quiet. */
   ticksUntil = Infinity;
   /** The code that a function runs if it starts now, and the code that the sweepers have. A deploy changes them. */

@@ -1,10 +1,13 @@
 import type { Subscriber } from '../../model/app.js';
 import type { CommandReaction, HandlerReaction, Reaction, WorkflowReaction } from '../../model/reaction.js';
+import type { CallTools } from '../../model/run-tools.js';
 import type { Received } from '../../model/selector.js';
 import type { Attempt } from '../../runtime/delivery/delivery.js';
 import type { Engine } from '../../runtime/delivery/reactions.js';
+import { sleep } from '../../runtime/support/concurrency.js';
 import { ConcurrencyReferee } from './concurrency-referee.js';
 import type { DeliveryHistory } from './delivery-history.js';
+import type { Effect } from './effect-referee.js';
 import type { Process } from './process.js';
 import type { Referee } from './referee.js';
 import type { Run } from './run.js';
@@ -31,11 +34,11 @@ export class UserCode {
     if (reaction.kind === 'indexer' || reaction.kind === 'inbound') return subscriber;
     if (reaction.kind === 'workflow')
       return { ...subscriber, reaction: this.watchedWorkflow(subscriber, reaction, process) };
-    const wrap = <A extends Action>(action: A, role: DeliveryHistory['role']): A =>
-      this.counted(
-        subscriber,
-        wrapAction(action, (context) => this.begin(subscriber, process, role, context)),
-      ) as A;
+    const wrap = <A extends Action>(action: A, role: DeliveryHistory['role']): A => {
+      const wrapped = wrapAction(action, (context) => this.begin(subscriber, process, role, context));
+      if (wrapped.kind === 'command') return wrapped as A;
+      return this.counted(subscriber, this.watchedHandler(subscriber, wrapped, process, role)) as A;
+    };
     const wrapped: Reaction =
       'action' in reaction ? { ...reaction, action: wrap(reaction.action, 'reaction') } : wrap(reaction, 'reaction');
     return { ...subscriber, reaction: wrapped, fallback: fallback && wrap(fallback, 'fallback') };
@@ -51,12 +54,68 @@ export class UserCode {
     return { ...action, handle };
   }
 
+  private watchedHandler(
+    { name }: Subscriber,
+    action: HandlerReaction,
+    process: Process,
+    role: DeliveryHistory['role'],
+  ): HandlerReaction {
+    const handle: HandlerReaction['handle'] = (context) => {
+      const { id } = context.meta;
+      const effect = {
+        key: `${name} ${role} ${id}`,
+        label: `The handler of ${name} for ${id}`,
+        about: id,
+        isCall: false,
+      };
+      process.mayStallPastLease(id);
+      return this.referee.effects.start(name, effect, process, () => action.handle(context));
+    };
+    return { ...action, handle };
+  }
+
+  /** Gives `run` with the functions of its calls and items watched, whether a delivery carries them or not. */
+  private withWatchedWork(subscriber: Subscriber, run: WorkflowReaction['run']): WorkflowReaction['run'] {
+    return (context) => {
+      const tools = context as Record<'call' | 'each', (...args: unknown[]) => unknown> & { id: string };
+      const watch =
+        (tool: 'call' | 'each', at: number) =>
+        (...args: unknown[]): unknown => {
+          const [name, fn] = [args[0], args[at]];
+          if (typeof fn !== 'function') return tools[tool](...args);
+          const label = `The ${tool === 'call' ? 'call' : 'item of'} "${name}" of ${subscriber.name} "${tools.id}"`;
+          const watched = (given: CallTools): Promise<unknown> => {
+            const effect = { key: given.idempotencyKey, label, about: tools.id, isCall: tool === 'call' };
+            return this.runWork(subscriber, effect, () => fn(given));
+          };
+          return tools[tool](...args.with(at, watched));
+        };
+      return run({ ...context, ...{ call: watch('call', 1), each: watch('each', 3) } });
+    };
+  }
+
+  private runWork(subscriber: Subscriber, effect: Effect, work: () => unknown): Promise<unknown> {
+    const { scheduler, chance } = this.run;
+    // A replay that is kept alive gives its functions to later processes too.
+    const process = scheduler.context?.process as Process;
+    this.run.note(subscriber.name, `${effect.label} starts`, effect.about);
+    process.mayStallPastLease(effect.about);
+    return this.referee.effects.start(subscriber.name, effect, process, async () => {
+      await this.injectFaults(subscriber, process, effect.key, effect.about);
+      const result = await work();
+      // The answer takes a moment, so that calls side by side end in any order.
+      await sleep(process.clock, chance.between(0, 40));
+      return result;
+    });
+  }
+
   /** Every delivery to a workflow counts as its code, since any of them may replay `run`. */
   private watchedWorkflow(subscriber: Subscriber, reaction: WorkflowReaction, process: Process): WorkflowReaction {
     const { workflows } = this.referee;
+    const withWork = this.withWatchedWork(subscriber, reaction.run);
     const engine: Engine = (_, consumer, delivery) => {
       const asked: Asked = new Map();
-      const code = workflows.watched(reaction, asked);
+      const code = workflows.watched({ ...reaction, run: withWork }, asked);
       const counted: typeof code = (tools) => code(this.places.toolsOf(subscriber, delivery.meta.id, tools) as never);
       const watched = { ...reaction, run: counted };
       const inner = (reaction.engine as Engine)(watched, consumer, delivery);
@@ -66,7 +125,7 @@ export class UserCode {
           committed(transaction);
           workflows.committed(transaction, asked);
         });
-        await this.injectFaults(subscriber, process, 'reaction', delivery.meta.id);
+        await this.injectFaults(subscriber, process, `reaction ${delivery.meta.id}`, delivery.meta.id);
         return inner.run(attempt);
       };
       return { ...inner, run };
@@ -82,18 +141,14 @@ export class UserCode {
   ): Promise<DeliveryHistory> {
     const { history, committed } = this.referee.began(subscriber, role, context, process.startedAt);
     await process.begin(committed, subscriber.reaction.kind === 'command' ? context.meta.id : undefined);
-    await this.injectFaults(subscriber, process, role, context.meta.id);
+    await this.injectFaults(subscriber, process, `${role} ${context.meta.id}`, context.meta.id);
     return history;
   }
 
-  private async injectFaults(
-    { name }: Subscriber,
-    process: Process,
-    role: DeliveryHistory['role'],
-    id: string,
-  ): Promise<void> {
+  /** @param code names the piece of work, which crashes each time if it does once */
+  private async injectFaults({ name }: Subscriber, process: Process, code: string, id: string): Promise<void> {
     const { run, poisoned } = this;
-    const key = `${name} ${role} ${id}`;
+    const key = `${name} ${code}`;
     if (!poisoned.has(key)) poisoned.set(key, run.faults.rolls('poison_record'));
     if (poisoned.get(key) && run.faults.has('poison_record')) {
       run.injected('poison_record', name, id);

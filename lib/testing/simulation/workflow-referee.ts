@@ -125,6 +125,11 @@ export class WorkflowReferee implements StoreObserver {
         if (!isKept) run.violate('lost', `${name} accepted ${event.type} ${event.id}, and has forgotten it.`, event.id);
       }
     }
+    // A call that has left its carrier has a row, and is in no outbox.
+    for (const { ref, name } of run.world.deployed.filter(({ startsOn }) => startsOn)) {
+      for (const [, row] of run.world.store.rows.entries(subjectOf(ref)))
+        if (row.status === 'dead') unfinished.add(`${name}/${taskIn(row.envelope)?.run}`);
+    }
     for (const { workflow, id, log } of all) {
       const { journal } = log;
       const waitsForEvent = [...log.open('waits')].some(({ until }) => until === undefined);

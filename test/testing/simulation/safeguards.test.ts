@@ -117,8 +117,8 @@ it.each([
   [
     "a fallback's claim",
     'delivery/fallback/leave-fallback.ts',
-    "claim: (_, caused) => ({ kind: 'delivery', ref, row: { ...row, caused } }),",
-    '',
+    'claim: (_, caused) => ({',
+    'unused: (_, caused) => ({',
     /committed twice/,
   ],
   ["the sweep's sending", 'sweep/sweep.ts', 'resend(step, shards).catch(failed)', 'shards', /never came to rest/],
