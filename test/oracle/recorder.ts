@@ -27,6 +27,7 @@ export class Recorder implements StoreObserver {
   readonly sent = new Map<string, { type: string; time: number; data: Record<string, string> }>();
   private readonly runs = new Map<string, Recorded>();
   private readonly endedItems = new Set<string>();
+  private readonly carriers = new Set<string>();
 
   constructor(private readonly now: () => number) {}
 
@@ -41,7 +42,9 @@ export class Recorder implements StoreObserver {
     timeline.push({ kind: 'rest', isLast, seen: { ...(await readEffects(inspector, run)), ...own } });
   }
 
-  row({ eventId }, { status, error, reason = '' }): void {
+  row({ eventId }, { status, error, reason = '', envelope = '' }): void {
+    // A call that has left its carrier has been in no outbox.
+    if (envelope && !this.sent.has(eventId)) this.noteSent(envelope);
     const { data } = this.sent.get(eventId) ?? {};
     if (!data) return;
     const { timeline, dead, everDead, ending } = this.of(data.run);
@@ -58,12 +61,9 @@ export class Recorder implements StoreObserver {
 
   transaction({ writes }): void {
     const ofKind = (kind: string) => writes.filter((write) => write.kind === kind);
-    const left = ofKind('event').map(({ id, envelope }) => {
-      const { meta, data: own } = readEnvelope(envelope);
-      // The task that answers for a call which has run out of attempts holds that call's own task.
-      const data = own.kind === 'fallback' ? { ...own.of.data, kind: own.kind } : own;
-      this.sent.set(id, { type: meta.type.split('.').at(-1), time: Date.parse(meta.time), data });
-      if (meta.type.endsWith('Posted')) this.of(data.run).emitted.push(data.line);
+    const left = ofKind('event').map(({ envelope }) => {
+      const { type, data } = this.noteSent(envelope);
+      if (type === 'Posted') this.of(data.run).emitted.push(data.line);
       return data;
     });
     for (const { ref, row } of ofKind('delivery')) this.recordDelivery(ref, row, left);
@@ -99,11 +99,23 @@ export class Recorder implements StoreObserver {
     if (run.hasStarted) this.onCommit(item.ref.id, ++run.commits);
   }
 
+  private noteSent(envelope: string) {
+    const { meta, data: own } = readEnvelope(envelope);
+    // The task that answers for a call which has run out of attempts holds that call's own task.
+    const data = own.kind === 'fallback' ? { ...own.of.data, kind: own.kind } : own;
+    const sent = { type: meta.type.split('.').at(-1), time: Date.parse(meta.time), data };
+    this.sent.set(meta.id, sent);
+    return sent;
+  }
+
   /** @param left the tasks that the same commit leaves */
   private recordDelivery(ref, row, left): void {
     this.row(ref, row);
     const { type, time, data } = this.sent.get(ref.eventId) ?? {};
-    if (!data || row.status !== 'done') return;
+    // A carrier has brought its event in the commit that made it one, and brings nothing when it is finished.
+    const isCarrier = row.envelope !== undefined && JSON.parse(row.envelope).carrier === true;
+    if (!data || !(isCarrier || row.status === 'done') || this.carriers.has(ref.eventId)) return;
+    if (isCarrier) this.carriers.add(ref.eventId);
     const { timeline } = this.of(data.run);
     if (type === 'Replied' || type === 'Poked') timeline.push({ kind: 'event', type, number: data.number, time });
     const isPutOff = left.some(({ kind, name }) => kind === 'wake' && name === data.name);

@@ -91,10 +91,19 @@ function withWarmProcesses(warm: WarmProcess[], chance: SeededRandom): typeof ap
         process.idle = consumer.runtime.clock.idle;
         const clock = { ...consumer.runtime.clock, idle: () => process.idle() };
         const runtime = { ...consumer.runtime, clock, memory: process.memory };
+        // A delivery that carries calls has its process until they have ended.
+        let isCarrying = false;
+        const handOver = (carry) => {
+          isCarrying = true;
+          attempt.carriage.handOver(() => carry().finally(() => warm.push(process)));
+        };
+        const own = Object.create(attempt, {
+          carriage: { value: attempt.carriage && { ...attempt.carriage, handOver } },
+        });
         try {
-          return await reaction.engine(workflow, { ...consumer, runtime }, delivery).run(attempt);
+          return await reaction.engine(workflow, { ...consumer, runtime }, delivery).run(own);
         } finally {
-          warm.push(process);
+          if (!isCarrying) warm.push(process);
         }
       },
     });
