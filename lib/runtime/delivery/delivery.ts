@@ -114,6 +114,8 @@ export interface Attempt {
   readonly takeLease: (timeoutMs?: number) => Promise<void>;
   /** Gives the row as it now is, for a commit that requires its revision. A lease then lasts longer than any commit. */
   readonly stopRenewing: () => Promise<UnfinishedRow | undefined>;
+  /** Call it with the leased row that a commit is about to write. If the attempt then fails, it ends that lease. */
+  readonly mayLease: (row: UnfinishedRow | undefined) => void;
   /** Undefined if it may carry nothing. */
   readonly carriage: Carriage | undefined;
   /** Gives what the outside code has returned, as JSON. If the attempt then fails, the row keeps it for the next. */

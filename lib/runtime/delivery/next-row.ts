@@ -113,7 +113,9 @@ export function isCarrier(row: UnfinishedRow | undefined): row is UnfinishedRow 
 
 /** Ends a lease whose attempt failed through no fault of its own, and gives that attempt back. */
 export function releasedRow(leased: UnfinishedRow, input: ProtocolInput): UnfinishedRow {
-  return nextRow(leased, input, 'retrying', leased.attempts - 1, input.now + input.visibilityMs, leased.error);
+  // A carrier has counted none.
+  const attempts = Math.max(0, leased.attempts - 1);
+  return nextRow(leased, input, 'retrying', attempts, input.now + input.visibilityMs, leased.error);
 }
 
 /** Ends a lease that has expired. Its attempt stays counted. */

@@ -6,7 +6,7 @@ import { messageOf } from '../../model/errors.js';
 import { isFrameworkError, reject } from '../../model/verdicts.js';
 import { isLarge, withPayload } from '../events/payloads.js';
 import type { Loader } from '../state/unit-of-work.js';
-import { subjectOf, type UnfinishedRow } from '../support/records.js';
+import { isFinished, subjectOf, type UnfinishedRow } from '../support/records.js';
 import { Halt, isStorageFailure } from '../support/refusal.js';
 import { traced } from '../support/spans.js';
 import type { Budget } from './delivery.js';
@@ -75,6 +75,9 @@ async function attemptWith(
     firstLoad,
     carriage,
     stopRenewing: () => lease.end().then(() => lease.row),
+    mayLease(leased) {
+      lease.uncertain = leased;
+    },
     signal: timer.controller.signal,
     get deadline() {
       return timer.deadline;
@@ -120,9 +123,9 @@ async function attemptWith(
     const state = await lease.end();
     if (state === 'lost') return leftToAnother(consumer, delivery, error);
     const seen = lease.row && { ...lease.row, answer };
+    if (lease.uncertain) await releaseIfLanded(consumer, delivery, lease.uncertain);
     if (!storageFailure) return afterFailure(consumer, delivery, seen, number, error, mustKeep);
-    const leased = state === 'held' ? seen : lease.uncertain;
-    if (leased) await release(consumer, delivery, leased);
+    if (state === 'held' && seen) await release(consumer, delivery, seen);
     return storageFailed(consumer, delivery, storageFailure, false);
   }
   await lease.end();
@@ -148,6 +151,16 @@ async function release(consumer: Consumer, delivery: Delivery, leased: Unfinishe
   for (let tries = 0; tries < RELEASE_TRIES; tries++) {
     const writing = replaceRow(consumer, delivery, leased, releasedRow(leased, protocolInputOf(consumer, delivery)));
     if ((await writing.catch(() => undefined)) !== undefined) return;
+  }
+}
+
+/** If the write has not landed, another copy may have given the row that same revision, so the token decides. */
+async function releaseIfLanded(consumer: Consumer, delivery: Delivery, { lease }: UnfinishedRow): Promise<void> {
+  for (let tries = 0; tries < RELEASE_TRIES; tries++) {
+    const read = await consumer.runtime.store.getDeliveries([delivery.ref]).catch(() => undefined);
+    if (!read) continue;
+    const [row] = read.rows;
+    return row && !isFinished(row) && row.lease === lease ? release(consumer, delivery, row) : undefined;
   }
 }
 

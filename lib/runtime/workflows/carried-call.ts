@@ -19,12 +19,21 @@ import type { CarriedTask } from './commit-stage.js';
 import { outcomeOfCall } from './results.js';
 import type { RunDelivery } from './run-delivery.js';
 
-/** The delivery of a call that goes by way of no outbox and no bus. No message of it is in the queue yet. */
-export function directDelivery({ consumer, delivery }: RunDelivery, task: StagedTask, cause: Cause): Delivery {
+/**
+ * The delivery of a call that goes by way of no outbox and no bus. No message of it is in the queue yet.
+ * @param mayHaveRun if not, a run that is ending can still drop it
+ */
+export function directDelivery(
+  { consumer, delivery }: RunDelivery,
+  task: StagedTask,
+  cause: Cause,
+  mayHaveRun = true,
+): Delivery {
   const { clock } = consumer.runtime;
   const now = clock.now();
   const { envelope } = stampTask(consumer.runtime, task, cause, now).item as WriteOf<'event'>;
-  const message = { id: clock.newId(now), receipt: '', body: withBegunMark(envelope), receiveCount: 1, sentAt: now };
+  const body = mayHaveRun ? withBegunMark(envelope) : envelope;
+  const message = { id: clock.newId(now), receipt: '', body, receiveCount: 1, sentAt: now };
   const read = readEnvelope(envelope);
   return { ...read, ref: { ...delivery.ref, eventId: read.meta.id }, message };
 }
@@ -48,7 +57,10 @@ export class CarriedCall {
     const { runtime, subscriber } = carrier.consumer;
     const { clock } = runtime;
     // The commit that began it may have taken the time that a whole attempt needs.
-    if (clock.now() > budget.startBy) return { leave: () => this.leave({ kind: 'requeue', after: 0, suspect: false }) };
+    if (clock.now() > budget.startBy) {
+      const unstarted = directDelivery(carrier, carried.task, carried.cause, false);
+      return { leave: () => this.leave({ kind: 'requeue', after: 0, suspect: false }, undefined, unstarted) };
+    }
     const watch = new StorageWatch(clock);
     const consumer = { ...carrier.consumer, runtime: { ...runtime, store: watch.around(runtime.store) } };
     const timer = new TimeLimit(clock, budget.finishBy);
@@ -69,7 +81,8 @@ export class CarriedCall {
 
   /** Its first attempt has failed. */
   async fail(error: unknown, mustKeep: boolean): Promise<void> {
-    await this.send(await afterFailure(this.carrier.consumer, this.delivery, undefined, 1, error, mustKeep));
+    const { carrier, delivery } = this;
+    await this.send(delivery, await afterFailure(carrier.consumer, delivery, undefined, 1, error, mustKeep));
   }
 
   /** Its own message will bring the answer. */
@@ -78,16 +91,16 @@ export class CarriedCall {
   }
 
   /** It spends no attempt. */
-  private async leave(settlement: Settlement, answer?: string): Promise<void> {
+  private async leave(settlement: Settlement, answer?: string, delivery: Delivery = this.delivery): Promise<void> {
     const { consumer } = this.carrier;
-    const row = { ...claimedRow(undefined, protocolInputOf(consumer, this.delivery)), answer };
-    await replaceRow(consumer, this.delivery, undefined, row);
-    log(consumer, this.delivery, 'info', 'it has left its carrier');
-    await this.send(settlement);
+    const row = { ...claimedRow(undefined, protocolInputOf(consumer, delivery)), answer };
+    await replaceRow(consumer, delivery, undefined, row);
+    log(consumer, delivery, 'info', 'it has left its carrier');
+    await this.send(delivery, settlement);
   }
 
   /** If the message is lost, the sweep sends the row. */
-  private async send(settlement: Settlement): Promise<void> {
-    await settle(this.carrier.consumer, this.delivery.message, forFollower(settlement));
+  private async send({ message }: Delivery, settlement: Settlement): Promise<void> {
+    await settle(this.carrier.consumer, message, forFollower(settlement));
   }
 }

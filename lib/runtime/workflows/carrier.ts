@@ -4,7 +4,8 @@ import { messageOf } from '../../model/errors.js';
 import { isFrameworkError } from '../../model/verdicts.js';
 import { type Carriage, finishedRow, log } from '../delivery/delivery.js';
 import { Lease } from '../delivery/lease.js';
-import { storageFailed } from '../delivery/outcomes.js';
+import { releasedRow } from '../delivery/next-row.js';
+import { protocolInputOf, replaceRow, storageFailed } from '../delivery/outcomes.js';
 import { isPausedNow } from '../delivery/pause.js';
 import type { Settlement } from '../delivery/settlement.js';
 import { TimeLimit } from '../delivery/time-limit.js';
@@ -34,8 +35,10 @@ export class Carrier {
   private committing: Promise<unknown> = Promise.resolve();
   private item: StoredAggregate | undefined;
   private isFinished = false;
-  /** Set if a call may be left with no row and no answer. The lease then expires, and each such call gets a row. */
+  /** Set if a call may be left with no row and no answer. Another delivery of the carrier then gives it a row. */
   private failure: { readonly error: unknown } | undefined;
+  /** Whether such a call may have run. If none has, the carrier gives up its lease, and they spend no attempt. */
+  private hasLostAttempt = false;
 
   constructor(
     private readonly run: RunDelivery,
@@ -67,6 +70,7 @@ export class Carrier {
       this.ends.push(
         this.runCall(call).catch((error: unknown) => {
           this.running.delete(call);
+          this.hasLostAttempt = true;
           this.failure ??= { error };
         }),
       );
@@ -145,10 +149,17 @@ export class Carrier {
 
   private async finish(): Promise<void> {
     await this.lease.end();
-    if (this.isFinished || this.failure) return;
+    if (this.isFinished || this.hasLostAttempt) return;
+    if (this.failure) return this.release();
     const { ref, row, seen } = this.finishingWrite([]);
     // If the row has changed, the sweep has ended its lease, and has sent a message that will finish it.
     await this.run.consumer.runtime.store.putDelivery(ref, row, { is: 'unchanged', rev: seen?.rev });
+  }
+
+  private async release(): Promise<void> {
+    const { consumer, delivery } = this.run;
+    const leased = this.lease.row as UnfinishedRow;
+    await replaceRow(consumer, delivery, leased, releasedRow(leased, protocolInputOf(consumer, delivery)));
   }
 
   private inTime(work: () => Promise<void>): Promise<void> {

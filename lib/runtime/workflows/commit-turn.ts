@@ -3,26 +3,26 @@
 // a row that has become a carrier.
 import { taskTypeOf } from '../../model/source.js';
 import { ALREADY_FINISHED, type Delivery, finishedRow } from '../delivery/delivery.js';
-import { carrierRow, claimedRow, lapsedRow } from '../delivery/next-row.js';
+import { carrierRow, claimedRow, isCarrier, lapsedRow } from '../delivery/next-row.js';
 import { protocolInputOf } from '../delivery/outcomes.js';
 import { settle } from '../delivery/settle.js';
 import { writeEnvelope } from '../events/envelope.js';
 import { taskOf } from '../events/tasks.js';
-import type { UnfinishedRow } from '../support/records.js';
+import { isFinished, type UnfinishedRow } from '../support/records.js';
 import { directDelivery } from './carried-call.js';
 import { Carrier, MAX_CARRIED_AT_ONCE } from './carrier.js';
-import { type Bring, causeIn, commitRun } from './commit-run.js';
+import { type Bring, causeIn, commitRun, type TurnOptions } from './commit-run.js';
 import { readRows } from './rows.js';
 import type { RunDelivery } from './run-delivery.js';
 
 export async function commitTurn(run: RunDelivery, bring: Bring): Promise<string> {
   const { consumer, delivery, attempt } = run;
   const { carriage, signal, deadline, firstLoad } = attempt;
-  const seen = await attempt.stopRenewing();
+  let seen = await attempt.stopRenewing();
   // An earlier attempt may have died in the code that follows, for which a good call or event must not be blamed.
   const isFirstRun = attempt.number === 1 && !attempt.suspect;
   let leased: UnfinishedRow | undefined;
-  const turn = await commitRun(run, bring, {
+  const options: TurnOptions = {
     signal,
     deadline,
     firstLoad,
@@ -30,15 +30,27 @@ export async function commitTurn(run: RunDelivery, bring: Bring): Promise<string
     carrying: carriage && { budget: carriage.budget, room: MAX_CARRIED_AT_ONCE },
     claim([call], caused, reason) {
       leased = call && asCarrier(run, seen, Object(call.task.task).start);
+      attempt.mayLease(leased);
       const row =
         leased ?? finishedRow(consumer, delivery, attempt, { status: reason ? 'skipped' : 'done', reason, caused });
       return { kind: 'delivery', ref: delivery.ref, row, seen: { rev: seen?.rev } };
     },
-  });
+  };
+  let turn = await commitRun(run, bring, options);
+  // A call has answered, and its row has changed: a renewal has landed unseen, or the sweep has ended the lease.
+  const hasAnswer = seen?.lease !== undefined;
+  while (!turn && hasAnswer) {
+    const [row] = (await consumer.runtime.store.getDeliveries([delivery.ref])).rows;
+    if (!row || isFinished(row) || isCarrier(row)) break;
+    seen = row;
+    turn = await commitRun(run, bring, options);
+  }
   if (!turn) return ALREADY_FINISHED;
-  if (leased && carriage) {
+  // An attempt that has been given up on has ended the carrier's lease.
+  if (leased && carriage && !signal.aborted) {
+    const first = turn;
     const carrier = new Carrier(run, carriage, leased);
-    carriage.handOver(() => carrier.carry(turn));
+    carriage.handOver(() => carrier.carry(first));
   }
   return turn.report;
 }
@@ -57,9 +69,13 @@ function asCarrier(
   return carrierRow(seen, protocolInputOf(consumer, delivery), envelope, token);
 }
 
-/** A carrier whose lease has expired runs no code. One commit finishes it, and gives each of its calls a row. */
+/**
+ * A carrier whose lease has ended runs no code. One commit finishes it, and gives each of its calls a row. They have spent
+ * an attempt if the lease expired, and none if their carrier gave it up.
+ */
 export async function endCarrier(run: RunDelivery): Promise<string> {
-  const { consumer, delivery } = run;
+  const { consumer, delivery, attempt } = run;
+  const hasCrashed = attempt.row?.lapsed === true;
   let calls: Delivery[] = [];
   const report = await commitTurn(run, async (stage) => {
     const { log, unit, journal } = stage;
@@ -76,7 +92,8 @@ export async function endCarrier(run: RunDelivery): Promise<string> {
       if (rows[at]) continue;
       const work = { kind: 'call', name, throws: carrier?.throws, retry: carrier?.retry } as const;
       const call = directDelivery(run, stage.taskOf(work, task), causeIn(run, journal));
-      const row = lapsedRow({ ...claimedRow(undefined, protocolInputOf(consumer, call)), attempts: 1 });
+      const claimed = claimedRow(undefined, protocolInputOf(consumer, call));
+      const row = hasCrashed ? lapsedRow({ ...claimed, attempts: 1 }) : claimed;
       unit.writes.push({ kind: 'delivery', ref: call.ref, row, seen: { rev: undefined } });
       calls.push(call);
     }
@@ -85,7 +102,7 @@ export async function endCarrier(run: RunDelivery): Promise<string> {
   if (report === ALREADY_FINISHED) return report;
   // If a message is lost, the sweep sends its row.
   await Promise.all(
-    calls.map(({ message }) => settle(consumer, message, { kind: 'requeue', after: 0, suspect: true })),
+    calls.map(({ message }) => settle(consumer, message, { kind: 'requeue', after: 0, suspect: hasCrashed })),
   );
   return report;
 }
