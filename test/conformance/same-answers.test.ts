@@ -63,7 +63,7 @@ function operations(module: string) {
     .map((parts) => ({ ...subscription, ...parts, began: T }));
   const dispatched = fc
     .tuple(request, stored, of(undefined, 'input'))
-    .map(([ref, key, changed]) => ({ ...key, requestId: requestIdOf(ref), operation: 'Do', changed }));
+    .map(([ref, key, input]) => ({ ...key, requestId: requestIdOf(ref), operation: 'Do', input }));
   const limit = of(1, 2, 9);
   const range = fc.record({ shard, from: of(idAt(0), idAt(1)), to: of(idAt(1), idAt(3)), limit });
   const call = (method: string, ...parts) => fc.tuple(of(method), ...parts);

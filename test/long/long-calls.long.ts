@@ -1,6 +1,6 @@
 // Calls of three minutes under `dev`, with its sweep running. `npm run test:long-calls` runs it.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFailed, onTestFinished } from 'vitest';
 import { MINUTE } from '../../lib/model/duration.js';
 import { startService } from '../fixtures/long/service.js';
 import { spawnDev, tempDir } from '../support/dev-process.js';
@@ -13,6 +13,7 @@ it('a long call starts once, and again within two minutes of a kill', { timeout:
   onTestFinished(service.stop);
   const options = { cwd: 'test/fixtures/long', dataDir: tempDir(), env: { SERVICE_URL: service.url } };
   const dev = spawnDev(options);
+  onTestFailed(() => console.log(dev.output.stdout));
   let app = await dev.ready();
   const started = (id: string, count: number) =>
     eventually(() => expect(service.starts(id)).toHaveLength(count), 5 * MINUTE);
@@ -23,7 +24,7 @@ it('a long call starts once, and again within two minutes of a kill', { timeout:
 
   // The second call is halfway through when the first has ended.
   for (const id of ['whole', 'killed']) {
-    await app.post('/jobs/Ask', { id });
+    await eventually(async () => expect([200, 201, 409]).toContain((await app.post('/jobs/Ask', { id })).status));
     await started(id, 1);
     await sleep(CALL_MS / 2);
   }

@@ -4,6 +4,7 @@ import { Topic } from 'aws-cdk-lib/aws-sns';
 import { defineApp, defineModule, subscription } from 'eventspine';
 import { Backbone } from 'eventspine/cdk';
 import { expect, test } from 'vitest';
+import longCalls from '../../fixtures/long/app.js';
 import { club } from '../../runtime/state/club.js';
 import { left, onAsked, rightOptions } from '../fixture/modules.js';
 import { arnOf, inspect, newApp, synth } from '../synth.js';
@@ -45,7 +46,8 @@ test("a topic of the user's takes its place, and its policy is left alone", () =
 test('every alarm gives a command and names its runbook, and every runbook has an alarm', () => {
   const app = defineApp('club', { modules: [club().module] });
   const ofModule = synth(() => ({ app, monitoring: 'module' })).all('CloudWatch::Alarm');
-  const named = [...alarms, ...ofModule].map(({ AlarmDescription }) => {
+  const ofLongCalls = synth(() => ({ app: longCalls })).all('CloudWatch::Alarm');
+  const named = [...alarms, ...ofModule, ...ofLongCalls].map(({ AlarmDescription }) => {
     const description = JSON.stringify(AlarmDescription);
     expect(description).toMatch(/`eventspine [^`]+ --stack Test`/);
     return description.match(/Runbook: (\w+)/)[1];
