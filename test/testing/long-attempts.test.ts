@@ -29,7 +29,11 @@ it("one that hangs times out on the kit's clock, and not before", async () => {
   expect(signals.map(({ aborted }) => aborted)).toEqual([false]);
   await app.advance('1s');
   expect(signals.map(({ aborted }) => aborted)).toEqual([true]);
-  await app.advance('11m');
+  const abortedAt = [];
+  await app.advance('1m');
+  signals[1].addEventListener('abort', () => abortedAt.push(app.now().toISOString().slice(11, 16)));
+  await app.advance('1h');
+  expect(abortedAt).toEqual(['00:20']);
   expect(app.deadLetters()).toMatchObject([{ attempts: 2, error: expect.stringContaining('more than 600.0s') }]);
 });
 
