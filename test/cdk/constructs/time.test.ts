@@ -44,3 +44,11 @@ test('each role has what its timer, fallback or rate limit needs', () => {
   expect(keysFor('Plain', 'PutItem')).toEqual(['D#holds#Plain#*']);
   expect(keysFor('holds sweeper', 'BatchGetItem')).toContain('O#eventspine.task.holds.*');
 });
+
+test('only a subscriber with a limit reaches its lines, and the sweeper may read them and remove tickets', () => {
+  for (const action of ['Query', 'PutItem', 'DeleteItem']) {
+    expect(keysFor('Guarded', action)).toContain('Q#holds#Guarded#*');
+    expect(keysFor('Plain', action).filter((key) => key.startsWith('Q#'))).toEqual([]);
+    expect(keysFor('holds sweeper', action).includes('Q#holds#*')).toBe(action !== 'PutItem');
+  }
+});
