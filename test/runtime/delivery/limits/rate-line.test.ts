@@ -63,24 +63,22 @@ it('an each takes a raised limit within two minutes, also for the items that it 
 });
 
 it.each([
-  ['another period', { count: 2, per: '1s' }, 3],
-  ['another count', { count: 1, per: '1h' }, 2],
-])('a limit holds beside one with the same key and %s', async (_, other, expected) => {
-  let charges = 0;
-  const flow = inKit(({ id, call }) =>
-    id.startsWith('check')
-      ? call('check', () => {}, { rateLimit: { ...other, key: 'psp' } })
-      : call('charge', () => ++charges, { rateLimit: { count: 3, per: '1h', key: 'psp' } }),
-  );
-  for (let n = 0; n < 8; n++) {
-    await flow.start(`${n % 2 ? 'charge' : 'check'}${n}`);
-    await flow.start(`charge again ${n}`);
+  ['another period are counted apart', { count: 2, per: '1s' }, { check: 8, charge: 3 }],
+  ['another count are counted together', { count: 1, per: '1h' }, { check: 1, charge: 2 }],
+])('tools with one key and %s, and both limits hold', async (_, other, expected) => {
+  const starts = { check: 0, charge: 0 };
+  const limits = { check: other, charge: { count: 3, per: '1h' } };
+  const flow = inKit(({ id, call }) => {
+    const [name] = id.split(' ');
+    return call(name, () => ++starts[name], { rateLimit: { ...limits[name], key: 'psp' } });
+  });
+  for (const name of ['check', 'charge', 'charge', ...Array(7).fill(['check', 'charge']).flat()]) {
+    await flow.start(`${name} ${flow.app.now().getTime()}`);
     await flow.app.advance('10s');
   }
-  expect(charges).toBeLessThanOrEqual(expected);
-  expect(charges).toBeGreaterThan(0);
+  expect(starts).toEqual(expected);
   await flow.app.advance('1d');
-  expect(charges).toBe(12);
+  expect(starts).toEqual({ check: 8, charge: 9 });
 });
 
 it('a tool goes on from the starts that were counted under its key alone, without its period', async () => {
