@@ -90,7 +90,9 @@ it("refuses to discard a run's own task", async () => {
 });
 
 it("leaves a run's own task dead if it dies while a discard of all is under way", async () => {
-  const flow = onVirtual(({ call }) => call('c', () => Promise.reject(new Error('down'))), {
+  // A call with a limit is never carried, so it has a task.
+  const rateLimit = { count: 9, per: '1s' };
+  const flow = onVirtual(({ call }) => call('c', () => Promise.reject(new Error('down')), { rateLimit }), {
     retry: { maxAttempts: 1 },
   });
   await flow.start();
