@@ -41,8 +41,8 @@ class Turn {
   private replay: Replay;
   /** Undos with higher numbers were over before this turn. */
   private readonly wasUndoing: number;
-  /** The name of a wait whose event the code does not look at for now. */
-  private unseen: string | undefined;
+  /** A wait whose event the code did not look at, and how many tools had finished then. */
+  private unseen: { readonly name: string; readonly finished: number } | undefined;
 
   constructor(
     private readonly code: Code,
@@ -101,12 +101,17 @@ class Turn {
       return 'again';
     }
     const wait = onlyWait(code, phase);
-    if (wait?.entry && wait.entry.name !== this.unseen) {
+    const next = phase.nextToBegin();
+    // The code may look at the event once more tools have finished. Each try costs a replay, so it waits for the turn's end.
+    if (!next && this.unseen?.finished !== stage.log.finished.length) this.unseen = undefined;
+    if (wait?.entry && wait.entry.name !== this.unseen?.name) {
       const taken = await takeLetter(stage, code, replay, wait);
-      if (taken === 'unseen') [this.unseen, this.replay] = [wait.entry.name, this.run.replayOf(code, 'anew')];
+      if (taken === 'unseen') {
+        this.unseen = { name: wait.entry.name, finished: stage.log.finished.length };
+        this.replay = this.run.replayOf(code, 'anew');
+      }
       if (taken !== 'open') return 'again';
     }
-    const next = phase.nextToBegin();
     return next ? this.begin(next) : 'waiting';
   }
 

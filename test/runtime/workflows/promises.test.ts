@@ -139,6 +139,17 @@ describe('a wait beside a tool that began before the last answer', () => {
     expect([await flow.dead(), (await flow.run()).result, await flow.lines()]).toEqual([[], 'paid', ['lost']]);
   });
 
+  it('takes an event that it had left, once a step of the same turn has finished the other work', async () => {
+    const flow = inKit(async ({ sleep, note, waitFor }) => {
+      const packing = sleep('pack', '1m').then(() => note('packed'));
+      await note('asked');
+      return textOf((await Promise.all([waitFor('w', Replied), packing]))[0]);
+    });
+    await flow.start();
+    await flow.reply('paid');
+    expect([await flow.dead(), await flow.run()]).toEqual([[], { id: 'r', status: 'completed', result: 'paid' }]);
+  });
+
   it.for([
     ['race', 'none', ['asked', 'untaken paid']],
     ['all', 'paid', ['asked']],
