@@ -58,18 +58,21 @@ export class WorkflowReferee implements StoreObserver {
   /** A replay is judged only once its transaction is written, since one that lost a conflict may rightly have differed. */
   committed(transaction: Transaction, asked: Asked): void {
     // A commit that leaves the turn to a task may follow such a replay.
-    const isJudged = !writesOf(transaction, 'event').some(({ envelope }) => taskIn(envelope)?.kind === 'turn');
+    const leavesTurn = writesOf(transaction, 'event').some(({ envelope }) => taskIn(envelope)?.kind === 'turn');
     for (const { ref, next } of writesOf(transaction, 'aggregate')) {
       const workflow = workflowRefOf(ref);
       if (!workflow) continue;
       const run = this.knownOf(`${subjectOf(workflow)}/${ref.id}`);
       const known = run.asked;
-      for (const { name } of logAfter(run, transaction, next).log.tools) {
+      const { tools, finished } = logAfter(run, transaction, next).log;
+      // So may one in which no tool begins or finishes, such as that of an event whose wait has ended meanwhile.
+      const isJudged = !leavesTurn && tools.length + finished.length > run.log.tools.length + run.log.finished.length;
+      for (const { name } of isJudged ? tools : tools.slice(run.log.tools.length)) {
         const [before, now] = [known.get(name), asked.get(name)];
         if (now === undefined || now === before) continue;
         if (before === undefined) known.set(name, now);
         // A deploy may change the arguments of a tool that lies behind.
-        else if (isJudged && !this.run.hasDeploys) {
+        else if (!this.run.hasDeploys) {
           const text = `${workflow.subscription} "${ref.id}" does not replay the same: "${name}" was ${before}, and is now ${now}.`;
           this.run.violate('replay', text, ref.id);
         }
