@@ -7,6 +7,7 @@ import type { ToolEntry } from '../state/journal.js';
 import { bytesOf, type ToolOutcome } from '../state/run-log.js';
 import type { UnitOfWork } from '../state/unit-of-work.js';
 import type { CommitStage } from './commit-stage.js';
+import { finishTool } from './finish-tool.js';
 import { checkResult } from './limits.js';
 import type { Request, RequestOf, Wait } from './requests.js';
 import { stageStep } from './steps.js';
@@ -22,7 +23,7 @@ export async function beginTool(stage: CommitStage, request: Request, undo: numb
   });
   if (!isAdded) return false;
   record.input = inputHashOf(request);
-  if (outcome) stage.log.finish(record, outcome, stage.now);
+  if (outcome) await finishTool(stage, record, outcome);
   else stage.log.record(record);
   return true;
 }

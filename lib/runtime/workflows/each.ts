@@ -10,6 +10,7 @@ import { type DeliveryRow, finishedTimes, isFinished } from '../support/records.
 import type { CommitStage } from './commit-stage.js';
 import { collectIds, IDS_PER_PAGE, readIds } from './each-ids.js';
 import { type Item, type Progress, readProgress, saveProgress } from './each-progress.js';
+import { finishTool } from './finish-tool.js';
 import { checkRoom } from './limits.js';
 import type { RequestOf } from './requests.js';
 import { DROPPED, readRows } from './rows.js';
@@ -46,7 +47,11 @@ export async function look(
   const hasMoved = endedIn(progress) !== before;
   const hasStarted = mayStartMore(stage, entry, progress);
   if (hasStarted) await startItems(stage, entry, await findRequest(), progress);
-  if (endIfOver(stage, entry, progress)) return true;
+  if (isOver(stage, entry, progress)) {
+    if (isCutShort(stage, entry)) endIfOver(stage, entry, progress);
+    else await finishTool(stage, entry, { value: { done: progress.done, discarded: progress.discarded } });
+    return true;
+  }
 
   const backoffMs = hasMoved ? SECOND : Math.max(SECOND, 2 * waitedMs);
   const waitMs = hasStarted
@@ -59,12 +64,15 @@ export async function look(
 }
 
 /** An `each` that is cut short answers with the items that had an attempt. If none had, it is dropped. */
-export function endIfOver(stage: CommitStage, entry: ToolEntry, progress: Progress): boolean {
-  const { open, dead, done, discarded } = progress;
-  if (hasMoreToStart(stage, entry, progress) || open.length + dead.length > 0) return false;
+export function endIfOver(stage: CommitStage, entry: ToolEntry, progress: Progress): void {
+  const { done, discarded } = progress;
+  if (!isOver(stage, entry, progress)) return;
   if (isCutShort(stage, entry) && done + discarded === 0) stage.log.drop(entry);
   else stage.log.finish(entry, { value: { done, discarded } }, stage.now);
-  return true;
+}
+
+function isOver(stage: CommitStage, entry: ToolEntry, progress: Progress): boolean {
+  return !hasMoreToStart(stage, entry, progress) && progress.open.length + progress.dead.length === 0;
 }
 
 /** Reads the rows of the items that may have ended, and counts those that have. Gives the rows by their tasks' ids. */

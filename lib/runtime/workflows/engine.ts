@@ -14,6 +14,7 @@ import { callFailure } from './call-failures.js';
 import type { CommitStage } from './commit-stage.js';
 import { type Brought, commitTurn } from './commit-turn.js';
 import { look } from './each.js';
+import { finishTool } from './finish-tool.js';
 import type { LoadedRun } from './kept-runs.js';
 import { post, postTimeout } from './mailbox.js';
 import { answerCall, runCall, runItem } from './outside-work.js';
@@ -74,8 +75,8 @@ async function deliver(
         return { next: 'turn' };
       });
     case 'wake':
-      return withEntry(run, task, (stage, entry) => {
-        if (entry.kind === 'sleep') stage.log.finish(entry, {}, stage.now);
+      return withEntry(run, task, async (stage, entry) => {
+        if (entry.kind === 'sleep') await finishTool(stage, entry, {});
         else if (!postTimeout(stage, entry, delivery.notBefore)) return { next: 'nothing' };
         return { next: 'turn' };
       });

@@ -9,6 +9,7 @@ import { readersOf } from '../state/readers.js';
 import type { ToolOutcome } from '../state/run-log.js';
 import { toJson } from '../support/validation.js';
 import { commitTurn } from './commit-turn.js';
+import { finishTool } from './finish-tool.js';
 import { RunHold } from './kept-runs.js';
 import { checkResult } from './limits.js';
 import { findRequest } from './replay.js';
@@ -69,11 +70,11 @@ export async function runCall(run: RunDelivery, task: TaskOf<'call'>): Promise<s
 }
 
 export function answerCall(run: RunDelivery, task: TaskOf<'call'>, outcome: ToolOutcome): Promise<string> {
-  return commitTurn(run, (stage) => {
+  return commitTurn(run, async (stage) => {
     const entry = entryFor(stage.log, task);
     if (!entry) return { next: 'skip', reason: MOVED_ON };
     if (!outcome.refusal) checkResult(stage, `the result of "${entry.name}"`, outcome.value);
-    stage.log.finish(entry, outcome, stage.now);
+    await finishTool(stage, entry, outcome);
     return { next: 'turn' };
   });
 }

@@ -252,7 +252,7 @@ export class Replay {
   private outside(): EventspineError {
     return new EventspineError(
       'late_step',
-      `${this.code.label} used a tool from outside "run", such as within a call.`,
+      `${this.code.label} used a tool from outside "run", such as within a call. Return what "run" needs from the call, and use the tool there.`,
     );
   }
 

@@ -1,6 +1,6 @@
 // Decides whether a run's open `waitFor` ends, and with which letter of its mailbox.
 import { EventspineError } from '../../model/errors.js';
-import type { Letter, ToolEntry } from '../state/journal.js';
+import type { KeptEvent, Letter, ToolEntry } from '../state/journal.js';
 import type { CommitStage } from './commit-stage.js';
 import type { Pending, Phase } from './phase.js';
 import type { Code, Replay } from './replay.js';
@@ -47,15 +47,19 @@ export async function takeLetter(
     await replay.answer({ ...entry, value: letter, ended: stage.now });
     if (replay.actions === actions) return 'unseen';
   }
-  if ('timeout' in letter || stage.withdraw(entry.task)) entry.task = undefined;
-  if ('meta' in letter) stage.log.take(entry, letter, stage.now);
-  else endWait(stage, entry);
-  stage.log.remove({ timeout: entry.name });
+  if ('meta' in letter) takeEvent(stage, entry, letter);
+  else endWait(stage, Object.assign(entry, { task: undefined }));
   return 'ended';
 }
 
+export function takeEvent(stage: CommitStage, entry: ToolEntry, event: KeptEvent): void {
+  if (stage.withdraw(entry.task)) entry.task = undefined;
+  stage.log.take(entry, event, stage.now);
+  stage.log.remove({ timeout: entry.name });
+}
+
 /** An event that was committed after the timeout's time does not fit, even if it has arrived before the timeout. */
-async function findLetter({ log }: CommitStage, code: Code, wait: Pending): Promise<Letter | undefined> {
+export async function findLetter({ log }: CommitStage, code: Code, wait: Pending): Promise<Letter | undefined> {
   const { name, events, where } = wait.request as RequestOf<'waitFor'>;
   const { until = Infinity } = wait.entry as ToolEntry;
   for (let at = Math.max(log.firstLetter, searched.get(wait) ?? 0); at < log.letters.length; searched.set(wait, ++at)) {

@@ -114,7 +114,7 @@ it('gives a run the version that it began under, and older code waits when it me
 it.for([
   ['awaits something of its own', never, /awaits something other than its tools/],
   ['returns before a tool has begun', async ({ note }) => void note('a'), /returned without "a"/],
-  ['uses a tool within a call', ({ call, note }) => call('c', () => note('a')), /used a tool from outside "run"/],
+  ['uses a tool within a call', ({ call, note }) => call('c', () => note('a')), /from outside "run".*Return what/],
   ['returns what is not plain data', async () => new Map(), /result of Flow "r"/],
   ['returns an error', async () => new Error('returned'), /returned/],
   ['ignores a refusal', ({ call, sleep }) => call('c', fail) && sleep('s', '1m'), /returned without "c"/],

@@ -1,0 +1,110 @@
+// Beside other tools, a wait leaves an event in the mailbox if the code does nothing on getting it. The code may still have
+// set a variable, which it reads after a later answer. So the wait takes its event just before the first answer for which
+// that makes a difference.
+import { fingerprintOf } from '../commit/idempotency.js';
+import type { KeptEvent, ToolEntry } from '../state/journal.js';
+import type { RunLog, ToolOutcome } from '../state/run-log.js';
+import type { CommitStage } from './commit-stage.js';
+import { Replay } from './replay.js';
+import type { Request } from './requests.js';
+import { codeFor } from './run-delivery.js';
+import { findLetter, onlyWait, takeEvent } from './waits.js';
+
+/** A replay that decides nothing, and notes what the code does. */
+class Trial {
+  readonly replay: Replay;
+  private requests: Request[] = [];
+  private actionsBefore = 0;
+
+  constructor(stage: CommitStage) {
+    const onRequest = (request: Request): void => void this.requests.push(request);
+    this.replay = new Replay({ ...codeFor(stage, stage.journal), onRequest }, stage.log);
+  }
+
+  async catchUp(): Promise<void> {
+    await this.replay.catchUp();
+    [this.requests, this.actionsBefore] = [[], this.replay.actions];
+  }
+
+  /** Gives a text that stands for all that the code has done since it caught up. */
+  async reactionTo(answer: ToolEntry): Promise<string> {
+    const { replay } = this;
+    if (replay.phase.pending.has(answer.name)) await replay.answer(answer);
+    const { outcome } = replay.phase;
+    const result = outcome && ('value' in outcome ? { value: outcome.value } : String(outcome.error));
+    return fingerprintOf([this.requests.map(describe), replay.actions - this.actionsBefore, result]);
+  }
+}
+
+interface Trials {
+  readonly wait: ToolEntry;
+  /** How many letters had come when they began. */
+  readonly letters: number;
+  /** Undefined if the wait has no event that it might take early. */
+  readonly taking?: { readonly event: KeptEvent; readonly trial: Trial };
+  readonly leaving: Trial;
+}
+
+/** Trials last as long as the process keeps the log, so that an answer costs no replay from the top. */
+const trialsOf = new WeakMap<RunLog, Trials>();
+
+/** Records a tool's outcome, and before it the end of a wait whose event changes what the code does with that outcome. */
+export async function finishTool(stage: CommitStage, entry: ToolEntry, outcome: ToolOutcome): Promise<void> {
+  const { log, journal, now } = stage;
+  const [wait] = journal.ending ? [] : log.open('waits');
+  if (wait && log.letterCount > 0) {
+    // Code that throws must not lose the outcome. The turn that follows meets the same error, and reports it.
+    const event = await eventThatMatters(stage, wait, { ...entry, ...outcome, ended: now }).catch(() => undefined);
+    if (event) takeEvent(stage, wait, event);
+  } else {
+    trialsOf.delete(log);
+  }
+  log.finish(entry, outcome, now);
+}
+
+async function eventThatMatters(
+  stage: CommitStage,
+  wait: ToolEntry,
+  answer: ToolEntry,
+): Promise<KeptEvent | undefined> {
+  const { log } = stage;
+  const earlier = trialsOf.get(log);
+  if (earlier?.wait === wait && !earlier.taking && earlier.letters === log.letters.length) return undefined;
+  if (earlier?.wait === wait && earlier.taking) {
+    await earlier.leaving.catchUp();
+    await earlier.taking.trial.catchUp();
+    // One of these got the event some answers ago. It can only be taken now, so new trials must confirm a difference.
+    if (!(await differ(earlier, answer))) return undefined;
+  }
+  const trials = { ...(await beginTrials(stage, wait)), wait, letters: log.letters.length };
+  trialsOf.set(log, trials);
+  return (await differ(trials, answer)) ? trials.taking?.event : undefined;
+}
+
+async function beginTrials(stage: CommitStage, wait: ToolEntry): Promise<Pick<Trials, 'leaving' | 'taking'>> {
+  const leaving = new Trial(stage);
+  if (!stage.log.mailbox.some((letter) => 'meta' in letter && wait.events?.includes(letter.meta.type)))
+    return { leaving };
+  await leaving.catchUp();
+  const code = codeFor(stage, stage.journal);
+  const { phase } = leaving.replay;
+  const pending = phase.outcome || leaving.replay.findUnreached(() => true) ? undefined : onlyWait(code, phase);
+  const isPlain = pending?.entry === wait && pending.request.kind === 'waitFor' && !pending.request.unless;
+  const event = isPlain ? await findLetter(stage, code, pending) : undefined;
+  if (!event || !('meta' in event)) return { leaving };
+  const trial = new Trial(stage);
+  await trial.catchUp();
+  await trial.replay.answer({ ...wait, value: event, ended: stage.now });
+  return { leaving, taking: { event, trial } };
+}
+
+async function differ({ leaving, taking }: Trials, answer: ToolEntry): Promise<boolean> {
+  return taking !== undefined && (await leaving.reactionTo(answer)) !== (await taking.trial.reactionTo(answer));
+}
+
+function describe(request: Request): unknown {
+  const { kind, name } = request;
+  if (request.kind === 'step') return [kind, name, request.operation.name, request.input];
+  if (request.kind === 'emit') return [kind, name, request.contract.name, request.data];
+  return [kind, name, 'wait' in request ? Number(request.wait) : undefined];
+}
