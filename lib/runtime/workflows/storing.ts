@@ -4,7 +4,7 @@ import { LIMITS } from '../../model/limits.js';
 import { commitDelivery } from '../delivery/command/command-reaction.js';
 import { type Attempt, type Consumer, type Delivery, subscriptionRef } from '../delivery/delivery.js';
 import type { RunTask } from '../events/tasks.js';
-import { journalIn, journalWrite, runRef } from '../state/journal.js';
+import { hasEnded, journalIn, journalWrite, runRef } from '../state/journal.js';
 import { bytesOf } from '../state/run-log.js';
 import { LOG, pageKey } from '../state/run-pages.js';
 import { inParallel } from '../support/concurrency.js';
@@ -14,6 +14,8 @@ import { tooLarge } from './limits.js';
 
 /** The item may pass the limit of a result by this much, for the sake of its status. DynamoDB takes 400 KB. */
 const SLACK_BYTES = 40 * 1024;
+/** The item of a run that is over is never sealed again, so it leaves this much for its list of untaken events. */
+const LATE_EVENTS_BYTES = 16 * 1024;
 /** DynamoDB takes days to delete an expired item, and a run's item must not outlive its pages. */
 export const PAGES_OUTLIVE_MS = 7 * DAY;
 const [EXPIRED_AT_ONCE, PUTS_AT_ONCE] = [200, 16];
@@ -27,10 +29,12 @@ export interface Stored {
 /** @param isOver whether the run will need no task of its own any more, so that it gets its expiry */
 export function storeRun(stage: CommitStage, before: StoredAggregate | undefined, isOver: boolean): Stored {
   const { log, unit, consumer, now } = stage;
-  const fitsItem = (): boolean => bytesOf(log.toItem()) <= LIMITS.stateBytes + SLACK_BYTES;
+  const fitsItem = (spare = 0): boolean => bytesOf(log.toItem()) + spare <= LIMITS.stateBytes + SLACK_BYTES;
   const hadExpiry = before?.expiresAt !== undefined;
+  // An emptied mailbox has an expiry too, which it loses when a start or another event comes.
+  const wasOver = hadExpiry && hasEnded(journalIn(before));
   // The last write of a run is cheaper whole. A commit that one step has filled leaves the sealing to the next.
-  const pages = isOver && (hadExpiry || !log.journal.start || fitsItem()) ? [] : log.pagesOfTail();
+  const pages = isOver && (wasOver || !log.journal.start || fitsItem(LATE_EVENTS_BYTES)) ? [] : log.pagesOfTail();
   const sealed = pages.length <= stage.room + (isOver ? 0 : 1) ? pages : [];
   if (sealed.length > 0) {
     const first = log.journal.log?.pages ?? 0;
@@ -41,7 +45,7 @@ export function storeRun(stage: CommitStage, before: StoredAggregate | undefined
 
   let journal = log.toItem();
   let expiresAt = isOver ? finishedTimes(now, consumer.runtime.retentionMs).expiresAt : undefined;
-  if (journal.log && hadExpiry) expiresAt = before.expiresAt;
+  if (journal.log && wasOver) expiresAt = before.expiresAt;
   else if (journal.log && expiresAt !== undefined) {
     stage.leave({ kind: 'expire', log: journal.log.id, at: expiresAt + PAGES_OUTLIVE_MS });
     // A start may still come, and must not find a log that is expiring.
