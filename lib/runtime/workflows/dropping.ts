@@ -7,7 +7,7 @@ import { chunked } from '../support/batching.js';
 import { isFinished } from '../support/records.js';
 import type { CommitStage } from './commit-stage.js';
 import { countItems, endIfOver, itemKeyOf } from './each.js';
-import { readProgress, saveProgress } from './each-progress.js';
+import { type Progress, readProgress, saveProgress } from './each-progress.js';
 import { DROPPED, readRows, TERMINATED } from './rows.js';
 
 const ROWS_AT_ONCE = 90;
@@ -40,12 +40,18 @@ export async function dropUnattempted(stage: CommitStage): Promise<boolean> {
       log.drop(entry);
     }
   }
-  for (const entry of sent.filter(({ kind }) => kind === 'each')) if (!(await dropItems(stage, entry))) return false;
+  for (const entry of sent.filter(({ kind }) => kind === 'each')) {
+    // Another turn would get no further than one that only read. The items that are left drop themselves as they come.
+    if (stage.isTimeUp) return stage.unit.writes.length === 0;
+    if (!(await dropItems(stage, entry))) return false;
+  }
   return true;
 }
 
 async function dropItems(stage: CommitStage, entry: ToolEntry): Promise<boolean> {
   const progress = await readProgress(stage, entry);
+  // One that cannot change takes no room, or many of them would fill every commit before the rest had their turn.
+  if (await waitsForAll(stage, progress)) return true;
   // The page is staged first, so that it has its place in the commit.
   if (!(await stage.add(() => saveProgress(stage, entry, progress)))) return false;
   const rows = await countItems(stage, entry, progress, 'all');
@@ -60,6 +66,13 @@ async function dropItems(stage: CommitStage, entry: ToolEntry): Promise<boolean>
   saveProgress(stage, entry, progress);
   endIfOver(stage, entry, progress);
   return hasRoom;
+}
+
+/** Whether an `each` has items left, and none of those that a look would read has ended or can be dropped. */
+async function waitsForAll(stage: CommitStage, { open, dead }: Progress): Promise<boolean> {
+  const tasks = (open.length > 0 ? open : dead).map(({ task }) => task);
+  const rows = await readRows(stage, tasks);
+  return rows.length > 0 && rows.every((row) => !isFinished(row) && (hasHadAttempt(row) || row?.status === 'dead'));
 }
 
 /** Closes the open and dead deliveries of a terminated run. False if it has to go on in another commit. */
