@@ -153,6 +153,11 @@ export function isUnwinding({ ending }: Journal): boolean {
   return ending !== undefined && ending.status !== 'completed';
 }
 
+/** Half of those that it can keep track of. The rest are for a full commit, and for what an operator does. */
+export function hasTurnsEnough({ turns = [] }: Journal): boolean {
+  return turns.length >= MAX_TURNS / 2;
+}
+
 /** Keeps track of the `turn` tasks, so that `terminate` can close them. */
 export function noteTurns(journal: Journal, finished: string | undefined, left: string | undefined): void {
   const turns = [...(journal.turns ?? []).filter((id) => id !== finished), ...(left === undefined ? [] : [left])];

@@ -6,7 +6,7 @@ import { causeOf } from '../delivery/hops.js';
 import type { Cause } from '../events/envelope.js';
 import { taskOf } from '../events/tasks.js';
 import type { Metric } from '../ports.js';
-import { hasEnded, type Journal, noteTurns } from '../state/journal.js';
+import { hasEnded, hasTurnsEnough, type Journal, noteTurns } from '../state/journal.js';
 import type { UnitOfWork } from '../state/unit-of-work.js';
 import { finishedTimes, subjectOf, type WriteOf } from '../support/records.js';
 import { CommitStage } from './commit-stage.js';
@@ -124,6 +124,8 @@ async function decide(
       if (JSON.stringify(stage.log.toItem()) === loaded.stored?.state && unit.writes.length === 0) throw error;
       [stop, goesOn] = [{ error }, true];
     }
+    // Every answer to a stuck run would otherwise add a dead delivery. Any one of these tasks goes on for all.
+    if (!isTurnTask && (stop || !mayReplay) && hasTurnsEnough(journal)) goesOn = false;
   }
   const isClosing = hasEnded(journal) || brought.next === 'give up events';
   if (journal.status === 'terminated' && loaded.stored?.expiresAt === undefined)
