@@ -16,6 +16,8 @@ const MAX_KEPT_RUNS = 50;
 
 /** A run as one delivery has it. Nothing else uses its log or its replay meanwhile. */
 export class LoadedRun {
+  /** A replay that was given the event of this wait, and did nothing with it. */
+  trial: { readonly wait: string; readonly replay: Replay } | undefined;
   private replay: Replay | undefined;
 
   constructor(
@@ -32,6 +34,7 @@ export class LoadedRun {
 
   forgetReplay(): void {
     this.replay = undefined;
+    this.trial = undefined;
   }
 }
 

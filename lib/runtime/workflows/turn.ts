@@ -13,6 +13,7 @@ import type { Outcome, Pending } from './phase.js';
 import type { Code, Replay } from './replay.js';
 import { refusalOf } from './steps.js';
 import { checkAwaited, reportUnfinished } from './unfinished.js';
+import { isStillUnseen } from './unseen-event.js';
 import { endWait, onlyWait, takeLetter } from './waits.js';
 
 /** `full` means that another turn must go on at once. */
@@ -104,10 +105,11 @@ class Turn {
     const next = phase.nextToBegin();
     // The code may look at the event once more tools have finished. Each try costs a replay, so it waits for the turn's end.
     if (!next && this.unseen?.finished !== stage.log.finished.length) this.unseen = undefined;
-    if (wait?.entry && wait.entry.name !== this.unseen?.name) {
+    if (wait?.entry && wait.entry.name !== this.unseen?.name && !(await isStillUnseen(this.run, replay, wait))) {
       const taken = await takeLetter(stage, code, replay, wait);
       if (taken === 'unseen') {
         this.unseen = { name: wait.entry.name, finished: stage.log.finished.length };
+        this.run.trial = { wait: wait.entry.name, replay };
         this.replay = this.run.replayOf(code, 'anew');
       }
       if (taken !== 'open') return 'again';
