@@ -184,7 +184,8 @@ class Oracle {
     const isAlone = owner.open.size === 1;
     const value = { type: `oracle.v1.${letter.type}`, event: { run: run.id, number: letter.number } };
     const goesOn = await run.answer(tool, { value }, time);
-    return ok(goesOn || isAlone || unless, `The wait "${name}" took an event that nothing looks at.`);
+    const isLost = run.latest.losesRace && !run.latest.isLookedAt;
+    return ok(goesOn || isAlone || unless || !isLost, `The wait "${name}" took an event that nothing looks at.`);
   }
 
   private resultOfEach(tool: Tool): unknown {

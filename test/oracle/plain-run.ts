@@ -30,6 +30,8 @@ export class PlainRun {
   private together: Tool[] = [];
   /** Rises with all that the code can be seen to do. */
   private actions = 0;
+  /** What else has come of the latest answer. */
+  latest = { isLookedAt: false, reachesRace: false, losesRace: false };
   private time = 0;
 
   constructor(readonly id: string) {}
@@ -75,6 +77,7 @@ export class PlainRun {
   /** Gives whether the code did anything because of the answer. */
   async answer(tool: Tool, outcome: { value?: unknown } | { refusal: string }, time = 0): Promise<boolean> {
     const { actions } = this;
+    this.latest = { isLookedAt: false, reachesRace: false, losesRace: false };
     tool.owner.open.delete(tool);
     this.time = Math.max(this.time, time);
     if ('refusal' in outcome) tool.reject(new Refused(outcome.refusal));
@@ -187,7 +190,21 @@ export class PlainRun {
           this.actions++;
         };
       },
-      now: () => new Date(this.time),
+      // A program reads the time whenever it looks at a value.
+      now: () => {
+        this.latest.isLookedAt = true;
+        return new Date(this.time);
+      },
+      onRaced: (race, entrants) => {
+        let isOver = false;
+        const end = (): void => {
+          isOver = true;
+        };
+        const arrive = (): void =>
+          void Object.assign(this.latest, { reachesRace: true }, isOver && { losesRace: true });
+        race.then(end, end);
+        for (const entrant of entrants) entrant.then(arrive, arrive);
+      },
       refusal: (code) => new Refused(code),
       isRefusal: isRefused,
       onKept: (promise) => {

@@ -64,6 +64,7 @@ export interface Tools {
   /** Told when a promise is put in a variable, and when it is taken from one to be awaited. */
   onKept?(promise: Promise<unknown>): void;
   onAwaited?(promise: Promise<unknown>): void;
+  onRaced?(race: Promise<unknown>, entrants: Promise<unknown>[]): void;
 }
 
 type Scope = { readonly suffix: string; readonly variables: Map<string, unknown> };
@@ -109,8 +110,12 @@ export function execute(program: Expression, tools: Tools, ignored: readonly str
       case 'all':
       case 'allSettled':
       case 'any':
-      case 'race':
-        return (Promise[node.kind] as typeof Promise.race)(node.parts.map((part) => evaluate(part, scope)));
+      case 'race': {
+        const parts = node.parts.map((part) => evaluate(part, scope));
+        const whole = (Promise[node.kind] as typeof Promise.race)(parts);
+        if (node.kind === 'race' || node.kind === 'any') tools.onRaced?.(whole, parts);
+        return whole;
+      }
       case 'then':
       case 'catch':
       case 'finally':

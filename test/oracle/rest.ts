@@ -92,6 +92,8 @@ async function checkNothingIsOwed(run: PlainRun, isLast: boolean): Promise<void>
     const mayLeaveEvent = letter && 'type' in letter && !tool.unless && current.open.size > 1;
     const mayWait = tool.hasBegun && !tool.isCalledOff && (letter ? mayLeaveEvent : tool.time === undefined);
     ok(mayWait, `The wait "${tool.name}" never ended.`);
-    if (letter && isLast) ok(!(await run.answer(tool, {})), `The wait "${tool.name}" left an event that is awaited.`);
+    if (!letter || !isLast) continue;
+    const goesOn = await run.answer(tool, {});
+    ok(!goesOn && run.latest.reachesRace, `The wait "${tool.name}" left an event that is awaited.`);
   }
 }

@@ -1,4 +1,4 @@
-// Beside other tools, a wait leaves an event in the mailbox if the code does nothing on getting it. The code may still have
+// A wait that has lost a race leaves an event in the mailbox if the code does nothing on getting it. The code may still have
 // set a variable, which it reads after a later answer. So the wait takes its event just before the first answer for which
 // that makes a difference.
 import { fingerprintOf } from '../commit/idempotency.js';

@@ -2,6 +2,7 @@
 // not take the rejection for unhandled and end the process. Yet one that nothing ever awaits must not go unnoticed.
 import { promiseHooks } from 'node:v8';
 import { ObservedPromise } from '../support/observed-promise.js';
+import type { RaceWatch } from './race-watch.js';
 
 interface Watched {
   readonly owner: PromiseWatch;
@@ -40,6 +41,8 @@ export class PromiseWatch {
   private fresh: Promise<unknown>[] = [];
   private readonly rejected = new Map<Promise<unknown>, unknown>();
 
+  constructor(private readonly races?: RaceWatch) {}
+
   /** Whether the caller is this run's own code, and not the function of a call, for example. */
   get isRunning(): boolean {
     return current === this;
@@ -61,6 +64,7 @@ export class PromiseWatch {
   adopt(promise: Promise<unknown>, parent: Promise<unknown> | undefined): void {
     const from = parent && watched.get(parent);
     if (from) from.isChained = true;
+    if (parent !== undefined) this.races?.noteDerived(promise);
     watched.set(promise, { owner: this, parent: from, isChained: false, isHandled: false });
     this.fresh.push(promise);
   }

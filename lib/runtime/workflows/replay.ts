@@ -9,6 +9,7 @@ import { ObservedPromise } from '../support/observed-promise.js';
 import { refusalMessage } from './call-failures.js';
 import { type Pending, Phase } from './phase.js';
 import { PromiseWatch } from './promise-watch.js';
+import type { RaceWatch } from './race-watch.js';
 import { REQUESTS, type Request, type Undo, undoIn, withOwnData } from './requests.js';
 
 /** All that a replay needs beside the log. None of it does I/O. */
@@ -32,7 +33,7 @@ export class Replay {
   phase = new Phase(undefined);
   /** Rises with all that the code can be seen to do. */
   actions = 0;
-  private readonly watch = new PromiseWatch();
+  private readonly watch: PromiseWatch;
   private readonly names = new Set<string>();
   /** The tools in the log that the code has not called. */
   private readonly unreached = new Set<ToolEntry>();
@@ -48,7 +49,10 @@ export class Replay {
   constructor(
     private readonly code: Code,
     private readonly log: RunLog,
-  ) {}
+    races?: RaceWatch,
+  ) {
+    this.watch = new PromiseWatch(races);
+  }
 
   /** Whether the caller is this replay's own code. */
   get isRunning(): boolean {

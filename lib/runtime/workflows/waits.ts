@@ -3,7 +3,8 @@ import { EventspineError } from '../../model/errors.js';
 import type { KeptEvent, Letter, ToolEntry } from '../state/journal.js';
 import type { CommitStage } from './commit-stage.js';
 import type { Pending, Phase } from './phase.js';
-import type { Code, Replay } from './replay.js';
+import { RaceWatch } from './race-watch.js';
+import { type Code, findRequest, Replay } from './replay.js';
 import type { RequestOf } from './requests.js';
 
 /** For each wait, the place in the mailbox before which no letter fits it. */
@@ -29,9 +30,9 @@ export function endWait(stage: CommitStage, entry: ToolEntry): void {
 /**
  * Ends the wait with the oldest letter that fits, if there is one.
  *
- * A wait can also be raced against a tool that began earlier, and nothing tells that race from `Promise.all`. So while other
- * tools are open, it takes an event only if the code then goes on. Otherwise this gives `unseen`: the event stays in the
- * mailbox for a later turn, and the replay, which has been given it, is of no more use.
+ * A wait can also be raced against a tool that began earlier. Once it has lost, it takes an event only if the code then goes
+ * on. Otherwise this gives `unseen`: the event stays in the mailbox for a later turn, and the replay, which has been given
+ * it, is of no more use.
  */
 export async function takeLetter(
   stage: CommitStage,
@@ -44,12 +45,21 @@ export async function takeLetter(
   if (!letter) return 'open';
   if ('meta' in letter && !(wait.request as RequestOf<'waitFor'>).unless && replay.phase.pending.size > 1) {
     const { actions } = replay;
-    await replay.answer({ ...entry, value: letter, ended: stage.now });
-    if (replay.actions === actions) return 'unseen';
+    const answer = { ...entry, value: letter, ended: stage.now };
+    await replay.answer(answer);
+    if (replay.actions === actions && (await hasLostRace(stage, code, entry, answer))) return 'unseen';
   }
   if ('meta' in letter) takeEvent(stage, entry, letter);
   else endWait(stage, Object.assign(entry, { task: undefined }));
   return 'ended';
+}
+
+async function hasLostRace({ log }: CommitStage, code: Code, wait: ToolEntry, answer: ToolEntry): Promise<boolean> {
+  const races = new RaceWatch();
+  const trial = new Replay({ ...code, onRequest: undefined }, log, races);
+  await findRequest(trial, wait);
+  await trial.catchUp();
+  return races.losesRace(() => trial.answer(answer));
 }
 
 export function takeEvent(stage: CommitStage, entry: ToolEntry, event: KeptEvent): void {

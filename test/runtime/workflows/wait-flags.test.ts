@@ -77,3 +77,49 @@ it('takes an event that comes late in a long run, past one that does not fit', a
   await flow.reply('stop');
   expect([await flow.dead(), (await flow.run()).result]).toEqual([[], 80]);
 });
+
+it.for(['call', 'undo'])('sets a flag that only the function of one %s reads', async (reader) => {
+  const read: boolean[] = [];
+  const flow = inKit(async ({ note, sleep, call, undo, waitFor }) => {
+    let isUrgent = false;
+    const look = () => call('post', () => read.push(isUrgent));
+    const packing = sleep('pack', '10m');
+    await note('watch');
+    const watching = waitFor('hurry', Replied).then(() => {
+      isUrgent = true;
+    });
+    await packing;
+    if (reader === 'call') return void (await Promise.all([look(), watching]));
+    undo(look);
+    await note('refused');
+  });
+  await flow.start();
+  await flow.reply();
+  await flow.app.advance('10m');
+  expect([await flow.dead(), read]).toEqual([[], [true]]);
+});
+
+it.for([
+  ['race', 'wins', ['paid']],
+  ['race', 'loses', ['untaken now']],
+  ['any', 'wins', ['paid']],
+  ['any', 'loses', ['untaken now']],
+])('tells whether a wait within a helper, in Promise.%s, %s', async ([kind, fate, lines]) => {
+  const read: string[] = [];
+  const flow = inKit(async ({ note, sleep, call, waitFor }) => {
+    let winner = 'none';
+    const [deadline, rest] = [sleep('deadline', fate === 'wins' ? '1h' : '1m'), sleep('rest', '20m')];
+    await note('ask');
+    const payment = async () => (await waitFor('payment', Replied)) && 'paid';
+    void Promise[kind]([payment(), deadline]).then((first) => {
+      winner = first;
+    });
+    await rest;
+    await call('post', () => winner && read.push(winner));
+  });
+  await flow.start();
+  await flow.app.advance('2m');
+  await flow.reply('now');
+  await flow.app.advance('20m');
+  expect([await flow.dead(), [...read, ...(await flow.lines()).slice(1)]]).toEqual([[], lines]);
+});
