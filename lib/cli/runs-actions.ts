@@ -66,7 +66,8 @@ export function terminateCommand(): Command {
       const ofOne = ended.count > 0 || hasCleared ? 'It is terminated.' : unchanged(ended);
       const lines = [
         isOne ? ofOne : `Terminated ${tally(ended, choice)}`,
-        ...(hasCleared ? [`Closed ${closed}, and removed ${copies} from the dead-letter queue.`] : []),
+        ...(deliveriesClosed > 0 ? [`Closed ${closed}.`] : []),
+        ...(deadLettersRemoved > 0 ? [`Removed ${copies} from the dead-letter queue.`] : []),
       ];
       if (holdingEvents.length > 0) {
         const ids = holdingEvents.slice(0, MAX_NAMED).map((id) => JSON.stringify(id));

@@ -91,10 +91,11 @@ class Turn {
     const { phase } = replay;
     this.checkFits();
     if (phase.pending.size === 0) {
-      throw new EventspineError(
-        'run_stalled',
-        `${code.label} awaits something other than its tools. Put outside work in "call", and wait with "sleep".`,
-      );
+      const fix =
+        phase.undo === undefined
+          ? 'Put outside work in "call", and wait with "sleep".'
+          : 'Put outside work in "call". An undo cannot await a tool of "run" that was dropped, so register it after that await.';
+      throw new EventspineError('run_stalled', `${code.label} awaits something other than its tools. ${fix}`);
     }
     for (const { entry } of phase.waits) {
       if (!entry || !phase.isCalledOff(entry.name)) continue;
