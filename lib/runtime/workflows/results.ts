@@ -11,6 +11,7 @@ import { findUnstorable } from '../support/json.js';
 import { Halt } from '../support/refusal.js';
 import { describeIssues } from '../support/validation.js';
 import type { CommitStage } from './commit-stage.js';
+import { finishTool } from './finish-tool.js';
 import { checkResult } from './limits.js';
 import type { RequestOf } from './requests.js';
 import { refusalOf } from './steps.js';
@@ -62,12 +63,16 @@ export async function outcomeOfCall(
 }
 
 /** Throws a `Halt` if the run has no room for the answer. The cure is a function that returns less, which must run again. */
-export function bringAnswer(stage: CommitStage, entry: ToolEntry, outcome: ToolOutcome): { next: 'turn' } {
+export async function bringAnswer(
+  stage: CommitStage,
+  entry: ToolEntry,
+  outcome: ToolOutcome,
+): Promise<{ next: 'turn' }> {
   try {
     if (!outcome.refusal) checkResult(stage, `the result of "${entry.name}"`, outcome.value);
   } catch (error) {
     throw new Halt('run_too_large', messageOf(error));
   }
-  stage.log.finish(entry, outcome, stage.now);
+  await finishTool(stage, entry, outcome);
   return { next: 'turn' };
 }

@@ -13,6 +13,7 @@ import type { Code, Replay } from './replay.js';
 import { toKept } from './results.js';
 import { refusalOf } from './steps.js';
 import { checkAwaited, reportUnfinished } from './unfinished.js';
+import { isStillUnseen } from './unseen-event.js';
 import { endWait, onlyWait, takeLetter } from './waits.js';
 
 /** `full` means that another turn must go on at once. */
@@ -41,8 +42,8 @@ class Turn {
   private replay: Replay;
   /** Undos with higher numbers were over before this turn. */
   private readonly wasUndoing: number;
-  /** The name of a wait whose event the code does not look at for now. */
-  private unseen: string | undefined;
+  /** A wait whose event the code did not look at, and how many tools had finished then. */
+  private unseen: { readonly name: string; readonly finished: number } | undefined;
 
   constructor(
     private readonly code: Code,
@@ -90,10 +91,11 @@ class Turn {
     const { phase } = replay;
     this.checkFits();
     if (phase.pending.size === 0) {
-      throw new EventspineError(
-        'run_stalled',
-        `${code.label} awaits something other than its tools. Put outside work in "call", and wait with "sleep".`,
-      );
+      const fix =
+        phase.undo === undefined
+          ? 'Put outside work in "call", and wait with "sleep".'
+          : 'Put outside work in "call". An undo cannot await a tool of "run" that was dropped, so register it after that await.';
+      throw new EventspineError('run_stalled', `${code.label} awaits something other than its tools. ${fix}`);
     }
     for (const { entry } of phase.waits) {
       if (!entry || !phase.isCalledOff(entry.name)) continue;
@@ -101,12 +103,18 @@ class Turn {
       return 'again';
     }
     const wait = onlyWait(code, phase);
-    if (wait?.entry && wait.entry.name !== this.unseen) {
+    const next = phase.nextToBegin();
+    // The code may look at the event once more tools have finished. Each try costs a replay, so it waits for the turn's end.
+    if (!next && this.unseen?.finished !== stage.log.finished.length) this.unseen = undefined;
+    if (wait?.entry && wait.entry.name !== this.unseen?.name && !(await isStillUnseen(this.run, replay, wait))) {
       const taken = await takeLetter(stage, code, replay, wait);
-      if (taken === 'unseen') [this.unseen, this.replay] = [wait.entry.name, this.run.replayOf(code, 'anew')];
+      if (taken === 'unseen') {
+        this.unseen = { name: wait.entry.name, finished: stage.log.finished.length };
+        this.run.trial = { wait: wait.entry.name, replay };
+        this.replay = this.run.replayOf(code, 'anew');
+      }
       if (taken !== 'open') return 'again';
     }
-    const next = phase.nextToBegin();
     return next ? this.begin(next) : 'waiting';
   }
 
