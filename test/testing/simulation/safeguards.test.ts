@@ -23,7 +23,9 @@ async function simulatorWith(file: string, from: string, to: string, entry = 'ru
     import app from './test/testing/simulation/app.js';
     import { scenario } from './test/testing/simulation/scenario.js';
     export { simulateIndexing } from './test/testing/simulation/indexing.js';
+    export { simulateLateDispatch } from './test/testing/simulation/late-dispatch.js';
     export { simulateOrder } from './test/testing/simulation/order.js';
+    export { simulateRandomWorkflow } from './test/testing/simulation/random-workflow.js';
     export const run = (seed) => simulate(app, { seed, workload: scenario.workload });`;
   const outfile = join(dir, `${++builds}.mjs`);
   const filter = new RegExp(`lib/runtime/${file}$`.replaceAll('/', '.'));
@@ -56,6 +58,7 @@ it.each([
     "({ kind: 'request', ref, record: keyOf(answer, events), now })",
     'undefined',
     /committed a dispatch twice/,
+    'simulateLateDispatch',
   ],
   [
     'the commit of a dispatch in a later run',
@@ -121,10 +124,12 @@ it.each([
     'unused: (_, caused) => ({',
     /committed twice/,
   ],
+  ["a handler's lease", 'delivery/handler/handler-reaction.ts', 'await attempt.takeLease();', '', /started again/],
+  ['the hold of a pause', 'delivery/protocol.ts', "isPaused ? { kind: 'hold' } : undefined", 'undefined', /was paused/],
   ["the sweep's sending", 'sweep/sweep.ts', 'resend(step, shards).catch(failed)', 'shards', /never came to rest/],
-])('finds a violation without %s, and its seed replays it', async (_, file, from, to, expected, firstSeed = 1) => {
-  const run = await simulatorWith(file, from, to);
-  const error = await firstViolation(run, firstSeed);
+])('finds a violation without %s, and its seed replays it', async (_, file, from, to, expected, entry = 'run') => {
+  const run = await simulatorWith(file, from, to, entry);
+  const error = await firstViolation(run);
   const [headline, ...trace] = error.message.split('\n');
   expect(headline).toMatch(`Seed ${error.seed}: `);
   expect(headline).toMatch(expected);
@@ -150,6 +155,26 @@ it.each([
   expect((await firstViolation((seed) => run(seed, { judgesByItself: true }))).message.split('\n')[0]).toMatch(
     expected,
   );
+});
+
+it.each([
+  [
+    "a call's lease",
+    'outside-work.ts',
+    'await attempt.takeLease(found.request.timeoutMs);',
+    '',
+    /call .* started again/,
+  ],
+  [
+    'the end of a carrier',
+    'engine.ts',
+    'if (isCarrier(attempt.row)) {',
+    'if (false) {',
+    /nothing will move it on|twice/,
+  ],
+])('finds a violation in workflows without %s', async (_, file, from, to, expected) => {
+  const error = await firstViolation(await simulatorWith(`workflows/${file}`, from, to, 'simulateRandomWorkflow'));
+  expect(error.message.split('\n')[0]).toMatch(expected);
 });
 
 // The conditions themselves are the store's, so these are taken out of the store.
