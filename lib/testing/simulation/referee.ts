@@ -50,8 +50,9 @@ export class Referee implements StoreObserver {
   constructor(private readonly run: Run) {
     this.effects = new EffectReferee(run);
     this.time = new TimeReferee(run);
-    this.order = new OrderReferee(run);
+    // It judges first, since an overwritten version is the cause of the wrong order that follows from it.
     run.world.store.observers.push(this);
+    this.order = new OrderReferee(run);
     this.workflows = new WorkflowReferee(run);
   }
 

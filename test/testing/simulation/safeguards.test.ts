@@ -138,7 +138,7 @@ it.each([
 });
 
 it.each([
-  ['the wait for a mark', 'state/marks.ts', 'isFinished(marks) ? marks : undefined', 'marks', /is partial|belongs to/],
+  ['the wait for a mark', 'state/marks.ts', 'passes(marks) ? marks : undefined', 'marks', /is partial|belongs to/],
   ['the wait for the tasks', 'indexing/pass.ts', ' && Object.keys(next.tasks).length === 0', '', /is partial/],
   ["the check of a value's owner", 'state/unique/markers.ts', 'owner.snapshot()) === hash', 'undefined)', /belongs to/],
   ["a touch's timers", 'state/tracked-aggregate.ts', 'this.timers.some(differs)', 'false', /never fired/],
