@@ -10,3 +10,10 @@ it('a stored carrier whose lease has expired hands its call on', async () => {
   await kept.deliver(body);
   expect(await kept.run()).toEqual({ id: 'r', status: 'completed', result: [true, 1] });
 });
+
+it('a stored call that has left its carrier is run by its own message', async () => {
+  const { store, now, body } = await openFixture('left-call');
+  const kept = carriedAt(store, now + 180_000, () => 'again');
+  await kept.deliver(body);
+  expect(await kept.run()).toEqual({ id: 'r', status: 'completed', result: [true, 'again'] });
+});

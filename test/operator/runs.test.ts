@@ -103,9 +103,17 @@ it("leaves a run's own task dead if it dies while a discard of all is under way"
   expect([count, flow.row(flow.world.log[1].id).status]).toEqual([0, 'dead']);
 });
 
-it('traces from the start event through a call to what the step after it emitted', async () => {
-  const flow = await started('done');
-  expect(JSON.stringify((await flow.operate(trace, flow.events[0])).root)).toMatch(
-    new RegExp(`task.flows.Flow.*${Noted.name}`),
-  );
+it.for([0, 1])('traces both ways through a call that failed %i times', async (failures) => {
+  let attempts = 0;
+  const flow = onVirtual(async ({ note, call }) => {
+    await call('ask', () => (attempts++ < failures ? Promise.reject(new Error('down')) : 'yes'));
+    await note('asked');
+  });
+  const start = await flow.start();
+  await flow.drain();
+  const noted = flow.world.log.find(({ type }) => type.endsWith(Noted.name)).id;
+  for (const id of [start, noted]) {
+    const { root } = await flow.run(trace(flow.runningApp(), id));
+    expect([root.id, JSON.stringify(root).includes(noted)]).toEqual([start, true]);
+  }
 });

@@ -4,7 +4,7 @@ import { LIMITS } from '../../model/limits.js';
 import { resetsHops } from '../../model/loops.js';
 import { INBOUND_EVENT, TICK_EVENT } from '../../model/source.js';
 import type { Cause, Envelope } from '../events/envelope.js';
-import { dueTimeOf } from '../events/tasks.js';
+import { dueTimeOf, taskOf } from '../events/tasks.js';
 import { Halt } from '../support/refusal.js';
 
 /** Ordinary chains are shorter than this, so their envelopes carry no trail. */
@@ -16,13 +16,20 @@ function startsNewCount({ afterMs }: Subscriber, envelope: Envelope): boolean {
 
 /** Where the events and tasks come from that a subscriber commits as it handles this one. */
 export function causeOf(subscriber: Subscriber, envelope: Envelope): Cause {
-  const { correlationId, id: causationId, type, hops } = envelope.meta;
+  const { correlationId, type, hops } = envelope.meta;
+  const causationId = storedCauseOf(envelope);
   const beginsChain = type === TICK_EVENT || type === INBOUND_EVENT;
   const actor = beginsChain ? { kind: 'system' as const, id: subscriber.name } : envelope.meta.actor;
   if (startsNewCount(subscriber, envelope)) return { correlationId, causationId, hops: 0, actor };
   const trail = hops < TRAIL_FROM_HOPS ? undefined : stepsTo(subscriber, envelope).flat().join(' ');
   const byTimer = subscriber.effects.follows !== undefined;
   return { correlationId, causationId, hops: hops + 1, actor, trail, taskHops: hops, byTimer };
+}
+
+/** A trace goes back through the outbox, so a task that is not there passes on its own cause. */
+function storedCauseOf(envelope: Envelope): Cause['causationId'] {
+  const task = taskOf(envelope);
+  return task?.kind === 'call' && task.direct ? envelope.meta.causationId : envelope.meta.id;
 }
 
 export function checkHops(subscriber: Subscriber, envelope: Envelope): void {

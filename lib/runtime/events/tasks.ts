@@ -21,6 +21,8 @@ export type RunWork =
       readonly name: string;
       readonly throws?: true | undefined;
       readonly retry?: Partial<RetryPolicy> | undefined;
+      /** Set if it was carried at first, and so is in no outbox. */
+      readonly direct?: true | undefined;
       readonly limit?: TaskLimit | undefined;
     }
   /** The end of a `sleep`, or the timeout of a `waitFor`. */

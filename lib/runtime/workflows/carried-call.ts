@@ -31,7 +31,8 @@ export function directDelivery(
 ): Delivery {
   const { clock } = consumer.runtime;
   const now = clock.now();
-  const { envelope } = stampTask(consumer.runtime, task, cause, now).item as WriteOf<'event'>;
+  const direct = { ...task, task: { ...task.task, direct: true as const } };
+  const { envelope } = stampTask(consumer.runtime, direct, cause, now).item as WriteOf<'event'>;
   const body = mayHaveRun ? withBegunMark(envelope) : envelope;
   const message = { id: clock.newId(now), receipt: '', body, receiveCount: 1, sentAt: now };
   const read = readEnvelope(envelope);

@@ -63,7 +63,7 @@ export class Carrier {
 
   private goOnFrom({ item, events, carried }: CommittedTurn): void {
     this.item = item;
-    this.caused.push(...events.slice(0, MAX_CAUSED - this.caused.length));
+    this.noteCaused(events);
     for (const task of carried) {
       const call = new CarriedCall(this.run, this.carriage.budget, task);
       this.running.add(call);
@@ -77,6 +77,10 @@ export class Carrier {
     }
   }
 
+  private noteCaused(events: readonly EventRef[]): void {
+    this.caused.push(...events.slice(0, MAX_CAUSED - this.caused.length).map(({ id, type }) => ({ id, type })));
+  }
+
   private async runCall(call: CarriedCall): Promise<void> {
     const ended = await call.run();
     if ('outcome' in ended) {
@@ -84,6 +88,7 @@ export class Carrier {
       this.committing = answering.catch(() => undefined);
       return answering;
     }
+    this.noteCaused([call.delivery.meta]);
     await this.inTime(ended.leave);
     this.running.delete(call);
   }
@@ -99,6 +104,7 @@ export class Carrier {
       if (!(error instanceof Halt) && (!isStorageFailure(error) || isFrameworkError(error, 'outcome_unknown')))
         this.failure ??= { error };
       log(this.run.consumer, call.delivery, 'warn', `its answer did not commit: ${messageOf(error)}`, error);
+      this.noteCaused([call.delivery.meta]);
       await this.inTime(() => (error instanceof Halt ? call.fail(error, true) : call.keep(outcome)));
     }
     this.running.delete(call);

@@ -164,7 +164,7 @@ export function causeIn({ consumer, delivery }: RunDelivery, journal: Journal | 
   return {
     correlationId,
     actor,
-    causationId: delivery.meta.id,
+    causationId: own.causationId,
     hops: journal.hops,
     taskHops: Math.max(0, journal.hops - 1),
     trail,

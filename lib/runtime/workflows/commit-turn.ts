@@ -8,14 +8,19 @@ import { protocolInputOf } from '../delivery/outcomes.js';
 import { settle } from '../delivery/settle.js';
 import { writeEnvelope } from '../events/envelope.js';
 import { taskOf } from '../events/tasks.js';
-import { isFinished, type UnfinishedRow } from '../support/records.js';
+import { type EventRef, isFinished, type UnfinishedRow } from '../support/records.js';
 import { directDelivery } from './carried-call.js';
 import { Carrier, MAX_CARRIED_AT_ONCE } from './carrier.js';
 import { type Bring, causeIn, commitRun, type TurnOptions } from './commit-run.js';
 import { readRows } from './rows.js';
 import type { RunDelivery } from './run-delivery.js';
 
-export async function commitTurn(run: RunDelivery, bring: Bring): Promise<string> {
+/** @param alsoCaused gives the deliveries that the commit makes without a task, for a trace */
+export async function commitTurn(
+  run: RunDelivery,
+  bring: Bring,
+  alsoCaused: () => EventRef[] = () => [],
+): Promise<string> {
   const { consumer, delivery, attempt } = run;
   const { carriage, signal, deadline, firstLoad } = attempt;
   let seen = await attempt.stopRenewing();
@@ -28,7 +33,8 @@ export async function commitTurn(run: RunDelivery, bring: Bring): Promise<string
     firstLoad,
     replays: taskOf(delivery)?.kind === 'turn' ? 'always' : isFirstRun ? 'unless contended' : 'never',
     carrying: carriage && { budget: carriage.budget, room: MAX_CARRIED_AT_ONCE },
-    claim([call], caused, reason) {
+    claim([call], events, reason) {
+      const caused = [...events, ...alsoCaused()];
       leased = call && asCarrier(run, seen, Object(call.task.task).start);
       attempt.mayLease(leased);
       const row =
@@ -77,7 +83,7 @@ export async function endCarrier(run: RunDelivery): Promise<string> {
   const { consumer, delivery, attempt } = run;
   const hasCrashed = attempt.row?.lapsed === true;
   let calls: Delivery[] = [];
-  const report = await commitTurn(run, async (stage) => {
+  const giveRows: Bring = async (stage) => {
     const { log, unit, journal } = stage;
     const carried = [...log.open('work')].filter(({ carrier }) => carrier?.id === delivery.meta.id);
     const rows = await readRows(
@@ -98,7 +104,8 @@ export async function endCarrier(run: RunDelivery): Promise<string> {
       calls.push(call);
     }
     return carried.length > 0 ? { next: 'nothing' } : { next: 'skip', reason: undefined };
-  });
+  };
+  const report = await commitTurn(run, giveRows, () => calls.map(({ meta: { id, type } }) => ({ id, type })));
   if (report === ALREADY_FINISHED) return report;
   // If a message is lost, the sweep sends its row.
   await Promise.all(
