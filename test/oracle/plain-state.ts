@@ -67,7 +67,7 @@ function apply(state: State, run: string, operation: Operation, line: string): S
     case 'remove':
       return isThere ? put(operation.item, { isDeleted: true }) : { halt: `"${run} ${operation.item}"` };
     case 'removeIfThere':
-      return isThere ? put(operation.item, { isDeleted: true }) : { state, value: null };
+      return isThere ? put(operation.item, { isDeleted: true }) : { state, value: undefined };
     case 'survey': {
       const ids = listed(state);
       const owner = ids.find((id) => state.items[id].label === 'x');

@@ -18,7 +18,8 @@ export async function runOperation(
   input: unknown,
   exposure?: Exposure,
 ): Promise<string> {
-  if (operation.kind === 'useCase') return `{"result":${await runUseCase(scope, operation, input, exposure)}}`;
+  if (operation.kind === 'useCase')
+    return `{"result":${(await runUseCase(scope, operation, input, exposure)) ?? 'null'}}`;
   const snapshot = await runCommand(scope, operation, input, exposure);
   const result = exposure?.view && (await viewOf(exposure, snapshot, scope.caller));
   return JSON.stringify({ id: snapshot.id, version: snapshot.version, result });

@@ -9,7 +9,7 @@ import { aggregateRef } from '../state/aggregates.js';
 import { readersOf } from '../state/readers.js';
 import type { UnitOfWork } from '../state/unit-of-work.js';
 import { isTransient } from '../support/refusal.js';
-import { toOutput } from '../support/validation.js';
+import { toOptionalOutput } from '../support/validation.js';
 import { forbidden, isAllowed } from './access.js';
 import { parseInput, runCommand, type Scope } from './run-command.js';
 
@@ -29,13 +29,13 @@ export function stagedReaders(module: Module, unit: UnitOfWork): StagedReaders {
   };
 }
 
-/** Stages every step in the one unit of work, and returns the JSON of what `run` returned. */
+/** Stages every step in the one unit of work, and gives the JSON of what `run` returned, if anything. */
 export async function runUseCase(
   scope: Scope,
   useCase: UseCase,
   rawInput: unknown,
   exposure?: Exposure,
-): Promise<string> {
+): Promise<string | undefined> {
   const { runtime, module, caller, unit } = scope;
   const input = await parseInput(useCase, rawInput);
   unit.checksReads = true;
@@ -67,7 +67,7 @@ export async function runUseCase(
     if (isVerdict(result)) throw result;
     if (failures.length > 0) throw failures[0];
     open = false;
-    return await toOutput(useCase.output, result, `The result of ${useCase.name}`);
+    return await toOptionalOutput(useCase.output, result, `The result of ${useCase.name}`);
   } catch (error) {
     // `run` may catch a failed step and throw its own error, but that must not hide a transient failure.
     throw failures.find(isTransient) ?? error;

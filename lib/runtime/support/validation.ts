@@ -45,7 +45,16 @@ export async function toStorable(schema: Schema, value: unknown, subject: string
 
 /** The JSON of a result for a caller, as its schema reads it if it has one. */
 export async function toOutput(schema: Schema | undefined, value: unknown, subject: string): Promise<string> {
-  return toJson((schema ? await parseWith(schema, value, subject) : value) ?? null, subject);
+  return (await toOptionalOutput(schema, value, subject)) ?? 'null';
+}
+
+export async function toOptionalOutput(
+  schema: Schema | undefined,
+  value: unknown,
+  subject: string,
+): Promise<string | undefined> {
+  const output = schema ? await parseWith(schema, value, subject) : value;
+  return output === undefined ? undefined : toJson(output, subject);
 }
 
 export function toJson(value: unknown, subject: string): string {

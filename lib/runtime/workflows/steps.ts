@@ -2,6 +2,7 @@
 import { checkOwn } from '../../model/module.js';
 import { isFrameworkError, isRejection } from '../../model/verdicts.js';
 import { runOperation } from '../commands/run-operation.js';
+import { runUseCase } from '../commands/run-use-case.js';
 import { callerOf } from '../delivery/delivery.js';
 import { shortened } from '../delivery/protocol.js';
 import type { ToolOutcome } from '../state/run-log.js';
@@ -22,9 +23,12 @@ export async function stageStep(stage: CommitStage, request: RequestOf<'step'>, 
   let outcome: ToolOutcome;
   try {
     const scope = { runtime, module, caller: callerOf(subscriber), unit };
-    const answer = JSON.parse(await runOperation(scope, checkOwn(module, operation, 'command', 'useCase'), input));
+    checkOwn(module, operation, 'command', 'useCase');
+    const answer = await (operation.kind === 'useCase'
+      ? runUseCase(scope, operation, input)
+      : runOperation(scope, operation, input));
     await unit.settleUniqueValues();
-    outcome = { value: operation.kind === 'useCase' ? answer.result : answer };
+    outcome = answer === undefined ? {} : { value: JSON.parse(answer) };
   } catch (error) {
     const hasNothingToDo = isFrameworkError(error, 'guard_failed', 'already_exists');
     const isSkipped = isUndo && (hasNothingToDo || error instanceof AlreadyDeleted);

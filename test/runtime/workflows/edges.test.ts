@@ -4,7 +4,7 @@ import { LIMITS } from '../../../lib/model/limits.js';
 import { cancelRun, terminateRun } from '../../../lib/runtime/workflows/control.js';
 import { call as dispatch } from '../../../lib/testing/calls.js';
 import { inspectorOf } from '../../../lib/testing/inspector.js';
-import { Add, Item, inKit, onVirtual, Poked, Replied, Started } from './flows.js';
+import { Add, Item, inKit, NoteIf, onVirtual, Poked, Replied, Started } from './flows.js';
 
 const LONG = 'x'.repeat(2000);
 
@@ -83,4 +83,11 @@ it('rests while a cancelled run waits for the items of more eaches than one comm
   await flow.run(cancelRun(flow.runtime, { name: 'Flow', ref: flow.ref }, 'r'));
   for (let round = 0; round < 12; round++) await flow.round();
   expect([flow.journal().status, flow.journal().turns]).toEqual(['undoing', undefined]);
+});
+
+it('gives undefined for a step whose use case returns nothing', async () => {
+  const flow = inKit(async ({ step }) => typeof (await step('check', NoteIf, { line: 'a', item: 'i0000' })));
+  await flow.add(1);
+  await flow.start();
+  expect((await flow.run()).result).toBe('undefined');
 });
