@@ -1,6 +1,6 @@
 // npm run mutate:order
 // Takes one step or rule at a time out of the real code for order and group commit, and fails unless the tests notice.
-import { removeRules } from './rules.js';
+import { removeRules, testsFail } from './rules.js';
 
 const [gate, waiters, wake] = ['gate', 'waiters', 'wake'].map((name) => `runtime/delivery/order/${name}`);
 const [batch, member, group] = [
@@ -151,8 +151,6 @@ const EDITS = [
   ['A member must be next', member, ' || !isNext(subscriber, delivery, assumed)', ''],
 ];
 
-removeRules(
-  'lib',
-  ['test/runtime/delivery/{order,command}/*.test.ts', 'test/runtime/sweep/changed-types.test.ts'],
-  EDITS,
-);
+const TESTS = ['test/runtime/delivery/{order,command}/*.test.ts', 'test/runtime/sweep/changed-types.test.ts'];
+
+await removeRules('lib', (edit) => testsFail(edit, TESTS), EDITS);

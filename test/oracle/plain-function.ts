@@ -1,4 +1,5 @@
 // One function of a plain run, `run` or an undo: the tools that it has called, and how it has ended.
+import { MESSAGES } from './plain-state.js';
 import type { Operation, Wait, Work } from './program.js';
 import type { ItemEnding } from './timeline.js';
 
@@ -117,5 +118,6 @@ export class PlainFunction {
 }
 
 function textOf(error: unknown): string {
-  return Object(error).code === 'call_failed' ? 'failed.' : isRefused(error) ? '' : (error as Error).message;
+  if (!(error instanceof Refused)) return (error as Error).message;
+  return error.code === 'call_failed' ? '" failed.' : (MESSAGES[error.code] ?? MESSAGES.refused);
 }

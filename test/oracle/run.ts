@@ -10,12 +10,13 @@ import { shrink } from './shrink.js';
 import { checkWithFaults, PROGRAMS_AT_ONCE } from './with-faults.js';
 import { checkWithoutFaults } from './without-faults.js';
 
-const { programs, from, faults, firstRelease, show } = new Command('npm run test:oracle --')
+const { programs, from, faults, firstRelease, show, bail } = new Command('npm run test:oracle --')
   .option('--programs <number>', 'how many programs to run', parseCount, 1000)
   .option('--from <seed>', 'the seed of the first', parseCount, 1)
   .option('--faults', `run them in the simulator, ${PROGRAMS_AT_ONCE} at a time`)
   .option('--first-release', 'leave out what the first release did not have')
   .option('--show <number>', 'how many disagreements to show in full', parseCount, 3)
+  .option('--bail', 'stop at the first disagreement, and show it in one line')
   .parse()
   .opts();
 
@@ -45,7 +46,7 @@ async function simulated(seed: number): Promise<PlainRun[]> {
 
 async function explain(seed: number, error: Error): Promise<string> {
   const replay = `npm run test:oracle -- --from ${seed} --programs 1${faults ? ' --faults' : ''}`;
-  if (totals.disagreements > show) return `Seed ${seed}: ${error.message.split('\n')[0]}`;
+  if (bail || totals.disagreements > show) return `Seed ${seed}: ${error.message.split('\n')[0]}`;
   if (faults) return `${error.message}\nReplay it with: ${replay}\n`;
   const errorOf = (given: Case): Promise<Error | undefined> => check(seed, given).then(() => undefined, Object);
   const kindOf = (found?: Error): string | undefined => found?.message.split('\n')[0].replace(/"[^"]*"/g, '');
@@ -65,6 +66,7 @@ for (let seed = from; seed < from + programs; seed += faults ? PROGRAMS_AT_ONCE 
   } catch (error) {
     count('disagreements');
     console.log(await explain(seed, error as Error));
+    if (bail) break;
   }
   if (Date.now() - told < 10_000) continue;
   told = Date.now();

@@ -20,6 +20,37 @@ it('keeps a short run in one item of format 1', async () => {
   expect([flow.journal().ending.result, flow.stored().format, pagesOf(flow)]).toEqual([3, undefined, []]);
 });
 
+it('is format 2 while it has yet to begin a tool that it called before its return', async () => {
+  const flow = onVirtual(({ note }) => Promise.race([note('a'), note('bug')]));
+  await flow.start();
+  await flow.round();
+  expect([flow.journal().status, flow.stored().format, pagesOf(flow)]).toEqual(['running', 2, []]);
+});
+
+it('starts nothing of a fan-out that cannot fit', async () => {
+  const flow = onVirtual(({ sleep }) => Promise.all(Array.from({ length: 25_001 }, (_, at) => sleep(`${at}`, '1d'))));
+  await flow.start();
+  await flow.round();
+  expect([flow.journal().status, flow.journal().tools, pagesOf(flow).length]).toEqual(['running', [], 0]);
+});
+
+it('keeps the pages of each run apart', async () => {
+  const flow = onVirtual(async ({ id, call }) => {
+    const texts = [];
+    for (const name of ['a', 'b']) texts.push(await call(name, () => id.repeat(2000)));
+    return texts.map((text) => text[0]);
+  });
+  for (const id of ['r', 's']) await flow.start(id);
+  await flow.drain();
+  const [first, second] = ['r', 's'].map((id) => JSON.parse(flow.stored(id).state));
+  expect([first.ending.result, second.ending.result]).toEqual([
+    ['r', 'r'],
+    ['s', 's'],
+  ]);
+  // The id of a run can be used again, so it must not be what tells the pages apart.
+  expect([first.log.id, second.log.id]).toEqual(Array(2).fill(expect.stringMatching(/^[\da-f-]{36}$/)));
+});
+
 it('writes about as much in each turn however large the start and the log are, and never changes a page', async () => {
   const flow = onVirtual(calls(60));
   const [sizes, keys] = [[], []];
