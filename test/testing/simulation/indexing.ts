@@ -3,6 +3,7 @@ import { deepEqual, equal, ok } from 'node:assert/strict';
 import { aggregate, command, defineApp, defineModule, event, query, subscription, timer, useCase } from 'eventspine';
 import * as z from 'zod';
 import { simulateOn } from '../../../lib/testing/simulation/simulate.js';
+import { withDeathsExplained } from './explained.js';
 
 const fields = z.object({
   team: z.string(),
@@ -142,4 +143,4 @@ const invariants = {
 };
 
 export const simulateIndexing = (seed: number, harness = {}) =>
-  simulateOn({ before, ...harness }, app, { seed, workload, invariants });
+  simulateOn({ before, ...harness }, app, { seed, workload, invariants }).then(withDeathsExplained);

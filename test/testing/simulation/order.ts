@@ -4,6 +4,7 @@ import { aggregate, command, defineApp, defineModule, event, reject, subscriptio
 import * as z from 'zod';
 import { HARMLESS_FAULTS } from '../../../lib/testing/simulation/order-referee.js';
 import { simulateOn } from '../../../lib/testing/simulation/simulate.js';
+import { withDeathsExplained } from './explained.js';
 
 const entry = z.object({ account: z.string(), n: z.number(), note: z.string() });
 const KINDS = ['Deposited', 'Withdrawn', 'Renamed'].map((name) => event(`bank.v1.${name}`, entry));
@@ -98,4 +99,4 @@ export const simulateOrder = (seed: number, { judgesByItself = false } = {}) =>
     seed,
     workload: (client) => workload(client, seed % 10 === 7),
     invariants: judgesByItself ? {} : invariants,
-  });
+  }).then(withDeathsExplained);

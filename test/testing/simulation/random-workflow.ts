@@ -1,5 +1,6 @@
-// Makes a workflow from a seed, and runs it under faults, cancels and deploys. Each effect has an undo, and the books
-// must show all of a completed run's effects once, and nothing of any other run's.
+// Makes a workflow from a seed, and runs it under faults, cancels, and deploys that raise its version and roll it back. Each
+// effect has an undo, and the books must show all of a completed run's effects once, and nothing of any other run's.
+// test/oracle has the programs that use all of ordinary promise code.
 import { deepEqual, ok } from 'node:assert/strict';
 import {
   aggregate,
@@ -16,6 +17,7 @@ import {
 import * as z from 'zod';
 import { SeededRandom } from '../../../lib/testing/memory/seeded-random.js';
 import { simulateOn } from '../../../lib/testing/simulation/simulate.js';
+import { withDeathsExplained } from './explained.js';
 
 const Letter = z.object({ run: z.string(), reply: z.string().optional() });
 const Started = event('books.v1.Started', Letter);
@@ -118,7 +120,7 @@ function declare(program, version: number, outside: Map<string, string>) {
   return { app: defineApp('books', { modules: [books] }), Flow };
 }
 
-export function simulateRandomWorkflow(seed: number) {
+export async function simulateRandomWorkflow(seed: number) {
   const program = programOf(new SeededRandom(`program ${seed}`));
   const leaves = leavesOf(program);
   const outside = new Map<string, string>();
@@ -153,7 +155,7 @@ export function simulateRandomWorkflow(seed: number) {
     );
   }
 
-  return simulateOn({ before: declare(program, 1, outside).app }, app, {
+  const report = await simulateOn({ before: declare(program, 1, outside).app }, app, {
     seed,
     async workload({ dispatch, wait, pick }) {
       for (let count = 0; count < ITEMS; count++) await dispatch(AddItem, {});
@@ -168,4 +170,6 @@ export function simulateRandomWorkflow(seed: number) {
       'nothing stays dead': ({ deadLetters }) => deepEqual(deadLetters(), []),
     },
   });
+  // Faults can leave a flaky call with no attempt but the one that fails.
+  return withDeathsExplained(report, /^down$/);
 }

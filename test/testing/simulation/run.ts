@@ -1,21 +1,20 @@
 // npm run simulate -- --seeds N [--from SEED] [--scenario NAME]
 // The script compiles this first, because tsx wraps every closure to keep its name, which slows a long run.
 import { Command, Option } from 'commander';
-import { simulate } from 'eventspine/testing';
 import { simulateTickets } from '../../../examples/tickets/scenario.js';
 import { parseCount } from '../../../lib/cli/arguments.js';
 import { table } from '../../../lib/cli/terminal.js';
-import app from './app.js';
+import { withDeathsExplained } from './explained.js';
 import { simulateIndexing } from './indexing.js';
 import { simulateOrder } from './order.js';
 import { simulateRandomWorkflow } from './random-workflow.js';
-import { scenario } from './scenario.js';
+import { simulateDelivery } from './scenario.js';
 
 const SCENARIOS = {
-  delivery: (seed: number) => simulate(app, { ...scenario, seed }),
+  delivery: simulateDelivery,
   indexing: simulateIndexing,
   order: simulateOrder,
-  tickets: simulateTickets,
+  tickets: (seed: number) => simulateTickets(seed).then(withDeathsExplained),
   workflows: simulateRandomWorkflow,
 };
 

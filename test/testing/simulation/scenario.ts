@@ -1,6 +1,7 @@
 import { deepEqual, equal, ok } from 'node:assert/strict';
-import type { SimulationOptions, WorkloadContext } from 'eventspine/testing';
-import { Account, Bill, Book, Fee, Levied, Move, Moved, Notice, Run, Tally, Transfer } from './app.js';
+import { type SimulationOptions, simulate, type WorkloadContext } from 'eventspine/testing';
+import app, { Account, Bill, Book, Fee, Levied, Move, Moved, Notice, Run, Tally, Transfer } from './app.js';
+import { withDeathsExplained } from './explained.js';
 import { DropHold, Expired, Hold, Mark, SetHold } from './holds.js';
 
 const ACCOUNTS = ['a', 'b'];
@@ -79,3 +80,9 @@ export const scenario: Omit<SimulationOptions<Awaited<ReturnType<typeof workload
     },
   },
 };
+
+/** A fault can hold up `Raise` for so long that `Lower`, which is only delayed, comes first. */
+const OVERTAKEN = /^Flag "\w" does not exist/;
+
+export const simulateDelivery = async (seed: number) =>
+  withDeathsExplained(await simulate(app, { ...scenario, seed }), OVERTAKEN);

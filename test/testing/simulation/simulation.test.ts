@@ -3,12 +3,13 @@ import { simulate } from 'eventspine/testing';
 import { expect, it } from 'vitest';
 import { simulateOn } from '../../../lib/testing/simulation/simulate.js';
 import app, { Move, Moved } from './app.js';
-import { scenario } from './scenario.js';
+import { withDeathsExplained } from './explained.js';
+import { scenario, simulateDelivery } from './scenario.js';
 import { firstViolation, SEEDS } from './seeds.js';
 
 it('keeps the promise through 150 seeds, which have every kind of fault', async () => {
   const reports = [];
-  for (const seed of SEEDS) reports.push(await simulate(app, { ...scenario, seed }));
+  for (const seed of SEEDS) reports.push(await simulateDelivery(seed));
   const neverInjected = Object.keys(reports[0].faults).filter((kind) =>
     reports.every(({ faults }) => faults[kind] === 0),
   );
@@ -43,7 +44,9 @@ it('reports a dead letter that its redrive cured, and tells it from those of its
   const subscriptions = [subscription('Send', { on: Moved, command: Ship })];
   const depot = defineApp('depot', { modules: [defineModule('bank', { commands: [Move, Ship], subscriptions })] });
   const options = { seed: 1, workload: ({ dispatch }) => dispatch(Move, { account: 'a', by: 1 }) };
-  expect(await simulateOn({ faults: [] }, depot, options)).toMatchObject({
+  const report = await simulateOn({ faults: [] }, depot, options);
+  expect(() => withDeathsExplained(report)).toThrow(/no fault explains why .* was dead for Send: closed/);
+  expect(report).toMatchObject({
     deadLetters: 0,
     curedDeadLetters: [{ subscription: 'Send', error: 'closed: The depot is closed.', injected: false }],
   });
