@@ -54,7 +54,7 @@ export default [
   ['An ending run starts no more items', 'each', 'return !isCutShort(stage, entry) && (', 'return (', 'each'],
   ['The window of items is bounded', 'each', 'open.length + IDS_PER_PAGE <= WINDOW', 'true', 'each'],
   ['A dead item leaves the window', 'each', "row?.status === 'dead' ? 'dead' : 'open'", "'open'", 'each'],
-  ['A dead item holds up the end', 'each', 'open.length + dead.length > 0', 'open.length > 0', 'oracle'],
+  ['A dead item holds up the end', 'each', '+ progress.dead.length === 0', '=== 0', 'oracle'],
   ['Looks grow rarer', 'each', '2 * waitedMs', 'MINUTE', 'each'],
-  ["An item's keys follow from its id", 'each', 'name, id]))', 'name, id, Math.random()]))', 'each'],
+  ["An item's keys follow from its id", 'each', 'name, id]))', 'name]))', 'oracle'],
 ];
