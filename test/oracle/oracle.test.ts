@@ -15,7 +15,7 @@ it('runs generated programs as plain code would run them', async () => {
 
 it('does so under faults, cancels, terminates and deploys', async () => {
   let cancels = 0;
-  for (let seed = 1; seed <= 50; seed += PROGRAMS_AT_ONCE)
+  for (let seed = 1; seed <= 70; seed += PROGRAMS_AT_ONCE)
     cancels += (await checkWithFaults(seed)).report.faults.cancelled_run;
   expect(cancels).toBeGreaterThan(0);
 });

@@ -121,12 +121,16 @@ export class UserCode {
       const inner = (reaction.engine as Engine)(watched, consumer, delivery);
       const run = async (attempt: Attempt): Promise<string> => {
         const committed = this.referee.beganTurn(subscriber, delivery);
-        await process.begin((transaction) => {
-          committed(transaction);
-          workflows.committed(transaction, asked);
-        });
+        const begin = (): Promise<void> =>
+          process.begin((transaction) => {
+            committed(transaction);
+            workflows.committed(transaction, asked);
+          });
+        await begin();
         await this.injectFaults(subscriber, process, `reaction ${delivery.meta.id}`, delivery.meta.id);
-        return inner.run(attempt);
+        // The deliveries of a batch share their requests to a limit, so each comes out of it in the chain of work of one.
+        const passLimits: Attempt['passLimits'] = (limits) => attempt.passLimits(limits).then(begin);
+        return inner.run(Object.create(attempt, { passLimits: { value: passLimits } }));
       };
       return { ...inner, run };
     };
