@@ -23,7 +23,7 @@ export default [
     'if (false) checkRoom(',
     'events',
   ],
-  ['A run with a page is format 2', 'commit-stage', 'journal.format = 2;', '', 'log'],
+  ['A run with a page is format 2', 'commit-stage', '};\n    journal.format = 2;', '};', 'log'],
   ['A run with a tool to carry out is format 2', 'turn', 'stage.journal.format = 2;', '', 'log'],
   [
     "A page's key holds a random id",
