@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { App } from '../../model/app.js';
 import { checkFunction, checkKind, checkOptions } from '../../model/checks.js';
+import { HOUR } from '../../model/duration.js';
 import { definitionError, EventspineError, messageOf } from '../../model/errors.js';
 import type { Awaitable } from '../../model/inference.js';
 import { secretsFrom } from '../calls.js';
@@ -11,6 +12,7 @@ import { awaitCursors, deployOnce, expectRunsToFit } from './deploy-once.js';
 import { deployTwice } from './deploys.js';
 import { FaultPhase } from './fault-phase.js';
 import { IndexReferee } from './index-referee.js';
+import { sweepAll } from './operations.js';
 import { recover } from './recovery-phase.js';
 import { Referee } from './referee.js';
 import { reportOf, type SimulationReport } from './report.js';
@@ -119,8 +121,19 @@ async function drain(run: Run, work: Promise<unknown>): Promise<void> {
   let steps = 0;
   const failures: unknown[] = [];
   // It is not awaited, because work that a violation cuts short never ends.
-  work.catch((error: unknown) => failures.push(error));
+  let sweepAt = Infinity;
+  work.then(
+    () => {
+      sweepAt = run.scheduler.now() + HOUR;
+    },
+    (error: unknown) => failures.push(error),
+  );
   await run.scheduler.run(() => {
+    // An `each` that waits at a limit looks each minute, and what it waits for may need a sweep.
+    if (run.scheduler.now() >= sweepAt) {
+      sweepAt = run.scheduler.now() + HOUR;
+      sweepAll(run).catch((error: unknown) => failures.push(error));
+    }
     const events = run.world.log.length;
     if (++steps > MAX_STEPS + events * MAX_STEPS_PER_EVENT || events > MAX_EVENTS) {
       run.violate(
