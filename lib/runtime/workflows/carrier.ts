@@ -16,7 +16,7 @@ import { Halt, isStorageFailure } from '../support/refusal.js';
 import { CarriedCall } from './carried-call.js';
 import { type Bring, type CommittedTurn, commitRun } from './commit-run.js';
 import type { CarriedTask } from './commit-stage.js';
-import { bringAnswer } from './results.js';
+import { bringAnswer } from './finish-tool.js';
 import { MOVED_ON } from './rows.js';
 import type { RunDelivery } from './run-delivery.js';
 

@@ -1,10 +1,13 @@
 // A wait that has lost a race leaves an event in the mailbox if the code does nothing on getting it. The code may still have
 // set a variable, which it reads after a later answer. So the wait takes its event just before the first answer for which
 // that makes a difference.
+import { messageOf } from '../../model/errors.js';
 import { fingerprintOf } from '../commit/idempotency.js';
 import type { KeptEvent, ToolEntry } from '../state/journal.js';
 import type { RunLog, ToolOutcome } from '../state/run-log.js';
+import { Halt } from '../support/refusal.js';
 import type { CommitStage } from './commit-stage.js';
+import { checkResult } from './limits.js';
 import { Replay } from './replay.js';
 import type { Request } from './requests.js';
 import { codeFor } from './run-delivery.js';
@@ -60,6 +63,21 @@ export async function finishTool(stage: CommitStage, entry: ToolEntry, outcome: 
     trialsOf.delete(log);
   }
   log.finish(entry, outcome, now);
+}
+
+/** Throws a `Halt` if the run has no room for the answer. The cure is a function that returns less, which must run again. */
+export async function bringAnswer(
+  stage: CommitStage,
+  entry: ToolEntry,
+  outcome: ToolOutcome,
+): Promise<{ next: 'turn' }> {
+  try {
+    if (!outcome.refusal) checkResult(stage, `the result of "${entry.name}"`, outcome.value);
+  } catch (error) {
+    throw new Halt('run_too_large', messageOf(error));
+  }
+  await finishTool(stage, entry, outcome);
+  return { next: 'turn' };
 }
 
 async function eventThatMatters(

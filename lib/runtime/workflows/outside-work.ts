@@ -8,10 +8,11 @@ import { readersOf } from '../state/readers.js';
 import type { ToolOutcome } from '../state/run-log.js';
 import { Halt } from '../support/refusal.js';
 import { commitTurn } from './commit-turn.js';
+import { bringAnswer } from './finish-tool.js';
 import { RunHold } from './kept-runs.js';
 import { findRequest } from './replay.js';
 import type { RequestOf } from './requests.js';
-import { bringAnswer, outcomeOfCall } from './results.js';
+import { outcomeOfCall } from './results.js';
 import { DROPPED, MOVED_ON } from './rows.js';
 import { codeFor, entryFor, type RunDelivery, type TaskOf } from './run-delivery.js';
 

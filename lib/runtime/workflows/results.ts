@@ -1,6 +1,4 @@
-// What a call or a run has returned, and how that comes into the log.
-
-import { messageOf } from '../../model/errors.js';
+// What a call has returned, in the form in which the log keeps it.
 import { LIMITS } from '../../model/limits.js';
 import { isRejection } from '../../model/verdicts.js';
 import type { Consumer, Delivery } from '../delivery/delivery.js';
@@ -10,9 +8,6 @@ import { bytesOf, type ToolOutcome } from '../state/run-log.js';
 import { findUnstorable } from '../support/json.js';
 import { Halt } from '../support/refusal.js';
 import { describeIssues } from '../support/validation.js';
-import type { CommitStage } from './commit-stage.js';
-import { finishTool } from './finish-tool.js';
-import { checkResult } from './limits.js';
 import type { RequestOf } from './requests.js';
 import { refusalOf } from './steps.js';
 
@@ -60,19 +55,4 @@ export async function outcomeOfCall(
   // A function that returns only because its time is up has failed.
   signal.throwIfAborted();
   return outcome;
-}
-
-/** Throws a `Halt` if the run has no room for the answer. The cure is a function that returns less, which must run again. */
-export async function bringAnswer(
-  stage: CommitStage,
-  entry: ToolEntry,
-  outcome: ToolOutcome,
-): Promise<{ next: 'turn' }> {
-  try {
-    if (!outcome.refusal) checkResult(stage, `the result of "${entry.name}"`, outcome.value);
-  } catch (error) {
-    throw new Halt('run_too_large', messageOf(error));
-  }
-  await finishTool(stage, entry, outcome);
-  return { next: 'turn' };
 }
