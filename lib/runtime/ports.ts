@@ -27,6 +27,9 @@ import type {
   WaitersRef,
   Write,
 } from './support/records.js';
+import type { Telemetry, Tracing } from './support/telemetry-ports.js';
+
+export type * from './support/telemetry-ports.js';
 
 export type CommitReply =
   | { readonly kind: 'committed' }
@@ -209,30 +212,6 @@ export interface PayloadStore {
   get(dataref: string): Promise<string | undefined>;
 }
 
-export interface SpanSpec {
-  readonly name: string;
-  readonly kind: 'server' | 'producer' | 'consumer';
-  readonly attributes: Readonly<Record<string, string | number | undefined>>;
-  /** The `traceparent` to continue, in place of whatever span is active. */
-  readonly parent?: string | undefined;
-  /** Whether it begins a new trace, with only a link to that parent. */
-  readonly isLinked?: boolean | undefined;
-}
-
-export interface Span {
-  /** Runs the work with this span as the active one. */
-  run<T>(work: () => Promise<T>): Promise<T>;
-  end(outcome?: { readonly error?: unknown; readonly attributes?: SpanSpec['attributes'] }): void;
-}
-
-export interface Tracing {
-  start(spec: SpanSpec): Span;
-  /** That of the active span, if there is one. */
-  traceparent(): string | undefined;
-  /** Sends the spans that have ended. It never throws. */
-  flush(): Promise<void>;
-}
-
 export interface Secrets {
   /** May answer from a cache. */
   get(name: string): Promise<string>;
@@ -251,43 +230,6 @@ export interface Clock {
   random(): number;
   /** A UUIDv7 of that time. */
   newId(time: number): string;
-}
-
-export interface LogFields {
-  readonly eventId?: string;
-  readonly eventType?: string;
-  readonly correlationId?: string;
-  readonly subscription?: string;
-  readonly messageId?: string;
-  readonly error?: unknown;
-}
-
-export type Metric =
-  | 'FailedAttempts'
-  | 'StorageFailures'
-  | 'LateDispatches'
-  | 'PutOff'
-  | 'Lateness'
-  | 'Fallbacks'
-  | 'FailedRuns'
-  | 'UntakenEvents'
-  | 'RepeatedStarts'
-  | 'Died'
-  | 'Discarded'
-  | 'Unreadable'
-  | 'RelayRefusals'
-  | 'ServerErrors'
-  | 'Recovered'
-  | 'DeadDeliveries'
-  | 'OldestOpenAge'
-  | 'CursorAge'
-  | 'StalledIndexAge'
-  | 'Orphans';
-
-export interface Telemetry {
-  log(level: 'info' | 'warn' | 'error', message: string, fields?: LogFields): void;
-  /** @param subject what was measured: a subscription, a module or the relay */
-  metric(name: Metric, subject: string, value: number): void;
 }
 
 export interface Runtime<Store = CommandStore> {
