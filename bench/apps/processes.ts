@@ -42,7 +42,7 @@ export const work = defineModule('work', {
   commands: [Begin, MakePart, AddItem],
   useCases: [AddItems],
   workflows: [Work],
-  http: [expose(Begin, { auth: 'public' })],
+  http: [expose(Begin, { auth: 'public', allow: () => true })],
 });
 
 export default defineApp('processes', { modules: [work] });

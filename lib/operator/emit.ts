@@ -1,5 +1,5 @@
 // Stands in for another team, or for AWS, by making the events that they would send.
-import { findNamed } from '../model/app.js';
+import { assembleApp, findNamed } from '../model/app.js';
 import { SECOND } from '../model/duration.js';
 import { EventspineError } from '../model/errors.js';
 import { commitWork } from '../runtime/commit/commit.js';
@@ -32,13 +32,13 @@ export async function emit(app: RunningApp, name: string, data: unknown, subject
   }
   // None of the app's code is at hand, and a commit of one event needs none.
   const runtime = {
-    app: { listeners: [] },
+    app: assembleApp('eventspine', [], []),
     store,
     clock,
     retentionMs,
     payloads,
     telemetry: { log() {}, metric() {} },
-  } as unknown as Runtime;
+  } satisfies Omit<Runtime, 'secrets' | 'use'> as unknown as Runtime;
   const outcome = await commitWork(runtime, {
     name: 'emit',
     cause: {
