@@ -70,7 +70,8 @@ export function meterStore(store: MemoryStore): Units {
   watch('getPlaces', (record) => readBytes(HOLDER_BYTES * (record?.holders.length ?? 0)));
   watch('joinLine', () => wrote(undefined, 2));
   for (const name of ['leaveLine', 'closeLine', 'putPlaces'] as const) watch(name, () => wrote(undefined));
-  for (const name of ['readMarks', 'listDispatches', 'getRequest', 'listLines'] as const)
-    watch(name, () => read(undefined));
+  // The kit lists every subscription's lines, and a real sweep only those of one that has open rows.
+  watch('listLines', (lines) => lines.length > 0 && read(undefined));
+  for (const name of ['readMarks', 'listDispatches', 'getRequest'] as const) watch(name, () => read(undefined));
   return units;
 }

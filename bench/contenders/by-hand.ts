@@ -47,6 +47,9 @@ interface Decision {
   readonly previous?: string | undefined;
 }
 
+/** Stands for the token of the one subscription that takes the event. */
+const SUBSCRIPTIONS_OF: Record<string, string> = { OrderPlaced: 'AAAAA' };
+
 function change(
   { TableName }: Store,
   { module, aggregate, seen, state, event, data, cause, previous }: Decision,
@@ -70,6 +73,7 @@ function change(
     previous,
     actor: cause ? cause.actor : JSON.stringify({ kind: 'iam', id: CALLER }),
     expirytime: new Date(Date.now() + 30 * 86_400_000).toISOString(),
+    audience: SUBSCRIPTIONS_OF[event],
     data,
   });
   const condition =

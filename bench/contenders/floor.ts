@@ -36,6 +36,7 @@ export function floorApi(store: Store): Invoke<APIGatewayProxyEventV2> {
         correlation: { S: correlation },
         caused: { S: JSON.stringify([event]) },
         ...ttlIn(1),
+        access: { S: JSON.stringify({ names: [], all: true, hash: hash(JSON.stringify([key, []]), 'base64url') }) },
       },
       ConditionExpression: 'attribute_not_exists(pk) OR #ttl < :now',
       ExpressionAttributeNames: { '#ttl': 'ttl' },

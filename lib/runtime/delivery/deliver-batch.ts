@@ -52,6 +52,7 @@ class Batch {
       else if (consumer.takes === 'turns' && runsOutsideCode(delivery)) await this.settle(message, { kind: 'forward' });
       else deliveries.push(delivery);
     }
+    if (deliveries.length === 0 && messages.length > 0) return this.unacknowledged(messages);
     const jobs = await this.inTime(() => planBatch(consumer, deliveries, this.known)).catch(async (error: unknown) => {
       await this.putBack(deliveries, error);
       return [];
@@ -71,6 +72,10 @@ class Batch {
     for (const job of suspects.sort((a, b) => (a.row?.attempts ?? 0) - (b.row?.attempts ?? 0)))
       await this.runAlone(job, false);
     if (this.finished.length > 0) await this.wake();
+    return this.unacknowledged(messages);
+  }
+
+  private unacknowledged(messages: readonly Message[]): string[] {
     return messages.filter((message) => !this.acknowledged.has(message)).map(({ id }) => id);
   }
 

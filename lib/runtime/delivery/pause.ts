@@ -40,6 +40,8 @@ export async function hold(
   seen: UnfinishedRow | undefined,
   suspect: boolean,
 ): Promise<Settlement> {
+  // It keeps its place, and the first sweep after the pause wakes the head of its line.
+  if (seen?.line !== undefined && seen.sends === 0) return ACKNOWLEDGE;
   const row = heldRow(seen, protocolInputOf(consumer, delivery));
   // If someone else has written the row, another message looks at it again.
   if (!(await replaceRow(consumer, delivery, seen, row))) return { kind: 'requeue', after: 1, suspect };

@@ -20,7 +20,6 @@ type Targets = ReadonlyMap<Delivery, AggregateRef>;
 
 /** @param known is told of every row that is read */
 export async function planBatch(consumer: Consumer, received: readonly Delivery[], known: KnownRows): Promise<Job[]> {
-  if (received.length === 0) return [];
   const { store } = consumer.runtime;
   const read = consumer.subscriber.ordered ? readInOrder : readAtOnce;
   const { followers, rows, targets, aggregates, isPaused } = await read(consumer, received);

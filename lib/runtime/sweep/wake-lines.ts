@@ -12,7 +12,9 @@ export async function wakeLines(step: SweepStep): Promise<void> {
   const { store, clock } = step.runtime;
   const { ref } = step.target;
   const lines = hasTime(step) ? await store.listLines(ref) : [];
-  if (lines.length === 0 || (await store.getDeliveries([], [], ref)).pausedAt !== undefined) return;
+  if (lines.length === 0) return;
+  // A waiter that is woken during a pause stays in line. That costs little, unless all of them would be woken.
+  if (!step.target.hasLimits && (await store.getDeliveries([], [], ref)).pausedAt !== undefined) return;
   // A sweep may have no time for all of them, so each begins somewhere else.
   const start = Math.floor(clock.random() * lines.length);
   await inParallel([...lines.slice(start), ...lines.slice(0, start)], LINES_AT_ONCE, async (line) => {

@@ -12,7 +12,7 @@ export interface Item {
   id?: string | undefined;
   /** Its row need not be read before this time. */
   due?: number | undefined;
-  /** Whether it was in line for a limit when its row was last read. */
+  /** Whether it was in line for a limit when its row was last read, or was started behind one that was. */
   inLine?: true | undefined;
 }
 

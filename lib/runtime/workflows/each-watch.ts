@@ -1,5 +1,5 @@
 // A line can start to move at any time, as when its limit is raised. A whole look each minute would cost more than the
-// items do, so the look reads one row each minute, and waits while that item is still in line.
+// items do, so the look reads one row every two minutes, and waits while that item is still in line.
 import { PutOff } from '../delivery/limits/limit-gate.js';
 import { waitingRow } from '../delivery/next-row.js';
 import { protocolInputOf, wait } from '../delivery/outcomes.js';
@@ -16,6 +16,6 @@ export async function awaitWatchedItem(
   const [item] = (await store.getDeliveries([{ ...delivery.ref, eventId: watches }])).rows;
   if (isFinished(item) || item?.line === undefined) return;
   const input = protocolInputOf(consumer, delivery);
-  const row = waitingRow(attempt.row, input, attempt.number - 1, input.now + LONGEST_LOOK_AT_LINE_MS);
+  const row = waitingRow(attempt.row, input, attempt.number - 1, input.now + 2 * LONGEST_LOOK_AT_LINE_MS);
   throw new PutOff(() => wait(consumer, delivery, attempt.row, row, attempt.suspect));
 }

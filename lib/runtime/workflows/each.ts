@@ -161,10 +161,12 @@ async function startItems(
   if (!progress.isCollected || !mayStartMore(stage, entry, progress) || (staged?.size ?? 0) > 4) return;
   const { name } = entry;
   const page = progress.started++;
+  // They will join the line behind those that are in it, so no look need read them before it has moved that far.
+  const inLine = progress.open.some((item) => item.inLine) || undefined;
   for (const id of staged?.get(page) ?? (await readIds(stage, entry, page, page + 1))) {
     const { limit, continues } = request;
     const task = stage.leave({ kind: 'item', name, item: id, key: itemKeyOf(stage, entry, id), limit, continues });
-    progress.open.push({ task, id });
+    progress.open.push({ task, id, inLine });
   }
 }
 

@@ -20,6 +20,8 @@ export async function refill(
   const deadline = clock.now() + TRY_FOR_MS;
   const periodsLeft = Math.floor(Math.max(0, clock.now() + HORIZON_MS - head.at) / limit.perMs) + 1;
   const most = Math.min(limit.count * periodsLeft, LINE_PAGE);
+  // The head has taken the only slot in view. The next sweep wakes the one behind it.
+  if (most === 1) return;
   const hasTime = (): boolean => clock.now() < deadline;
   const waiters = await waitersIn(store, ref, { count: most, except: new Set([head.eventId]), hasTime });
   if (waiters.length === 0) return;
