@@ -192,7 +192,7 @@ class Oracle {
     if (!tool.items && !this.isCutShort(tool)) this.collect(tool, []);
     const endings = [...(tool.items ?? [])];
     const idsOf = (...hows: unknown[]): string[] => endings.filter(([, how]) => hows.includes(how)).map(([id]) => id);
-    const [done, discarded] = [idsOf('done', 'deleted').length, idsOf('discarded')];
+    const [done, discarded] = [idsOf('done', 'deleted').length, idsOf('discarded').sort()];
     deepEqual(idsOf(undefined), [], `"${tool.name}" answered before its items had ended.`);
     // An `each` of an empty list may have its answer on record before the turn that fails the run.
     const isRight = this.isCutShort(tool) ? done + discarded.length > 0 || !tool.items : idsOf('dropped').length === 0;

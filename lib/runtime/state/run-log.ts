@@ -98,8 +98,9 @@ export class RunLog {
     return this.byName.get(name);
   }
 
+  /** Sorted, so that the answer does not depend on which look noticed an item. */
   discardedBy(name: string): string[] {
-    return [...(this.discarded.get(name) ?? [])];
+    return [...(this.discarded.get(name) ?? [])].sort();
   }
 
   /** Once a run is ending, its calls and items are still waited for, and its sleeps and waits are not. */

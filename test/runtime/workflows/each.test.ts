@@ -209,3 +209,14 @@ it('drops the items that wait behind its rate limit when it is cancelled, and an
   await flow.app.advance('1d');
   expect(seen).toHaveLength(2);
 });
+
+it('sorts the discarded ids, in whatever order their items failed', async () => {
+  let waits = 0;
+  const fn = ({ item }) => {
+    throw item.id === 'i0000' && waits++ === 0 ? retryLater('busy', { after: '30m' }) : new Error('down');
+  };
+  const flow = inKit(({ each }) => each('all', Item, QUERY, fn, { onFailure: 'continue' }));
+  await flow.add(2);
+  await flow.start();
+  expect([await flow.dead(), (await flow.run()).result.discardedIds]).toEqual([[], ['i0000', 'i0001']]);
+});
