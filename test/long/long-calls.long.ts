@@ -1,4 +1,4 @@
-// Calls of three minutes under `dev`, with its sweep running. `npm run test:long-calls` runs it.
+// Calls of three minutes, and a thousand at once, under `dev`, with its sweep running. `npm run test:long-calls` runs it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFailed, onTestFinished } from 'vitest';
 import { MINUTE } from '../../lib/model/duration.js';
@@ -40,4 +40,14 @@ it('a long call starts once, and again within two minutes of a kill', { timeout:
   expect(againMs).toBeLessThan(2 * MINUTE);
   await finish('killed');
   expect([service.starts('whole').length, service.starts('killed').length]).toEqual([1, 2]);
+});
+
+it('1,000 calls side by side run 1,000 times', { timeout: 15 * MINUTE }, async () => {
+  const service = await startService();
+  onTestFinished(service.stop);
+  const dev = spawnDev({ cwd: 'test/fixtures/long', dataDir: tempDir(), env: { SERVICE_URL: service.url } });
+  const app = await dev.ready();
+  expect((await app.post('/jobs/Ask', { id: 'quick', sideBySide: 1000 })).status).toBeLessThan(300);
+  await eventually(async () => expect((await app.get('/jobs/Work/quick')).body.result).toBe(1000), 12 * MINUTE);
+  expect(service.starts('quick')).toHaveLength(1000);
 });

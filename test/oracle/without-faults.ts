@@ -3,6 +3,7 @@
 import { discard, redrive } from '../../lib/operator/repair.js';
 import { deliverBatch } from '../../lib/runtime/delivery/deliver-batch.js';
 import { sendWaiting } from '../../lib/runtime/sweep/resend.js';
+import { wakeLines } from '../../lib/runtime/sweep/wake-lines.js';
 import { runAccess } from '../../lib/runtime/workflows/run-access.js';
 import { call } from '../../lib/testing/calls.js';
 import { inspectorOf } from '../../lib/testing/inspector.js';
@@ -43,6 +44,7 @@ class Driver {
   private readonly stops: Case['stops'];
   /** What is to be done at a time of its own, other than the deliveries in the queue. */
   private readonly planned: { at: number; work: () => Promise<unknown> }[] = [];
+  private isLineSweepPlanned = false;
   private relayed = 0;
   private deliveries = 0;
 
@@ -103,7 +105,7 @@ class Driver {
     }
   }
 
-  /** A row that waits for a time of its own is sent by the sweep. */
+  /** A row that waits for a time of its own is sent by the sweep, which also wakes the head of each line. */
   private planSweep(ref, row): void {
     if (row.status !== 'pending' || row.sends !== 0) return;
     const sweep = {
@@ -114,6 +116,14 @@ class Driver {
     const work = async () =>
       this.store.rowAt(ref) === row && sendWaiting(sweep, [{ eventId: ref.eventId, due: this.time }]);
     this.planned.push({ at: row.due, work });
+    if (row.line === undefined || this.isLineSweepPlanned) return;
+    const sweepLines = async () => {
+      await wakeLines(sweep);
+      this.isLineSweepPlanned = (await this.store.listLines(this.deployed.ref)).length > 0;
+      if (this.isLineSweepPlanned) this.planned.push({ at: this.time + 60_000, work: sweepLines });
+    };
+    this.isLineSweepPlanned = true;
+    this.planned.push({ at: this.time + 60_000, work: sweepLines });
   }
 
   private async settle(): Promise<void> {

@@ -6,6 +6,8 @@ import type { Referee } from './referee.js';
 import type { Run } from './run.js';
 import { INJECTED_FAILURE } from './user-code.js';
 
+const OUT_OF_TIME = /its time was up before it was ready|^The attempt took more than/;
+
 interface OfDelivery {
   readonly subscription: string;
   readonly eventId: string;
@@ -22,7 +24,7 @@ export interface SimulationReport {
   readonly blocked: number;
   /**
    * Deliveries that were dead until the simulator redrove them. On AWS each would have waited for a person. With
-   * `injected`, it died of the simulator's own crashes and failures, and not of an error in your code.
+   * `injected`, it died of the simulator's own crashes, stalls and failures, and not of an error in your code.
    */
   readonly curedDeadLetters: readonly (OfDelivery & { readonly error: string; readonly injected: boolean })[];
   /** How often each kind was injected. */
@@ -35,7 +37,10 @@ export interface SimulationReport {
 
 export function reportOf(seed: number | string, run: Run, referee: Referee): SimulationReport {
   const histories = [...referee.histories];
-  const isInjected = (error: string): boolean => [INJECTED_FAILURE, NO_OUTCOME].includes(error);
+  // An attempt whose process stood still has run out of time when it goes on.
+  const isInjected = (error: string): boolean =>
+    [INJECTED_FAILURE, NO_OUTCOME].includes(error) ||
+    (run.faults.counts.stall_past_lease > 0 && OUT_OF_TIME.test(error));
   return {
     seed,
     events: inspectorOf(run.world).events().length,

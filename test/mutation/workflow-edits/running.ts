@@ -101,6 +101,13 @@ export default [
     'false && this.unseen?.finished',
     'promises',
   ],
+  [
+    'Only the loser of a race leaves its event',
+    'waits',
+    '(await hasLostRace(stage, code, entry, answer))',
+    'true',
+    'wait-flags',
+  ],
   ['A wait with unless may be beside other tools', 'phase', '|| request.unless !== undefined', '', 'oracle'],
   ['A wait takes no event once unless has settled', 'replay', 'phase.callOff(name)', 'undefined', 'oracle'],
   ['An event from after the timeout never fits', 'waits', '&& Date.parse(letter.meta.time) <= until', '', 'events'],
