@@ -5,6 +5,7 @@ import { LIMITS } from '../lib/model/limits.js';
 import { runAccess } from '../lib/runtime/workflows/run-access.js';
 import { call } from '../lib/testing/calls.js';
 import { Engine } from '../lib/testing/engine.js';
+import type { ReplayCheck } from '../lib/testing/replay-check.js';
 import longRuns, { AddItems, Begin, Long, type Plan, RUN_ID, Signal } from './apps/long-runs.js';
 import { meterStore, type Units } from './memory-units.js';
 import { inTurns, type Row, ratios, row } from './rows.js';
@@ -24,6 +25,9 @@ async function begin(plan: Plan): Promise<{
   checkEnded(): Promise<void>;
 }> {
   const engine = new Engine(longRuns, Date.parse('2030-01-01'), { secrets: { get: unused }, use: unused });
+  // The kit replays each run a second time, to check it. A deployed app does not.
+  const replays: ReplayCheck = Reflect.get(engine, 'replays');
+  replays.around = (subscriber, deliver): Promise<void> => deliver(subscriber);
   const options = { correlationId: 'c' };
   for (let added = 0; plan.shape === 'each' && added < plan.count; added += 40)
     await call(engine.runtime, AddItems, Math.min(40, plan.count - added), options);

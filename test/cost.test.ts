@@ -82,7 +82,7 @@ test.each([
 test.each(['calls in a row', 'calls side by side', 'signals', 'signals that wait'] as const)(
   'ten times the %s cost at most 12 times the units',
   async (shape) => {
-    const [few, many] = [await countLongRun({ shape, count: 40 }), await countLongRun({ shape, count: 400 })];
+    const [few, many] = [await countLongRun({ shape, count: 100 }), await countLongRun({ shape, count: 1000 })];
     expect(many.writeUnits / few.writeUnits).toBeLessThanOrEqual(12);
     expect(many.readUnits / few.readUnits).toBeLessThanOrEqual(12);
   },
