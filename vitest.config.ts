@@ -13,6 +13,12 @@ const TOOLS = [
   'test/{layers,format-1/logical-ids,contracts/export,contracts/snapshots,subscription-files/generate}.test.ts',
 ];
 
+/** These take a minute or more each, and CI has no room for them. `npm run test:slow` runs them. */
+const SLOW = [
+  'test/e2e/{dev-reload,operator-stack,rentals,tickets,time}.test.ts',
+  'test/{cdk/constructs/compliance,testing/simulation/safeguards}.test.ts',
+];
+
 export default defineConfig({
   resolve: {
     alias: [
@@ -39,11 +45,17 @@ export default defineConfig({
           exclude: [...INTEGRATION, ...TOOLS, 'test/browser/**', '**/node_modules/**'],
         },
       },
-      { extends: true, test: { name: 'tools', include: TOOLS, exclude: INTEGRATION } },
+      { extends: true, test: { name: 'tools', include: TOOLS, exclude: [...INTEGRATION, ...SLOW] } },
       {
         extends: true,
-        test: { name: 'integration', include: INTEGRATION, globalSetup: 'test/support/global-setup.ts' },
+        test: {
+          name: 'integration',
+          include: INTEGRATION,
+          exclude: [...SLOW, '**/node_modules/**'],
+          globalSetup: 'test/support/global-setup.ts',
+        },
       },
+      { extends: true, test: { name: 'slow', include: SLOW, globalSetup: 'test/support/global-setup.ts' } },
     ],
   },
 });
