@@ -32,7 +32,7 @@ export function endWait(stage: CommitStage, entry: ToolEntry): void {
  *
  * A wait can also be raced against a tool that began earlier. Once it has lost, it takes an event only if the code then goes
  * on. Otherwise this gives `unseen`: the event stays in the mailbox for a later turn, and the replay, which has been given
- * it, is of no more use.
+ * it, can only serve as a trial from then on.
  */
 export async function takeLetter(
   stage: CommitStage,
