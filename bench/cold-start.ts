@@ -86,7 +86,7 @@ async function* shopAndLibraries(wire: Wire, folder: string): AsyncGenerator<Row
     yield* compare(`Import of the ${name}, times the libraries`, runs[name], runs.libraries, 1.15);
     yield row(`Import of the ${name}, times client-dynamodb`, ratios(ms, clientMs));
     yield row(`Import of the ${name}, times client-dynamodb in one file`, ratios(ms, wallOf(runs.oneFile)));
-    yield row(`Size of the ${name}, KiB`, kibOf(specs[name]), '<', 620);
+    yield row(`Size of the ${name}, KiB`, kibOf(specs[name]), '<', 600);
   }
 }
 

@@ -112,15 +112,16 @@ test('a month of idle sweeps costs a subscription under 30 cents', async () => {
   expect(month.dollars).toBeLessThan(0.3);
 });
 
-test("the shop's bundles are each under 620 KiB, with the files that they load late, and hold no code for workflows, spans or S3", async () => {
+test("the shop's bundles are each under 600 KiB, with the files that they load late, and hold no code for workflows, limits, spans or S3", async () => {
   const shop = await synthesiseApp(wire, tempDir());
   expect(readFileSync('lib/runtime/workflows/turn.ts', 'utf8')).toContain('run_stalled');
+  expect(readFileSync('lib/runtime/delivery/limits/limit-gate.ts', 'utf8')).toContain('waits in line');
   for (const spec of ['ordering api', 'StartFulfillmentOnOrderPlaced'].map(shop)) {
-    expect(kibOf(spec)).toBeLessThan(620);
+    expect(kibOf(spec)).toBeLessThan(600);
     const folder = new URL('.', spec.moduleUrl);
     expect(
       readdirSync(folder).filter((file) =>
-        readFileSync(new URL(file, folder), 'utf8').match(/run_stalled|opentelemetry\.js|NoSuchKey/),
+        readFileSync(new URL(file, folder), 'utf8').match(/run_stalled|waits in line|opentelemetry\.js|NoSuchKey/),
       ),
     ).toEqual([]);
   }

@@ -1,6 +1,7 @@
 import { ANONYMOUS } from '../model/caller.js';
 import { messageOf } from '../model/errors.js';
 import type { Module } from '../model/module.js';
+import { leftOut } from '../model/optional-code.js';
 import { parametersOf } from '../model/parameters.js';
 import { type Route, routesByKey } from '../model/routes.js';
 import { isVerdict } from '../model/verdicts.js';
@@ -13,6 +14,9 @@ import { type HttpRequest, type HttpResponse, jsonResponse } from './messages.js
 import { Problem, problemResponse, toProblem } from './problems.js';
 import { answerQuery, answerRead, answerRun } from './reads.js';
 import { receiveWebhook } from './webhooks/receive.js';
+
+/** See optional-code.ts. */
+declare const EVENTSPINE_WITHOUT_WORKFLOWS: true | undefined;
 
 /** Answers a module's routes. It never throws. */
 export function router(runtime: Runtime, module: Module): (request: HttpRequest) => Promise<HttpResponse> {
@@ -35,7 +39,9 @@ export function router(runtime: Runtime, module: Module): (request: HttpRequest)
     }
     if (route.kind === 'query') return jsonResponse(200, await answerQuery(runtime, module, route, request, caller));
     if (route.kind === 'run')
-      return jsonResponse(200, JSON.stringify(await answerRun(runtime, route, request, caller)));
+      return typeof EVENTSPINE_WITHOUT_WORKFLOWS === 'undefined'
+        ? jsonResponse(200, JSON.stringify(await answerRun(runtime, route, request, caller)))
+        : leftOut('workflows');
     if (route.kind !== 'operation')
       return jsonResponse(200, JSON.stringify(await answerRead(runtime, module, route, request, caller)));
     const reply = await execute(runtime, {

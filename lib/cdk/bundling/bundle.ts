@@ -29,7 +29,8 @@ export function bundledCode(scope: Construct, spec: BundleSpec, bundling?: Bundl
   apps.set(root, done);
   const cache = spec.entry === undefined ? ownBundles : done.bundles;
   const source = sourceOf(spec);
-  const options = normalise(bundling);
+  const unused = Object.fromEntries((spec.unused ?? []).map((name) => [name, 'true']));
+  const options = normalise({ ...bundling, define: { ...unused, ...bundling?.define } });
   const key = JSON.stringify([source, options]);
   const from = spec.entry === undefined ? process.cwd() : dirname(resolve(spec.entry));
   const bundle = cache.get(key) ?? build(source, spec.data === undefined ? 'index' : 'handler', options, from);

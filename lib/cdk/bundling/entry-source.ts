@@ -12,9 +12,14 @@ export interface BundleSpec {
   readonly entry?: string;
   /** Whether it may meet large events, and so needs the S3 client. */
   readonly hasPayloads?: boolean;
+  /** The names to define, which leave out code that the app does not need. */
+  readonly unused?: readonly string[];
   /** JSON to make the handler from, in place of an app. */
   readonly data?: unknown;
 }
+
+/** What all bundles of one app have in common. */
+export type AppCode = Pick<BundleSpec, 'entry' | 'hasPayloads' | 'unused'>;
 
 export function sourceOf({ handler, entry, hasPayloads, data }: BundleSpec): string {
   const lines = [importOwn('createHandler', `functions/${handler}`)];

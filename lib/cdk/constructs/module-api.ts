@@ -12,6 +12,7 @@ import { keyStatements } from '../access/encryption.js';
 import { payloadAccess } from '../access/payload-access.js';
 import { secretStatements } from '../access/secrets.js';
 import { checkAccess, commitKeys, indexWriteAccess, listAccess, tableAccess } from '../access/table-access.js';
+import type { AppCode } from '../bundling/entry-source.js';
 import { authorizationOf } from './authorizer.js';
 import { addFunction } from './function.js';
 import { type ApiOptions, timeoutSeconds } from './function-options.js';
@@ -24,7 +25,7 @@ const MAX_TIMEOUT_SECONDS = 29;
 export interface ModuleApiProps {
   readonly shared: SharedResources;
   readonly module: Module;
-  readonly entry: string;
+  readonly code: AppCode;
   readonly options: ApiOptions;
 }
 
@@ -35,13 +36,13 @@ export interface ModuleApiProps {
 export class ModuleApi extends Construct {
   readonly function: LambdaFunction;
 
-  constructor(scope: Construct, id: string, { shared, module, entry, options }: ModuleApiProps) {
+  constructor(scope: Construct, id: string, { shared, module, code, options }: ModuleApiProps) {
     super(scope, id);
     const routes = routesOf(module);
     const label = `${module.name} api`;
     this.function = addFunction(this, {
       label,
-      bundle: { handler: 'api', entry, hasPayloads: shared.bucket !== undefined },
+      bundle: { handler: 'api', ...code },
       service: shared.service,
       logRetention: shared.logRetention,
       timeoutSeconds: timeoutSeconds(label, options.timeout ?? '15s', MAX_TIMEOUT_SECONDS),

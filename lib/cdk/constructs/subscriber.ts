@@ -13,6 +13,7 @@ import { subjectOf } from '../../runtime/support/records.js';
 import { planOf, type SubscriptionPlan } from '../../runtime/sweep/plan.js';
 import { admitRule } from '../access/queue-access.js';
 import { subscriberStatements } from '../access/subscriber-access.js';
+import type { AppCode } from '../bundling/entry-source.js';
 import { addFunction, updateAfter } from './function.js';
 import type { SubscriberOptions } from './function-options.js';
 import { InboundRule } from './inbound-rule.js';
@@ -23,7 +24,7 @@ import { type Size, sizesOf } from './sizing.js';
 export interface SubscriberProps {
   readonly shared: SharedResources;
   readonly subscriber: Subscriber;
-  readonly entry: string;
+  readonly code: AppCode;
   readonly options: SubscriberOptions;
   /** The `timeout` among the options, unless that is only the default for all functions. */
   readonly ownTimeout: SubscriberOptions['timeout'];
@@ -45,7 +46,7 @@ export class SubscriberResources extends Construct {
   /** That of its calls' queue, if it has one. */
   readonly visibilitySeconds: number;
 
-  constructor(scope: Construct, id: string, { shared, subscriber, entry, options, ownTimeout }: SubscriberProps) {
+  constructor(scope: Construct, id: string, { shared, subscriber, code, options, ownTimeout }: SubscriberProps) {
     super(scope, id);
     this.subscriber = subscriber;
     this.plan = planOf(subscriber);
@@ -79,7 +80,7 @@ export class SubscriberResources extends Construct {
     this.inboundRule = inbound && new InboundRule(this, 'Inbound', inbound, shared, this);
 
     const common = {
-      bundle: { handler: 'subscriber', entry, hasPayloads: shared.bucket !== undefined },
+      bundle: { handler: 'subscriber', ...code },
       service: shared.service,
       // A subscriber requeues messages to its own queue. Lambda would take that for a loop after about 16 rounds.
       recursiveLoop: RecursiveLoop.ALLOW,

@@ -8,6 +8,7 @@ import { checkKind, checkOptions } from '../../model/checks.js';
 import { INDEXER } from '../../model/indexes.js';
 import { describeLoop, loopsOf } from '../../model/loops.js';
 import type { Module } from '../../model/module.js';
+import { unusedCodeOf } from '../../model/optional-code.js';
 import { routesOf } from '../../model/routes.js';
 import { bindToBackbone, grantDispatch } from '../access/grant-dispatch.js';
 import { grantInvoke } from '../access/grant-invoke.js';
@@ -103,9 +104,10 @@ export class System extends Construct {
     shared.quotaUsage.take(`module "${module.name}"`, 'rules', subscribers.length);
     watchLimits(this);
 
+    const code = { entry, hasPayloads: shared.bucket !== undefined, unused: unusedCodeOf(app) };
     if (routes > 0) {
       const options = mergeOptions(`${path}, api`, functionDefaults, props.api, ['reservedConcurrency']);
-      this.apiFunction = new ModuleApi(this, 'Api', { shared, module, entry, options }).function;
+      this.apiFunction = new ModuleApi(this, 'Api', { shared, module, code, options }).function;
     }
     const group = new Construct(this, 'On');
     const resources = subscribers.map((subscriber) => {
@@ -113,7 +115,7 @@ export class System extends Construct {
       const own = props.subscribers?.[name];
       const given = storedAs === INDEXER ? { ...INDEXER_OPTIONS, ...own } : own;
       const options = mergeOptions(name, functionDefaults, given, ['maxConcurrency', 'batchSize', 'batchWindow']);
-      return new SubscriberResources(group, storedAs, { shared, subscriber, entry, options, ownTimeout: own?.timeout });
+      return new SubscriberResources(group, storedAs, { shared, subscriber, code, options, ownTimeout: own?.timeout });
     });
     this.deployed = resources.map(({ plan, function: fn, queue, deadLetterQueue, calls }) => ({
       name: plan.name,

@@ -8,15 +8,18 @@ import { commitGroup, type GroupResult, groupAtHead } from './command/group-comm
 import { deliverOne } from './deliver-one.js';
 import type { Budget } from './delivery.js';
 import { type Carriage, type Consumer, type Delivery, type Job, subscriptionRef } from './delivery.js';
+import { type LimitGates, limitGates } from './limits/limit-gate.js';
 import { isNext, type KnownRows } from './order/gate.js';
 import { forFollower, wakeSuccessors } from './order/wake.js';
 import { storageFailed } from './outcomes.js';
 import { lanesOf, planBatch } from './plan-batch.js';
-import { RateLimiter } from './rate-limit/rate-limiter.js';
 import { mayHaveCrashed } from './row-state.js';
 import { settle } from './settle.js';
 import { ACKNOWLEDGE, type Settlement } from './settlement.js';
 import { budgetOf } from './time-limit.js';
+
+/** See optional-code.ts. */
+declare const EVENTSPINE_WITHOUT_LIMITS: true | undefined;
 
 /** Handles each message on its own, and returns the ids of those that must come again. */
 export function deliverBatch(consumer: Consumer, messages: readonly Message[], deadline: number): Promise<string[]> {
@@ -25,7 +28,7 @@ export function deliverBatch(consumer: Consumer, messages: readonly Message[], d
 
 class Batch {
   private readonly budget: Budget;
-  private readonly limiter: RateLimiter;
+  private readonly gates: LimitGates | undefined;
   private readonly known: KnownRows = new Map();
   private readonly begun = new Set<string>();
   private readonly acknowledged = new Set<Message>();
@@ -40,7 +43,7 @@ class Batch {
     deadline: number,
   ) {
     this.budget = budgetOf(consumer, deadline);
-    this.limiter = new RateLimiter(consumer, this.budget.startBy);
+    if (typeof EVENTSPINE_WITHOUT_LIMITS === 'undefined') this.gates = limitGates(consumer, this.budget.startBy);
   }
 
   async deliver(messages: readonly Message[]): Promise<string[]> {
@@ -107,7 +110,7 @@ class Batch {
   }
 
   private async runAlone(job: Job, isFirstInLane: boolean): Promise<void> {
-    const { consumer, budget, limiter, known } = this;
+    const { consumer, budget, gates, known } = this;
     const { delivery } = job;
     // It stays parked, and whoever finishes its predecessor wakes it.
     if (job.isFollower && !isNext(consumer.subscriber, delivery, known)) return;
@@ -122,7 +125,7 @@ class Batch {
       return deliverOne(consumer, delivery, {
         row,
         budget,
-        limiter,
+        gates,
         firstLoad,
         known,
         isPaused: job.isPaused,

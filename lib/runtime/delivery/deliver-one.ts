@@ -4,11 +4,11 @@ import { type DeliveryRow, isFinished, type UnfinishedRow } from '../support/rec
 import { decisionFor } from './decision.js';
 import type { Budget } from './delivery.js';
 import { type Carriage, type Consumer, type Delivery, log } from './delivery.js';
+import type { LimitGates } from './limits/limit-gate.js';
 import { NO_OUTCOME } from './next-row.js';
 import { awaitTurn, type KnownRows } from './order/gate.js';
 import { afterFinish, giveUp, replaceRow, wait } from './outcomes.js';
 import { hold } from './pause.js';
-import type { RateLimiter } from './rate-limit/rate-limiter.js';
 import { mayHaveCrashed } from './row-state.js';
 import { runAttempt } from './run-attempt.js';
 import { MID_DEPLOY_SECONDS } from './settle.js';
@@ -17,7 +17,7 @@ import { ACKNOWLEDGE, type Settlement } from './settlement.js';
 export interface DeliveryOptions {
   readonly row: DeliveryRow | undefined;
   readonly budget: Budget;
-  readonly limiter: RateLimiter;
+  readonly gates: LimitGates | undefined;
   readonly firstLoad?: Loader | undefined;
   readonly known: KnownRows;
   readonly isPaused: boolean;
@@ -30,7 +30,7 @@ export async function deliverOne(
   delivery: Delivery,
   options: DeliveryOptions,
 ): Promise<Settlement> {
-  const { known, isPaused, budget, limiter, firstLoad, carriage } = options;
+  const { known, isPaused, budget, gates, firstLoad, carriage } = options;
   const decision = decisionFor(consumer, { delivery, row: options.row, isPaused }, known);
   const seen = options.row as UnfinishedRow | undefined;
   const suspect = mayHaveCrashed(seen, delivery.message);
@@ -76,7 +76,7 @@ export async function deliverOne(
     row: row ?? seen,
     suspect,
     budget,
-    limiter,
+    gates,
     isLimited: decision.kind === 'ask',
     found: seen,
     firstLoad,

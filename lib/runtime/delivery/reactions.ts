@@ -1,6 +1,7 @@
 // The list of the kinds of reaction. Each has a folder beside this file.
 import { EventspineError } from '../../model/errors.js';
-import type { WorkflowReaction } from '../../model/reaction.js';
+import { leftOut } from '../../model/optional-code.js';
+import type { TimerReaction, WorkflowReaction } from '../../model/reaction.js';
 import type { Received } from '../../model/selector.js';
 import { TICK_EVENT } from '../../model/source.js';
 import { reject } from '../../model/verdicts.js';
@@ -18,6 +19,9 @@ import { checkHops } from './hops.js';
 import { runInbound } from './inbound/inbound-reaction.js';
 import { runTouch } from './indexer/touch.js';
 import { runTimer, startOfTimer, targetOfTimer, timerContext } from './timer/timer-reaction.js';
+
+/** See optional-code.ts. */
+declare const EVENTSPINE_WITHOUT_INDEXER: true | undefined, EVENTSPINE_WITHOUT_TIMERS: true | undefined;
 
 export interface Runner {
   /** Runs one attempt and finishes the row. Returns what became of the delivery, for the log, and throws on failure. */
@@ -52,19 +56,27 @@ function runnerOf(consumer: Consumer, delivery: Delivery): Runner {
     case 'handler':
       return { ...ofEvent, run: async (attempt) => runHandler(reaction, consumer, delivery, attempt, await start()) };
     case 'timer':
-      return {
-        run: (attempt) => runTimer(reaction, consumer, delivery, attempt),
-        context: (envelope, unit) => timerContext(reaction, consumer, envelope, unit),
-        start: () => startOfTimer(reaction, consumer, delivery),
-        target: () => targetOfTimer(reaction, subscriber, delivery),
-      };
+      return typeof EVENTSPINE_WITHOUT_TIMERS === 'undefined'
+        ? timerRunner(reaction, consumer, delivery)
+        : leftOut('timers');
     case 'workflow':
       return { ...ofEvent, ...(reaction.engine as Engine)(reaction, consumer, delivery) };
     case 'inbound':
       return { ...ofEvent, run: async (attempt) => runInbound(reaction, consumer, delivery, attempt, await start()) };
     case 'indexer':
-      return { ...ofEvent, run: (attempt) => runTouch(reaction, consumer, delivery, attempt) };
+      return typeof EVENTSPINE_WITHOUT_INDEXER === 'undefined'
+        ? { ...ofEvent, run: (attempt) => runTouch(reaction, consumer, delivery, attempt) }
+        : leftOut('indexes');
   }
+}
+
+function timerRunner(timer: TimerReaction, consumer: Consumer, delivery: Delivery): Runner {
+  return {
+    run: (attempt) => runTimer(timer, consumer, delivery, attempt),
+    context: (envelope, unit) => timerContext(timer, consumer, envelope, unit),
+    start: () => startOfTimer(timer, consumer, delivery),
+    target: () => targetOfTimer(timer, consumer.subscriber, delivery),
+  };
 }
 
 export async function react(consumer: Consumer, delivery: Delivery, attempt: Attempt): Promise<string> {

@@ -3,6 +3,7 @@
 import type { Subscriber } from '../../model/app.js';
 import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
+import { leftOut } from '../../model/optional-code.js';
 import { isFrameworkError, reject } from '../../model/verdicts.js';
 import { isLarge, withPayload } from '../events/payloads.js';
 import type { Loader } from '../state/unit-of-work.js';
@@ -14,10 +15,9 @@ import { type Attempt, type Carriage, type Consumer, type Delivery, type Limits,
 import { deliverySpan } from './delivery-span.js';
 import { Lease, LeaseRefused } from './lease.js';
 import { declaredLimits } from './limits/declared-limits.js';
-import { LimitGate, PutOff } from './limits/limit-gate.js';
+import { type LimitGate, type LimitGates, PutOff } from './limits/limit-gate.js';
 import { releasedRow } from './next-row.js';
 import { afterFailure, afterFinish, protocolInputOf, replaceRow, storageFailed } from './outcomes.js';
-import type { RateLimiter } from './rate-limit/rate-limiter.js';
 import { react } from './reactions.js';
 import type { Settlement } from './settlement.js';
 import { StorageWatch } from './storage-watch.js';
@@ -33,7 +33,7 @@ export interface AttemptOptions {
   readonly budget: Budget;
   /** The row as the batch read it, before this message claimed it. */
   readonly found: UnfinishedRow | undefined;
-  readonly limiter: RateLimiter;
+  readonly gates: LimitGates | undefined;
   /** Whether its subscription's limits must admit it first. */
   readonly isLimited: boolean;
   readonly firstLoad: Loader | undefined;
@@ -41,12 +41,12 @@ export interface AttemptOptions {
 }
 
 export async function runAttempt(consumer: Consumer, delivery: Delivery, options: AttemptOptions): Promise<Settlement> {
-  const { number, row, found, suspect, budget, limiter } = options;
+  const { number, row, found, suspect, budget, gates } = options;
   const timer = new TimeLimit(consumer.runtime.clock, budget.finishBy);
   const lease = new Lease(consumer, delivery, number, row, timer.controller);
-  const gate = new LimitGate(consumer, delivery, { limiter, lease, found, suspect, attemptsSpent: number - 1 });
+  const gate = gates?.(delivery, { lease, found, suspect, attemptsSpent: number - 1 });
   const settlement = await attemptWith(consumer, delivery, options, { timer, lease, gate });
-  await gate.leave(settlement);
+  await gate?.leave(settlement);
   return settlement;
 }
 
@@ -54,7 +54,7 @@ async function attemptWith(
   consumer: Consumer,
   delivery: Delivery,
   options: AttemptOptions,
-  { timer, lease, gate }: { timer: TimeLimit; lease: Lease; gate: LimitGate },
+  { timer, lease, gate }: { timer: TimeLimit; lease: Lease; gate: LimitGate | undefined },
 ): Promise<Settlement> {
   const { number, row, suspect, budget, isLimited, firstLoad, carriage } = options;
   const { runtime, subscriber } = consumer;
@@ -63,7 +63,7 @@ async function attemptWith(
   const watched = { ...consumer, runtime: { ...runtime, store: watch.around(runtime.store), onLostTry: watch.lost } };
   let limitFailure: unknown;
   const passLimits = (limits: Limits): Promise<void> =>
-    gate.pass(watched, limits).catch((error: unknown) => {
+    (gate ?? leftOut('limits')).pass(watched, limits).catch((error: unknown) => {
       if (isStorageFailure(error)) limitFailure = error;
       throw error;
     });

@@ -1,7 +1,9 @@
 import type { Aggregate, Snapshot } from '../../model/aggregate.js';
 import { EventspineError } from '../../model/errors.js';
+import { servesLists } from '../../model/expose.js';
 import { LIMITS } from '../../model/limits.js';
 import { checkOwn, type Module } from '../../model/module.js';
+import { leftOut } from '../../model/optional-code.js';
 import type { ListPage, ListQuery, Readers } from '../../model/reading.js';
 import { listChoices, suggest } from '../../model/suggest.js';
 import type { CommandStore } from '../ports.js';
@@ -12,6 +14,9 @@ import type { ListAccess } from './lists/pages.js';
 import type { Bounds } from './lists/ranges.js';
 import { SortedList } from './lists/sorted-list.js';
 import { findAggregate } from './unique/find.js';
+
+/** See optional-code.ts. */
+declare const EVENTSPINE_WITHOUT_LISTS: true | undefined;
 
 export const LIST_OPTIONS: readonly string[] = ['list', 'by', 'from', 'to', 'order', 'limit', 'cursor'];
 
@@ -31,7 +36,14 @@ export function readersOf(store: CommandStore, module: Module): Readers {
   return readersIn(store, (aggregate) => checkOwn(module, aggregate, 'aggregate') && module);
 }
 
-export async function listAggregates(
+export async function listAggregates(...args: Parameters<typeof readList>): Promise<ListPage> {
+  const [, , aggregate] = args;
+  if (!servesLists(aggregate))
+    throw new EventspineError('not_listed', `${aggregate.name} has no "lists" and no "listBy". Add one.`);
+  return typeof EVENTSPINE_WITHOUT_LISTS === 'undefined' ? readList(...args) : leftOut('lists');
+}
+
+async function readList(
   store: CommandStore,
   module: Module,
   aggregate: Aggregate,
@@ -39,9 +51,6 @@ export async function listAggregates(
   access?: ListAccess,
 ): Promise<ListPage> {
   const names = aggregate.lists.map(({ name }) => name);
-  if (!aggregate.listBy && names.length === 0) {
-    throw new EventspineError('not_listed', `${aggregate.name} has no "lists" and no "listBy". Add one.`);
-  }
   const unknown = Object.keys(query).find((name) => !LIST_OPTIONS.includes(name) && name !== 'mayBeNumbers');
   if (unknown)
     throw new Refusal('invalid_query', `A list has no option "${unknown}". ${suggest(unknown, LIST_OPTIONS)}`);

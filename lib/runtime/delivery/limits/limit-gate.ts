@@ -10,7 +10,7 @@ import { type Consumer, type Delivery, type KeyedConcurrency, type Limits, log, 
 import { type Lease, LeaseRefused } from '../lease.js';
 import { reservingRow, waitingRow } from '../next-row.js';
 import { protocolInputOf, replaceRow, wait } from '../outcomes.js';
-import type { RateLimiter, StoredLimit } from '../rate-limit/rate-limiter.js';
+import { RateLimiter, type StoredLimit } from '../rate-limit/rate-limiter.js';
 import { refill } from '../rate-limit/refill.js';
 import { ACKNOWLEDGE, type Settlement } from '../settlement.js';
 import {
@@ -37,12 +37,19 @@ export class PutOff extends Error {
 }
 
 export interface GateOptions {
-  readonly limiter: RateLimiter;
   readonly lease: Lease;
   /** The row as the batch read it. */
   readonly found: UnfinishedRow | undefined;
   readonly attemptsSpent: number;
   readonly suspect: boolean;
+}
+
+export type LimitGates = (delivery: Delivery, options: GateOptions) => LimitGate;
+
+/** Makes the gates of one batch, which share their reads of a limit. @param startBy no start is given a later time */
+export function limitGates(consumer: Consumer, startBy: number): LimitGates {
+  const limiter = new RateLimiter(consumer, startBy);
+  return (delivery, options) => new LimitGate(consumer, delivery, { ...options, limiter });
 }
 
 const hashOf = (key: string): string => createHash('sha256').update(key).digest('hex');
@@ -61,7 +68,7 @@ export class LimitGate {
   constructor(
     private readonly consumer: Consumer,
     private readonly delivery: Delivery,
-    private readonly options: GateOptions,
+    private readonly options: GateOptions & { readonly limiter: RateLimiter },
   ) {}
 
   /**

@@ -1,0 +1,25 @@
+// A bundle leaves out the code of features that its app does not declare, so that they cost no time at a cold start. Each
+// such place tests a name that the bundler defines, because esbuild would keep the code behind a constant that is imported.
+import type { App } from './app.js';
+import { EventspineError } from './errors.js';
+import { servesLists } from './expose.js';
+import { hasLimits } from './policies.js';
+
+/** The names to define for this app's bundles. */
+export function unusedCodeOf({ modules, subscribers }: App): string[] {
+  const isUsed = {
+    INDEXER: subscribers.some(({ reaction }) => reaction.kind === 'indexer'),
+    LIMITS: subscribers.some(hasLimits),
+    LISTS: modules.some(({ aggregates }) => aggregates.some(servesLists)),
+    TIMERS: subscribers.some(({ reaction }) => reaction.kind === 'timer'),
+    WORKFLOWS: modules.some(({ workflows }) => workflows.length > 0),
+  };
+  return Object.entries(isUsed).flatMap(([feature, used]) => (used ? [] : [`EVENTSPINE_WITHOUT_${feature}`]));
+}
+
+export function leftOut(feature: string): never {
+  throw new EventspineError(
+    'invalid_definition',
+    `This function has no code for ${feature}, because the app declared none when it was synthesised. Check that "entry" exports the same app as "app", whatever the environment.`,
+  );
+}
