@@ -62,13 +62,7 @@ function deliver(store: Store, incoming: Incoming, { actions, event }: Change): 
       rev: { N: '1000000000000000' },
       ...ttlIn(50),
     },
-    ConditionExpression: 'attribute_not_exists(pk) OR #status IN (:pending, :retrying, :dead)',
-    ExpressionAttributeNames: { '#status': 'status' },
-    ExpressionAttributeValues: {
-      ':pending': { S: 'pending' },
-      ':retrying': { S: 'retrying' },
-      ':dead': { S: 'dead' },
-    },
+    ConditionExpression: 'attribute_not_exists(finished)',
   };
   return commit(store, [{ Put }, ...actions]);
 }

@@ -11,11 +11,8 @@ export interface Condition {
 
 export const ABSENT: Condition = { ConditionExpression: 'attribute_not_exists(pk)' };
 
-const UNFINISHED: Condition = {
-  ConditionExpression: 'attribute_not_exists(pk) OR #status IN (:pending, :retrying, :dead)',
-  ExpressionAttributeNames: { '#status': 'status' },
-  ExpressionAttributeValues: attributes({ ':pending': 'pending', ':retrying': 'retrying', ':dead': 'dead' }),
-};
+/** Only a finished row has this attribute. */
+const UNFINISHED: Condition = { ConditionExpression: 'attribute_not_exists(finished)' };
 
 /** The attribute must still have the value that was read. If `seen` is undefined, the item must not exist. */
 export function asRead(name: string, seen: string | number | undefined): Condition {

@@ -52,7 +52,7 @@ export class Table {
 
   /** Results line up with the keys, which may repeat. */
   async getMany(keys: readonly Key[]): Promise<(Item | undefined)[]> {
-    const identify = (pk?: string, sk?: string): string => JSON.stringify([pk, sk]);
+    const identify = (pk?: string, sk?: string): string => `${pk?.length} ${pk}${sk}`;
     const waiting = [...new Map(keys.map((key) => [identify(key.pk, key.sk), attributes(key)])).values()];
     const found = new Map<string, Item>();
     let deadline = systemClock.now() + RETRY_FOR_MS;

@@ -27,8 +27,9 @@ export function powertoolsTelemetry(): BufferedTelemetry {
   return {
     logger,
     log(level, message, { error, ...fields } = {}) {
-      const cause = error === undefined ? {} : { error: error instanceof Error ? error : messageOf(error) };
-      logger[level](message.slice(0, MESSAGE_LENGTH), { ...fields, ...cause });
+      const all =
+        error === undefined ? fields : { ...fields, error: error instanceof Error ? error : messageOf(error) };
+      logger[level](message.slice(0, MESSAGE_LENGTH), all);
     },
     metric(name, given, value) {
       if (monitoring === 'off') return;

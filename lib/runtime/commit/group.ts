@@ -53,10 +53,9 @@ export class Group implements Staged {
 
 /** A transaction may name an item only once. */
 function merge(writes: readonly Write[], write: Write): readonly Write[] {
+  if (write.kind !== 'entry' && write.kind !== 'aggregate') return [...writes, write];
   const earlier = writes.find((other) =>
-    write.kind === 'entry'
-      ? other.kind === 'entry' && isSameEntry(other, write)
-      : write.kind === 'aggregate' && other.kind === 'aggregate',
+    write.kind === 'entry' ? other.kind === 'entry' && isSameEntry(other, write) : other.kind === 'aggregate',
   );
   if (!earlier) return [...writes, write];
   const others = writes.filter((other) => other !== earlier);

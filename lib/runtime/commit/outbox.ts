@@ -17,6 +17,9 @@ import { checkSize, Refusal } from '../support/refusal.js';
 /** A time that a command works out as a minute from `now`, or from its event, is up to this much nearer at the commit. */
 const DECIDING_MS = 15 * SECOND;
 
+/** A character takes at most three bytes, so data of this length leaves a quarter of the limit for its envelope. */
+const SMALL_DATA_LENGTH = LIMITS.eventBytes / 4;
+
 export interface Stamped {
   readonly meta: EventMeta;
   readonly item: Write;
@@ -45,7 +48,10 @@ export function stampEvents(
       ...metaOf(cause, now),
     };
     // What follows is not counted towards the limit, so that an event's place in a chain never makes it too large.
-    const payload = payloadIfLarge(runtime, type, data, Buffer.byteLength(writeEnvelope(meta, data)));
+    const payload =
+      data.length < SMALL_DATA_LENGTH
+        ? undefined
+        : payloadIfLarge(runtime, type, data, Buffer.byteLength(writeEnvelope(meta, data)));
     meta.actor = cause.actor;
     const item = aggregate && itemOf(aggregate, writes);
     const previous = item?.latest;

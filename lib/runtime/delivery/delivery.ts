@@ -164,5 +164,6 @@ export function log(
   message: string,
   error?: unknown,
 ): void {
-  runtime.telemetry.log(level, message, { ...logFieldsOf(meta), subscription: subscriber.name, error });
+  // V8 is slow to add fields to a copy.
+  runtime.telemetry.log(level, message, Object.assign(logFieldsOf(meta), { subscription: subscriber.name, error }));
 }

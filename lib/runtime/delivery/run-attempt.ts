@@ -78,7 +78,10 @@ async function attemptWith(
     mayLease(leased) {
       lease.uncertain = leased;
     },
-    signal: timer.controller.signal,
+    // Node makes a signal when it is first read, which is slow, and a command needs none.
+    get signal() {
+      return timer.controller.signal;
+    },
     get deadline() {
       return timer.deadline;
     },

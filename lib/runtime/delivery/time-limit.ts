@@ -55,7 +55,7 @@ export class TimeLimit {
    */
   restart(ms: number, share = 0.9): void {
     const { clock, controller, fail } = this;
-    if (!fail || controller.signal.aborted) return;
+    if (!fail) return;
     const givenMs = Math.max(0, Math.min(ms, this.finishBy - clock.now()));
     this.deadline = clock.now() + share * givenMs;
     this.cancel();
@@ -64,6 +64,7 @@ export class TimeLimit {
         'timed_out',
         `The attempt took more than ${(givenMs / SECOND).toFixed(1)}s.${this.advice}`,
       );
+      this.fail = undefined;
       fail(error);
       controller.abort(error);
     });

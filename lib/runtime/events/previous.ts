@@ -6,36 +6,52 @@ function prefixOf(type: string): string {
   return type.slice(0, type.lastIndexOf('.') + 1);
 }
 
+/** An event's id is its bytes in base64url. */
+type Entry = readonly [type: string, bytes: string];
+
+const entryOf = ({ type, id }: EventRef): Entry => [
+  type,
+  Buffer.from(id.replaceAll('-', ''), 'hex').toString('base64url'),
+];
+
 /**
- * The entries are separated by commas, and each is a type, a colon and the id's bytes in base64url. A type leaves out its
- * dotted prefix if the entry before has the same one. An item is paid for by the kilobyte, so it is kept short.
+ * The entries are separated by commas, and each is a type, a colon and the id's bytes. A type leaves out its dotted prefix
+ * if the entry before has the same one. An item is paid for by the kilobyte, so it is kept short.
  */
-export function writePrevious(events: readonly EventRef[]): string {
-  return events
-    .map(({ type, id }, index) => {
+function writeEntries(entries: readonly Entry[]): string {
+  return entries
+    .map(([type, bytes], index) => {
       const prefix = prefixOf(type);
-      const name = prefix === prefixOf(events[index - 1]?.type ?? '') ? type.slice(prefix.length) : type;
-      return `${name}:${Buffer.from(id.replaceAll('-', ''), 'hex').toString('base64url')}`;
+      return `${prefix === prefixOf(entries[index - 1]?.[0] ?? '') ? type.slice(prefix.length) : type}:${bytes}`;
     })
     .join(',');
 }
 
 /** Others may put events on the bus too, so an entry that cannot be read is left out. */
-export function readPrevious(text: string | undefined): EventRef[] {
-  let prefix = '';
-  return (text?.split(',') ?? []).flatMap((entry) => {
+function readEntries(text: string | undefined): Entry[] {
+  const entries: Entry[] = [];
+  for (const entry of text?.split(',') ?? []) {
     const [, name = '', bytes = ''] = /^([^:]+):([\w-]{22})$/.exec(entry) ?? [];
-    const type = name.includes('.') ? name : prefix + name;
-    if (!isEventName(type)) return [];
-    prefix = prefixOf(type);
+    const type = name.includes('.') ? name : prefixOf(entries.at(-1)?.[0] ?? '') + name;
+    if (isEventName(type)) entries.push([type, bytes]);
+  }
+  return entries;
+}
+
+export function writePrevious(events: readonly EventRef[]): string {
+  return writeEntries(events.map(entryOf));
+}
+
+export function readPrevious(text: string | undefined): EventRef[] {
+  return readEntries(text).map(([type, bytes]) => {
     const hex = Buffer.from(bytes, 'base64url').toString('hex');
-    return [{ type, id: hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-') }];
+    return { type, id: hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-') };
   });
 }
 
 /** The list as it is once the aggregate has emitted this event. */
 export function withLatest(text: string | undefined, event: EventRef): string {
-  return writePrevious([event, ...readPrevious(text).filter(({ type }) => type !== event.type)]);
+  return writeEntries([entryOf(event), ...readEntries(text).filter(([type]) => type !== event.type)]);
 }
 
 /** The aggregate's id in an event's `subject`. The name before it changes if the aggregate is renamed. */

@@ -47,15 +47,12 @@ export async function inParallel<T>(
   if (failures.length > 0) throw failures[0];
 }
 
-/** Rejects once the limit has passed. The work cannot be stopped, so it is told through its signal. */
-export function withinLimit<T>(clock: Clock, limitMs: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  const controller = new AbortController();
+/** Rejects once the limit has passed. The work cannot be stopped, and goes on. */
+export function withinLimit<T>(clock: Clock, limitMs: number, work: () => Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
-    const cancel = clock.after(Math.max(0, limitMs), () => {
-      const error = new EventspineError('timed_out', `The attempt took more than ${(limitMs / SECOND).toFixed(1)}s.`);
-      reject(error);
-      controller.abort(error);
-    });
-    work(controller.signal).finally(cancel).then(resolve, reject);
+    const cancel = clock.after(Math.max(0, limitMs), () =>
+      reject(new EventspineError('timed_out', `The attempt took more than ${(limitMs / SECOND).toFixed(1)}s.`)),
+    );
+    work().finally(cancel).then(resolve, reject);
   });
 }
