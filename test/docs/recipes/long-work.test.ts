@@ -75,6 +75,7 @@ describe('the job of hours', async () => {
     const encoder = { report: { ...job, status: 'running' }, requests: [] };
     const answering = (name) => async () => {
       encoder.requests.push(name);
+      if (encoder.isDown) throw new Error('The encoder answered 503.');
       return encoder.report;
     };
     const fake = { start: answering('start'), ask: answering('ask'), stop: answering('stop') };
@@ -111,6 +112,16 @@ describe('the job of hours', async () => {
     encoder.report = done;
     await app.advance('1h');
     app.expectEmitted(VideoEncoded, { url: done.url });
+  });
+
+  test('takes the report after hours in which the encoder could not be asked', async () => {
+    const { app, encoder, upload, report, status } = start();
+    await upload();
+    encoder.isDown = true;
+    await app.advance('150m');
+    await report(done);
+    expect(await status()).toBe('completed');
+    app.expectHandled();
   });
 
   test.for([
