@@ -5,11 +5,9 @@ import type { BufferedTelemetry } from '../lib/aws/telemetry.js';
 import type { App } from '../lib/model/app.js';
 import type { Tracing } from '../lib/runtime/ports.js';
 import { withinLimit } from '../lib/runtime/support/concurrency.js';
+import { usableMs } from '../lib/runtime/support/usable-time.js';
 
 export type Handler<Event, Result> = (event: Event, context: Context) => Promise<Result>;
-
-/** The share of the remaining time that is kept back for answering, and the most that this comes to. */
-const [MARGIN, MAX_MARGIN_MS] = [0.05, 10_000];
 
 /** A collector that does not answer must not hold the function until its timeout. */
 const MAX_FLUSH_MS = 2000;
@@ -39,8 +37,5 @@ export function lambda<Event, Result>(
     .after(flush)
     .onError(flush)
     .use([...(app?.middleware ?? [])] as middy.MiddlewareObj<Event, Result>[])
-    .handler((event, context) => {
-      const remainingMs = context.getRemainingTimeInMillis();
-      return run(event, Date.now() + remainingMs - Math.min(remainingMs * MARGIN, MAX_MARGIN_MS));
-    });
+    .handler((event, context) => run(event, Date.now() + usableMs(context.getRemainingTimeInMillis())));
 }

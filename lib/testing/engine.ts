@@ -9,6 +9,7 @@ import { sweepIndexes } from '../runtime/indexing/sweep-indexes.js';
 import type { Clock, Message, Runtime } from '../runtime/ports.js';
 import { relay } from '../runtime/relay/relay.js';
 import { type DeliveryRef, type DeliveryRow, subjectOf } from '../runtime/support/records.js';
+import { usableMs } from '../runtime/support/usable-time.js';
 import { GRACE_MS } from '../runtime/sweep/plan.js';
 import type { SweepRuntime } from '../runtime/sweep/ports.js';
 import { sendWaiting } from '../runtime/sweep/resend.js';
@@ -229,7 +230,7 @@ export class Engine {
     const deliver = async (watched: Subscriber): Promise<void> => {
       const invocation = new Invocation(this.runtime.clock, this.alarms, this.realWaitMs);
       const consumer = { runtime: { ...this.runtime, clock: invocation.clock }, subscriber: watched, inbox: queue };
-      const delivering = deliverBatch(consumer, batch, this.time + invocationMs(subscriber));
+      const delivering = deliverBatch(consumer, batch, this.time + usableMs(invocationMs(subscriber)));
       invocation.begin(delivering.then((failed) => queue.acknowledge(batch, failed)));
       await invocation.wait();
       if (!invocation.hasEnded) this.inFlight.push(invocation);

@@ -10,7 +10,7 @@ import { standsAt } from '../operator/stands-at.js';
 import { readEnvelope, tryReadEnvelope } from '../runtime/events/envelope.js';
 import { type RunTask, runTaskOf } from '../runtime/events/tasks.js';
 import { type HistoryAccess, historyAccess } from '../runtime/history/history-access.js';
-import { outcomeOf } from '../runtime/history/outcome.js';
+import { outcomeOf, RUNNING } from '../runtime/history/outcome.js';
 import { journalIn, readJournal, runIn, workflowRefOf } from '../runtime/state/journal.js';
 import { readersIn } from '../runtime/state/readers.js';
 import { RunLog } from '../runtime/state/run-log.js';
@@ -102,6 +102,8 @@ export function inspectorOf(world: World): Inspector {
 }
 
 export function describeDelivery({ subscription, status, attempts, error }: DeliveryRecord): string {
+  if (error === RUNNING)
+    return `${subscription}: an attempt is still in flight. Let it end, or advance past its timeout`;
   return `${subscription}: ${status} after attempt ${attempts}${error === undefined ? '' : `: ${error}`}`;
 }
 

@@ -3,7 +3,7 @@ import { SECOND } from '../model/duration.js';
 import type { Clock } from '../runtime/ports.js';
 import type { TimeHeap } from './memory/heap.js';
 
-/** The time limit of an attempt that declares none, in an invocation of 30 seconds. */
+/** Just over the time limit of an attempt that declares none. */
 export const REAL_WAIT_MS: number = 12 * SECOND;
 /** The pauses between conflicts are shorter than this. They are always real, so that they need no `advance`. */
 const LONGEST_PAUSE_MS = SECOND;

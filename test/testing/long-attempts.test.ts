@@ -55,3 +55,23 @@ it('a call stays in flight while its run takes events, until the test answers it
   expect([answers.length, (await app.runOf(Flow, 'r')).result]).toEqual([1, ['read', 'yes']]);
   app.expectHandled();
 });
+
+it('a call has the 11.4 seconds that it has on AWS, and may not ask for more', async () => {
+  const errorWith = async (timeout?: string) => {
+    const { module } = declare(({ call }) => call('c', () => new Promise(() => {}), { timeout }), {
+      retry: { maxAttempts: 1 },
+    });
+    const app = createTestApp(module, { realWait: '1ms' });
+    await app.deliver(Started, { id: 'r' });
+    await app.advance('1m');
+    return app.deadLetters()[0].error;
+  };
+  expect(await errorWith()).toContain('took more than 11.4s');
+  expect(await errorWith('12s')).toContain('more than the workflow allows');
+});
+
+it('a failed expectation says that an attempt is in flight, and not that it is being retried', async () => {
+  const app = createTestApp(declare(({ call }) => call('c', () => new Promise(() => {}))).module, { realWait: '1ms' });
+  await app.deliver(Started, { id: 'r' });
+  expect(() => app.expectHandled()).toThrow('Flow: an attempt is still in flight');
+});

@@ -9,6 +9,9 @@ import {
 } from '../support/records.js';
 import type { Cursor } from '../sweep/ports.js';
 
+/** The `detail` of a delivery with a lease. Its status is `retrying`, even in its first attempt. */
+export const RUNNING = 'an attempt is running';
+
 /** What has become of one event in one subscription. */
 export interface DeliveryOutcome {
   readonly subscription: string;
@@ -32,7 +35,7 @@ export function outcomeOf(subscription: string, row: DeliveryRow | undefined): D
 }
 
 function detailOf({ behind, error, lease }: UnfinishedRow): string | undefined {
-  if (lease !== undefined) return 'an attempt is running';
+  if (lease !== undefined) return RUNNING;
   return behind === undefined ? error : `waits behind ${behind}`;
 }
 

@@ -1,9 +1,9 @@
 import type { Subscriber } from '../../model/app.js';
-import { SECOND } from '../../model/duration.js';
 import { isLong } from '../../model/timeouts.js';
 import { deliverBatch } from '../../runtime/delivery/deliver-batch.js';
 import { logFieldsIn } from '../../runtime/events/envelope.js';
 import type { Inbox, Message } from '../../runtime/ports.js';
+import { usableMs } from '../../runtime/support/usable-time.js';
 import { type Deployed, invocationMs } from '../memory/world.js';
 import { runtimeOf } from './faulty-store.js';
 import { Process } from './process.js';
@@ -73,7 +73,7 @@ export class Pollers {
         inbox,
       };
       const timeoutMs = invocationMs(subscriber);
-      const deadline = run.scheduler.now() + timeoutMs - Math.min(0.05 * timeoutMs, 10 * SECOND);
+      const deadline = run.scheduler.now() + usableMs(timeoutMs);
       const ending = await process.invoke(timeoutMs, () => deliverBatch(consumer, batch, deadline));
       if (ending.kind !== 'returned' || run.strikes('lost_acknowledgement', name, about)) return;
       queue.acknowledge(batch, ending.value);

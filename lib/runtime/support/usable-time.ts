@@ -1,0 +1,8 @@
+/** The share of the remaining time that is kept back for answering, and the most that this comes to. */
+const MARGIN = 0.05;
+const MAX_MARGIN_MS = 10_000;
+
+/** How much of an invocation's remaining time its work may take. */
+export function usableMs(remainingMs: number): number {
+  return remainingMs - Math.min(remainingMs * MARGIN, MAX_MARGIN_MS);
+}
