@@ -7,7 +7,7 @@ import { type Diagnosis, doctor } from '../operator/doctor.js';
 import type { IndexStatus } from '../operator/indexes.js';
 import { status } from '../operator/status.js';
 import { type TracedEvent, trace } from '../operator/trace.js';
-import type { DeliveryOutcome } from '../runtime/history/outcome.js';
+import { type DeliveryOutcome, RUNNING } from '../runtime/history/outcome.js';
 import { parseDuration } from './arguments.js';
 import { operatorCommand } from './operator-command.js';
 import { counted, progressOf, table, tell } from './terminal.js';
@@ -19,10 +19,22 @@ export function statusCommand(): Command {
     async (app) => {
       const json = await status(app);
       const lines = table(
-        ['SUBSCRIPTION', 'QUEUED', 'IN FLIGHT', 'DLQ', 'OPEN', 'WAITING', 'BLOCKED', 'OVERDUE', 'DEAD', 'CURSOR AGE'],
+        [
+          'SUBSCRIPTION',
+          'QUEUED',
+          'IN FLIGHT',
+          'DLQ',
+          'OPEN',
+          'RUNNING',
+          'WAITING',
+          'BLOCKED',
+          'OVERDUE',
+          'DEAD',
+          'CURSOR AGE',
+        ],
         json.subscriptions.map((one) => {
           const age = one.cursorAgeSeconds === null ? 'not swept yet' : `${one.cursorAgeSeconds}s`;
-          const rows = [one.open, one.waiting, one.blocked, one.overdue, one.dead];
+          const rows = [one.open, one.running, one.waiting, one.blocked, one.overdue, one.dead];
           return [one.subscription, one.queued, one.inFlight, one.deadLetters, ...rows, age];
         }),
       );
@@ -107,6 +119,7 @@ export function deliveryLine(
 ): string {
   if (isExpired) return `${subscription}: too old to tell`;
   if (time === undefined) return `${subscription}: ${isBefore ? 'before this subscription' : 'no outcome recorded'}`;
+  if (detail === RUNNING) return `${subscription}: ${detail}`;
   const seconds = ((Date.parse(time) - Date.parse(event.time)) / SECOND).toFixed(3);
   const when = ['pending', 'retrying'].includes(status) ? `, due ${time}` : ` after ${seconds}s`;
   return `${subscription}: ${status}${when}, ${counted(attempts, 'attempt')}${detail ? `: ${detail}` : ''}`;

@@ -75,11 +75,11 @@ function linesOf(run: ShownRun): string[] {
   const shown = (value: unknown): string => (JSON.stringify(value) ?? '').slice(0, VALUE_WIDTH);
   const section = (title: string, lines: readonly string[]): string[] =>
     lines.length > 0 ? ['', `${title}:`, ...lines.map((line) => `  ${line}`)] : [];
-  const tools = run.tools.map(({ name, kind, undo, beganAt, endedAt = '', outcome, value, refusal }) => {
+  const tools = run.tools.map(({ name, kind, undo, beganAt, endedAt = '', outcome, value, refusal, activity }) => {
     const detail = refusal
       ? `${refusal.code}: ${refusal.message}`
       : shown(kind === 'waitFor' ? Object(value).meta?.id : value);
-    return [name, undo ? `undo ${kind}` : kind, beganAt, endedAt, outcome, detail];
+    return [name, undo ? `undo ${kind}` : kind, beganAt, endedAt, outcome, activity ?? detail];
   });
   const dead = run.dead
     .slice(0, MAX_DEAD_SHOWN)

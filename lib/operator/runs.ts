@@ -4,6 +4,7 @@ import { hasEnded, type Journal, journalIn, runIn, runRef, type ToolEntry } from
 import { logOf, type RunLog, readRunLog } from '../runtime/state/run-log.js';
 import { chunked } from '../runtime/support/batching.js';
 import { noSuchRun } from '../runtime/workflows/control.js';
+import { readActivities } from './call-activity.js';
 import { isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 import { type DeadRow, type DeadTask, deadTasks, shownTask } from './run-deaths.js';
@@ -28,6 +29,8 @@ export interface ShownTool extends Pick<ToolEntry, 'name' | 'kind' | 'value' | '
   readonly outcome: 'done' | 'refused' | 'timed out' | 'called off' | 'open' | 'dropped' | 'left behind';
   readonly beganAt: string;
   readonly endedAt: string | undefined;
+  /** For an open call: that it is running, or the kind of limit that it waits for. */
+  readonly activity?: string | undefined;
 }
 
 export interface ShownRun extends ListedRun {
@@ -151,11 +154,13 @@ export async function showRun(
   const shown = new Set(
     [...new Set([...toolsOf(log, dead), ...log.allOpen, ...log.tools.toReversed()])].slice(0, limit),
   );
+  const open = [...shown].filter((entry) => log.isOpen(entry));
+  const activities = await readActivities(app, workflow.ref, open);
   return {
     ...listed(workflow, { id, journal, dead }, await readStanding(app, workflow.ref, log, dead)),
     version,
     startEventId: start.meta.id,
-    tools: log.tools.filter((entry) => shown.has(entry)).map((entry) => shownTool(log, entry)),
+    tools: log.tools.filter((entry) => shown.has(entry)).map((entry) => shownTool(log, entry, activities.get(entry))),
     toolCount: log.tools.length,
     mailbox: mailbox.slice(0, limit),
     mailboxCount: mailbox.length,
@@ -168,7 +173,7 @@ export async function showRun(
   };
 }
 
-function shownTool(log: RunLog, entry: ToolEntry): ShownTool {
+function shownTool(log: RunLog, entry: ToolEntry, activity: string | undefined): ShownTool {
   const { name, kind, value, refusal, began, ended } = entry;
   return {
     name,
@@ -179,6 +184,7 @@ function shownTool(log: RunLog, entry: ToolEntry): ShownTool {
     endedAt: ended === undefined ? undefined : isoTime(ended),
     value: kind === 'each' && value ? { ...value, discardedIds: log.discardedBy(name) } : value,
     refusal,
+    activity,
   };
 }
 

@@ -1,4 +1,4 @@
-// Tells the open deliveries that wait for their time from those that should have run by now.
+// Tells apart the open deliveries that are running, those that wait for their time, and those that should have run by now.
 import { MINUTE } from '../model/duration.js';
 import { kindOfLine, type LimitKind } from '../runtime/delivery/limits/line.js';
 import { tellsTime, timeOf } from '../runtime/events/event-ids.js';
@@ -19,6 +19,8 @@ const BRIEF_PARKED = 500;
 
 export interface OpenCounts {
   readonly open: number;
+  /** Of the open ones, those whose outside code is running under a lease. */
+  readonly running: number;
   /** Of the open ones, those whose time or next attempt lies ahead. */
   readonly waiting: number;
   /** Of the waiting ones, those that wait for a rate limit, and for a place under a concurrency limit. */
@@ -48,19 +50,20 @@ export async function countOpen(
   // Only its row tells what a waiter waits for, and the index has the rows of a line last.
   const hasLine = !isBrief && unparked.length > MAX_READ && (await app.store.listLines(operated.ref)).length > 0;
   const toRead = hasLine ? unparked : unparked.slice(0, isBrief ? BRIEF_READ : MAX_READ);
-  const { times, limits, pausedAt } = await readReadyTimes(app, operated, toRead);
+  const { times, limits, running, pausedAt } = await readReadyTimes(app, operated, toRead);
   const readyTimes = unparked.map(({ due }, index) => (index < times.length ? (times[index] ?? now) : due));
   const waiting = readyTimes.filter((ready) => ready > now).length;
   const isPaused = pausedAt !== undefined;
   return {
     open: entries.length,
+    running,
     waiting,
     waitingForRate: limits.filter((kind) => kind === 'rate').length,
     waitingForConcurrency: limits.filter((kind) => kind === 'concurrency').length,
     overdue: isPaused ? 0 : readyTimes.filter((ready) => ready < now - OVERDUE_AFTER_MS).length,
     blocked: parked.size,
     blockedBy: blockers.slice(0, MAX_BLOCKERS),
-    held: isPaused ? readyTimes.length - waiting : 0,
+    held: isPaused ? readyTimes.length - waiting - running : 0,
     pausedAt: isPaused ? isoTime(pausedAt) : null,
   };
 }
@@ -69,9 +72,10 @@ async function readReadyTimes(
   { store, clock }: RunningApp,
   { ref, afterMs = 0 }: OperatedSubscription,
   entries: readonly DueEntry[],
-): Promise<{ times: (number | undefined)[]; limits: LimitKind[]; pausedAt: number | undefined }> {
+): Promise<{ times: (number | undefined)[]; limits: LimitKind[]; running: number; pausedAt: number | undefined }> {
   const times: (number | undefined)[] = [];
   const limits: LimitKind[] = [];
+  let running = 0;
   let pausedAt: number | undefined;
   // With no entries there is still the pause to read.
   for (const page of entries.length > 0 ? chunked(entries, READ_AT_ONCE) : [[]]) {
@@ -80,22 +84,33 @@ async function readReadyTimes(
       [],
       ref,
     );
-    times.push(...page.map((entry, index) => readyTime(entry, read.rows[index], afterMs)));
-    limits.push(...read.rows.flatMap((row) => awaitedLimit(row, clock.now()) ?? []));
+    const now = clock.now();
+    times.push(...page.map((entry, index) => readyTime(entry, read.rows[index], afterMs, now)));
+    limits.push(...read.rows.flatMap((row) => awaitedLimit(row, now) ?? []));
+    running += read.rows.filter((row) => hasLiveLease(row, now)).length;
     pausedAt = read.pausedAt;
   }
-  return { times, limits, pausedAt };
+  return { times, limits, running, pausedAt };
 }
 
-function awaitedLimit(row: DeliveryRow | undefined, now: number): LimitKind | undefined {
+export function hasLiveLease(row: DeliveryRow | undefined, now: number): boolean {
+  return row !== undefined && !isFinished(row) && row.lease !== undefined && row.due > now;
+}
+
+export function awaitedLimit(row: DeliveryRow | undefined, now: number): LimitKind | undefined {
   if (row === undefined || isFinished(row)) return undefined;
   if (row.line !== undefined) return kindOfLine(row.line);
   return row.hasSlot && (row.notBefore ?? 0) > now ? 'rate' : undefined;
 }
 
 /** From when a delivery could run. Undefined if it is running or has finished. */
-function readyTime({ eventId }: DueEntry, row: DeliveryRow | undefined, afterMs: number): number | undefined {
-  if (row === undefined || isFinished(row)) return undefined;
+function readyTime(
+  { eventId }: DueEntry,
+  row: DeliveryRow | undefined,
+  afterMs: number,
+  now: number,
+): number | undefined {
+  if (row === undefined || isFinished(row) || hasLiveLease(row, now)) return undefined;
   if (row.line !== undefined) return Infinity;
   if (row.sends === 0) return row.running ? undefined : row.due;
   return row.notBefore ?? (tellsTime(eventId) ? timeOf(eventId) + afterMs : row.due);

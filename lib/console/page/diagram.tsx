@@ -71,14 +71,15 @@ function receiverOf(wiring: Wiring, status: Overview['subscriptions'][number] | 
     queued = 0,
     inFlight = 0,
     open = 0,
+    running = 0,
     waiting = 0,
     blocked = 0,
     overdue = 0,
     held = 0,
     dead = 0,
   } = status ?? {};
-  const due = open - waiting - blocked - overdue - held;
-  const all = { queued: queued + inFlight, waiting, due, held, blocked, overdue, dead };
+  const due = open - running - waiting - blocked - overdue - held;
+  const all = { queued: queued + inFlight, running, waiting, due, held, blocked, overdue, dead };
   const counts = Object.entries(all).filter(([, count]) => count > 0);
   const timing = timerOf ? 'timer' : (cron ?? (afterMs ? `after ${span(afterMs)}` : undefined));
   const work = counts.map(([what, count]) => `${figure(count, status?.isCut)} ${what}`).join(', ') || 'idle';

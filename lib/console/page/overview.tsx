@@ -9,12 +9,13 @@ import { Alert, Empty, Failure, Heading, Loaded, Pill, type Tone, TraceLink, Whe
 import { post } from './requests.js';
 import { hrefOf } from './routes.js';
 
-type Count = 'queued' | 'inFlight' | 'open' | 'waiting' | 'blocked' | 'overdue' | 'dead' | 'deadLetters';
+type Count = 'queued' | 'inFlight' | 'open' | 'running' | 'waiting' | 'blocked' | 'overdue' | 'dead' | 'deadLetters';
 
 const COLUMNS: readonly { count: Count; title: string; tone?: Tone }[] = [
   { count: 'queued', title: 'Queued' },
   { count: 'inFlight', title: 'In flight' },
   { count: 'open', title: 'Open' },
+  { count: 'running', title: 'Running' },
   { count: 'waiting', title: 'Waiting' },
   { count: 'blocked', title: 'Blocked', tone: 'warn' },
   { count: 'overdue', title: 'Overdue', tone: 'warn' },

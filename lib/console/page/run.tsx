@@ -132,7 +132,7 @@ function Undos({ status, undos, undoing, undoName, skippedUndos, tools }: ShownR
 }
 
 function Step({ tool, scale }: { tool: ShownTool; scale: Scale }): VNode {
-  const { name, kind, undo, outcome, beganAt, endedAt, value, refusal } = tool;
+  const { name, kind, undo, outcome, beganAt, endedAt, value, refusal, activity } = tool;
   const from = Date.parse(beganAt);
   const end = endedAt === undefined ? undefined : Date.parse(endedAt);
   const since = (
@@ -156,6 +156,7 @@ function Step({ tool, scale }: { tool: ShownTool; scale: Scale }): VNode {
         <Json value={{ beganAt, endedAt, value, refusal }} />
       </details>
       {refusal && <p class="detail">{refusal.message}</p>}
+      {activity && <p class="faint">{activity}</p>}
     </Line>
   );
 }

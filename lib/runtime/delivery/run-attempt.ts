@@ -4,6 +4,7 @@ import type { Subscriber } from '../../model/app.js';
 import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { leftOut } from '../../model/optional-code.js';
+import { isLong } from '../../model/timeouts.js';
 import { isFrameworkError, reject } from '../../model/verdicts.js';
 import { isLarge, withPayload } from '../events/payloads.js';
 import type { Loader } from '../state/unit-of-work.js';
@@ -24,6 +25,8 @@ import { StorageWatch } from './storage-watch.js';
 import { TimeLimit } from './time-limit.js';
 
 const RELEASE_TRIES = 3;
+/** An attempt's share is of the time that was left when its batch began, so it falls a little short of the nominal one. */
+const SHARE_TOLERANCE_MS = SECOND / 2;
 
 export interface AttemptOptions {
   readonly number: number;
@@ -102,6 +105,9 @@ async function attemptWith(
       timer.advice = ` Raise its "${subscriber.effects.startsOn && ownMs === undefined ? 'callTimeout' : 'timeout'}".`;
       if (timeoutMs === undefined || hasTimeout) return;
       hasTimeout = true;
+      // Its next line may be minutes away, and until then it would look as if it had never started.
+      if (isLong(timeoutMs))
+        log(consumer, delivery, 'info', `attempt ${number} has begun, and has ${timeoutMs / SECOND}s`);
       timer.restart(timeoutMs, 1);
       watch.begin(timeoutMs);
     },
@@ -137,7 +143,8 @@ async function attemptWith(
 
 /** @param ownMs a call's own timeout, which must fit its function */
 function timeoutFor({ name, effects }: Subscriber, { limitMs }: Budget, ownMs: number | undefined): number | undefined {
-  if (ownMs === undefined || ownMs <= (effects.timeoutMs ?? limitMs)) return ownMs ?? effects.timeoutMs;
+  const mostMs = effects.timeoutMs ?? limitMs + SHARE_TOLERANCE_MS;
+  if (ownMs === undefined || ownMs <= mostMs) return ownMs ?? effects.timeoutMs;
   const problem = `A call of ${name} has a "timeout" of ${ownMs / SECOND}s, which is more than the workflow allows`;
   throw new Halt('invalid_definition', `${problem}. Raise the workflow's "callTimeout".`);
 }

@@ -1,6 +1,7 @@
 // The time that outside code gets, and the lease that it renews meanwhile.
 import { describe, expect, it } from 'vitest';
 import { MINUTE, SECOND } from '../../../lib/model/duration.js';
+import { deliverBatch } from '../../../lib/runtime/delivery/deliver-batch.js';
 import { terminateRun } from '../../../lib/runtime/workflows/control.js';
 import { never } from '../../support/virtual.js';
 import { onVirtual } from '../workflows/flows.js';
@@ -61,6 +62,17 @@ describe('a call', () => {
     await flow.start();
     await flow.drain();
     expect(errorOf(flow)).toMatch(error);
+  });
+
+  it('may ask for the default of 11.4 seconds, although its function has spent a moment before the batch', async () => {
+    const flow = onVirtual(({ call }) => call('c', () => 'answered', { timeout: '11.4s' }));
+    const consumer = { runtime: flow.runtime, subscriber: flow.world.deployed[0].subscriber, inbox: flow.queue };
+    await flow.start();
+    for (const _ of ['turn', 'call']) {
+      await flow.relay();
+      await flow.run(deliverBatch(consumer, flow.receive(), flow.runtime.clock.now() + 28 * SECOND));
+    }
+    expect([errorOf(flow), flow.journal().ending?.result]).toEqual([undefined, 'answered']);
   });
 
   it('may have more attempts than its workflow, and than its queue has receives', async () => {

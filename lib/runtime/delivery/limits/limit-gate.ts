@@ -14,6 +14,7 @@ import { RateLimiter, type StoredLimit } from '../rate-limit/rate-limiter.js';
 import { refill } from '../rate-limit/refill.js';
 import { ACKNOWLEDGE, type Settlement } from '../settlement.js';
 import {
+  kindOfLine,
   LINE_PAGE,
   lineName,
   positionFrom,
@@ -185,7 +186,7 @@ export class LimitGate {
     await store.joinLine(ref, row.ticket as string);
     if (seen?.line !== ref.line) {
       telemetry.metric('PutOff', subjectOf(delivery.ref), 1);
-      log(consumer, delivery, 'info', 'waits in line for its limit');
+      log(consumer, delivery, 'info', `waits in line for a ${kindOfLine(ref.line)} limit`);
     }
     const [first] = ifFirst ? await waitersIn(store, ref, { count: 1, except, hasTime: this.briefly() }) : [];
     if (first?.eventId === delivery.meta.id) await ifFirst?.(row);
