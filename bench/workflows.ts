@@ -36,6 +36,7 @@ async function replayOnce(): Promise<number> {
     id: 'r',
     run: run as never,
     receive: async () => start as unknown as Received,
+    receiveStart: async () => start,
     idle: () => idle(systemClock),
   };
   const before = process.cpuUsage();

@@ -1,5 +1,6 @@
 import type { APIGatewayProxyEventV2 } from 'aws-lambda';
 import { commandStore } from '../lib/aws/command-store.js';
+import { deliveryReader } from '../lib/aws/delivery-store.js';
 import { type Extras, runtimeFromSettings } from '../lib/aws/runtime.js';
 import type { HttpResponse } from '../lib/http/messages.js';
 import { router } from '../lib/http/router.js';
@@ -10,11 +11,13 @@ import { type Handler, lambda } from './lambda.js';
 
 /** A request may send commits only in this share of its time, because the last one may take seconds to time out. */
 const COMMIT_SHARE = 0.4;
+/** A wait for a run ends after this share, which is over 10 seconds of the default 15. Its last read may be slow. */
+const WAIT_SHARE = 0.75;
 
 type ApiEvent = APIGatewayProxyEventV2 & { readonly requestContext: { readonly authorizer?: Authorizer } };
 
 export function createHandler(app: App, extras?: Extras): Handler<ApiEvent, HttpResponse> {
-  const runtime = runtimeFromSettings(app, commandStore, extras);
+  const runtime = runtimeFromSettings(app, (table) => ({ ...commandStore(table), ...deliveryReader(table) }), extras);
   const answer = router(runtime, ownModule(app));
   return lambda(runtime, (event, deadline) =>
     answer({
@@ -27,6 +30,7 @@ export function createHandler(app: App, extras?: Extras): Handler<ApiEvent, Http
       body: Buffer.from(event.body ?? '', event.isBase64Encoded ? 'base64' : 'utf8'),
       caller: callerOf(event.requestContext.authorizer),
       deadline: Date.now() + (deadline - Date.now()) * COMMIT_SHARE,
+      answerBy: Date.now() + (deadline - Date.now()) * WAIT_SHARE,
     }),
   );
 }

@@ -21,5 +21,5 @@ export { type Timer, timer } from './model/timer.js';
 export { type UseCase, useCase } from './model/use-case.js';
 export { isRefusal, type Rejection, type RetryLater, reject, retryLater } from './model/verdicts.js';
 export { type Verifier, type Webhook, webhook } from './model/webhook.js';
-export { correlate, type Run, type Workflow } from './model/workflow.js';
+export { correlate, type InputWorkflow, type Run, type Workflow } from './model/workflow.js';
 export { workflow } from './runtime/workflows/workflow.js';

@@ -51,7 +51,7 @@ test('a paid order gets its tickets', async () => {
   await order('o1', [1, 2]);
   expect([await seat(1), (await app.runOf(Checkout, 'o1'))?.status]).toEqual(['HELD', 'waiting']);
   await pay('o1', 'p1', 200);
-  expect((await app.get('/box/Checkout/o1')).body).toEqual({
+  expect((await app.get('/box/Checkout/o1')).body).toMatchObject({
     id: 'o1',
     status: 'completed',
     result: { tickets: ['gala/1', 'gala/2'] },

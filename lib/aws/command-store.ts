@@ -84,6 +84,7 @@ export function commandStore(table: Table): CommandStore {
     async expirePage(ref, page, expiresAt) {
       await table.put(pageItem(ref, page, expiresAt));
     },
+    deletePage: (ref, sk) => table.delete({ pk: pagePartition(ref), sk }),
     async getOwner(ref) {
       const item = await table.get(markerKey(ref));
       return item && text(item, 'owner');

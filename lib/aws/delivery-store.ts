@@ -17,7 +17,7 @@ import { aggregateKey, cursorKey, deliveryKey, dispatchPartition, pauseKey, wait
 import { limitStore } from './limit-store.js';
 import type { Table } from './table.js';
 
-export function deliveryStore(table: Table): DeliveryStore & DispatchStore & OrderStore & RateStore & LineStore {
+export function deliveryReader(table: Table): Pick<DeliveryStore, 'getDeliveries'> {
   return {
     async getDeliveries(deliveries, aggregates = [], pauseOf) {
       const pauseKeys = pauseOf ? [pauseKey(pauseOf)] : [];
@@ -33,6 +33,12 @@ export function deliveryStore(table: Table): DeliveryStore & DispatchStore & Ord
         aggregates: items.slice(deliveries.length).map((item) => item && toAggregate(item)),
       };
     },
+  };
+}
+
+export function deliveryStore(table: Table): DeliveryStore & DispatchStore & OrderStore & RateStore & LineStore {
+  return {
+    ...deliveryReader(table),
     putDelivery: (ref, row, condition) => table.put(deliveryItem(ref, row), rowCondition(condition)),
     listDispatches: async (ref) => (await table.readPartition(dispatchPartition(ref))).map(toDispatch),
     async putDispatch(ref, record) {

@@ -1,18 +1,12 @@
-import { DeleteItemCommand } from '@aws-sdk/client-dynamodb';
 import { SECOND } from '../model/duration.js';
 import type { LineStore, RateStore } from '../runtime/ports.js';
 import type { Holder, RateRecord, RateRef } from '../runtime/support/records.js';
-import { asRead, type Condition } from './conditions.js';
+import { asRead } from './conditions.js';
 import { attributes, checkFormat, type Item, number, text, toItem, toTtl } from './items.js';
-import { type Key, lineKey, placesKey, rateKey, ticketKey } from './keys.js';
-import { errorName, storageFailed, type Table } from './table.js';
+import { lineKey, placesKey, rateKey, ticketKey } from './keys.js';
+import type { Table } from './table.js';
 
 export function limitStore(table: Table): RateStore & LineStore {
-  const remove = async (key: Key, condition?: Condition): Promise<void> => {
-    await table.client
-      .send(new DeleteItemCommand({ TableName: table.name, Key: attributes(key), ...condition }))
-      .catch((error: unknown) => errorName(error) === 'ConditionalCheckFailedException' || storageFailed(error));
-  };
   return {
     async getRate(ref) {
       const item = await table.get(rateKey(ref));
@@ -33,12 +27,12 @@ export function limitStore(table: Table): RateStore & LineStore {
       });
       return { items: items.map((item) => text(item, 'sk')), more };
     },
-    leaveLine: (ref, ticket) => remove(ticketKey(ref, ticket)),
+    leaveLine: (ref, ticket) => table.delete(ticketKey(ref, ticket)),
     async listLines(ref) {
       const items = await table.readPartition(lineKey({ ...ref, line: '' }).pk);
       return items.map((item) => ({ line: text(item, 'sk'), latest: text(item, 'latest') }));
     },
-    closeLine: (ref, latest) => remove(lineKey(ref), asRead('latest', latest)),
+    closeLine: (ref, latest) => table.delete(lineKey(ref), asRead('latest', latest)),
     async getPlaces(ref) {
       const item = await table.get(placesKey(ref));
       if (!item) return undefined;

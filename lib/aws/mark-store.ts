@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { DeleteItemCommand, ScanCommand } from '@aws-sdk/client-dynamodb';
+import { ScanCommand } from '@aws-sdk/client-dynamodb';
 import type { MarkStore } from '../runtime/indexing/ports.js';
 import { ABSENT } from './conditions.js';
 import { attributes, text, toItem } from './items.js';
@@ -12,10 +12,7 @@ export function markStore(table: Table): MarkStore {
   return {
     readMarks: markReader(table),
     putMark: markWriter(table),
-    async deleteMark({ module, index }) {
-      const Key = attributes({ pk: markPartition(module), sk: index });
-      await client.send(new DeleteItemCommand({ TableName, Key })).catch(storageFailed);
-    },
+    deleteMark: ({ module, index }) => table.delete({ pk: markPartition(module), sk: index }),
     async createSecret(module) {
       await table.put(toItem(secretKey(module), { secret: randomBytes(32).toString('base64') }), ABSENT);
     },

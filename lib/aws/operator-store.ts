@@ -1,19 +1,16 @@
-import { DeleteItemCommand, TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
+import { TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
 import type { OperatorStore } from '../operator/ports.js';
 import { attributes, text, toItem } from './items.js';
-import { cursorKey, type Key, outboxPartition, pauseKey } from './keys.js';
+import { cursorKey, outboxPartition, pauseKey } from './keys.js';
 import { cursorItem, unmoved } from './sweep-store.js';
 import { errorName, storageFailed, type Table } from './table.js';
 
 export function operatorStore(table: Table): OperatorStore {
   const { client, name: TableName } = table;
-  const remove = async (key: Key): Promise<void> => {
-    await client.send(new DeleteItemCommand({ TableName, Key: attributes(key) })).catch(storageFailed);
-  };
   return {
-    deleteCursor: (cursor) => remove(cursorKey(cursor)),
+    deleteCursor: (cursor) => table.delete(cursorKey(cursor)),
     async setPause(ref, paused) {
-      await (paused === undefined ? remove(pauseKey(ref)) : table.put(toItem(pauseKey(ref), { paused })));
+      await (paused === undefined ? table.delete(pauseKey(ref)) : table.put(toItem(pauseKey(ref), { paused })));
     },
     moveCursors(moves) {
       const TransactItems = moves.map(({ seen, next }) => ({

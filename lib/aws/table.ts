@@ -1,5 +1,6 @@
 import {
   BatchGetItemCommand,
+  DeleteItemCommand,
   DynamoDBClient,
   GetItemCommand,
   PutItemCommand,
@@ -91,6 +92,13 @@ export class Table {
       last = page.last;
     } while (last);
     return items;
+  }
+
+  /** It does nothing if the condition fails. */
+  async delete(key: Key, condition?: Condition): Promise<void> {
+    await this.client
+      .send(new DeleteItemCommand({ TableName: this.name, Key: attributes(key), ...condition }))
+      .catch((error: unknown) => errorName(error) === 'ConditionalCheckFailedException' || storageFailed(error));
   }
 
   /** False if the condition failed. */

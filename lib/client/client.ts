@@ -10,8 +10,8 @@ import { SECOND } from '../model/duration.js';
 import type { AnswerOf, InputTo, Operation } from '../model/operation.js';
 import type { RunQuery } from '../model/query.js';
 import type { Readers } from '../model/reading.js';
-import type { RunAccess } from '../model/workflow.js';
-import { execute } from '../runtime/commands/request.js';
+import type { RunAccess, StartRun } from '../model/workflow.js';
+import { execute, type Request } from '../runtime/commands/request.js';
 import { runQuery } from '../runtime/commands/run-query.js';
 import { isCorrelationId } from '../runtime/events/envelope.js';
 import type { HistorySource } from '../runtime/history/history.js';
@@ -20,7 +20,7 @@ import type { CommandStore, Runtime } from '../runtime/ports.js';
 import { readersIn } from '../runtime/state/readers.js';
 import { Refusal } from '../runtime/support/refusal.js';
 import { toJson } from '../runtime/support/validation.js';
-import { runAccess } from '../runtime/workflows/run-access.js';
+import { runAccess, startFromCode } from '../runtime/workflows/run-access.js';
 
 const COMMIT_MS = 6 * SECOND;
 const CLIENT: Caller = { kind: 'system', id: 'client' };
@@ -39,6 +39,7 @@ export interface DispatchOptions {
 export interface Client extends Readers, RunAccess, HistoryAccess {
   /** Commits, or throws an error with the `code` that HTTP would give. */
   dispatch<O extends Operation>(operation: O, input: InputTo<O>, options?: DispatchOptions): Promise<AnswerOf<O>>;
+  readonly start: StartRun<DispatchOptions>;
   readonly query: RunQuery<Pick<DispatchOptions, 'caller'>>;
 }
 
@@ -73,24 +74,34 @@ export function createClient(app: App): Client {
       const { caller = CLIENT } = options;
       return JSON.parse(await runQuery(runtimeOf(), { module: moduleOf(app, query), query, input, caller }));
     },
+    start: async (workflow, input, options = {}) =>
+      startFromCode(runtimeOf(), workflow, input, requestOf('start', runtimeOf(), options)),
     async dispatch(operation, input, options = {}) {
-      checkOptions('dispatch', options, ['idempotencyKey', 'caller', 'correlationId']);
-      const runtime = runtimeOf();
-      const now = runtime.clock.now();
-      const { idempotencyKey, caller = CLIENT, correlationId = runtime.clock.newId(now) } = options;
-      if (!isCorrelationId(correlationId)) {
-        throw new Refusal('invalid_input', 'A correlation id is up to 128 letters, digits and _ . : = -');
-      }
-      const { answer } = await execute(runtime, {
+      const { answer } = await execute(runtimeOf(), {
+        ...requestOf('dispatch', runtimeOf(), options),
         module: moduleOf(app, operation),
         operation,
         input: JSON.parse(toJson(input ?? null, `The input of ${operation.name}`)),
-        caller,
-        idempotencyKey,
-        cause: { correlationId, causationId: undefined, hops: 0 },
-        deadline: now + COMMIT_MS,
       });
       return JSON.parse(answer);
     },
+  };
+}
+
+function requestOf(
+  method: string,
+  { clock }: Runtime,
+  options: DispatchOptions,
+): Omit<Request, 'module' | 'operation' | 'input'> {
+  checkOptions(method, options, ['idempotencyKey', 'caller', 'correlationId']);
+  const now = clock.now();
+  const { idempotencyKey, caller = CLIENT, correlationId = clock.newId(now) } = options;
+  if (!isCorrelationId(correlationId))
+    throw new Refusal('invalid_input', 'A correlation id is up to 128 letters, digits and _ . : = -');
+  return {
+    caller,
+    idempotencyKey,
+    cause: { correlationId, causationId: undefined, hops: 0 },
+    deadline: now + COMMIT_MS,
   };
 }

@@ -5,34 +5,17 @@ import { LIMITS } from '../model/limits.js';
 import type { Module } from '../model/module.js';
 import { fieldsOf, parametersOf } from '../model/parameters.js';
 import { handshakeKeyOf, ID_IN_QUERY, type Route, routesOf } from '../model/routes.js';
-import { RUN_STATUSES } from '../model/workflow.js';
 import { Components, type Exported, objectOf } from './components.js';
 import { errorsOf, handshakeErrors } from './openapi-errors.js';
+import { CORRELATED, CORRELATION_ID, type Described, idempotencyKeyOf, json, KEY_TEXT, TEXT } from './openapi-parts.js';
+import { describeRun } from './openapi-runs.js';
 import { acceptedBy, answeredBy, writtenBy } from './schemas.js';
 
 type RouteOf<Kind> = Route & { readonly kind: Kind };
 
-interface Described {
-  readonly operationId: string;
-  readonly summary: string;
-  readonly parameters: readonly object[];
-  readonly requestBody?: object;
-  readonly responses: object;
-}
-
-const TEXT = { type: 'string' };
-const KEY_TEXT = { type: 'string', minLength: 1, maxLength: LIMITS.idBytes };
 const STAMP = { id: TEXT, version: { type: 'integer' } };
 const VIEWED = { description: 'What the route\'s "view" returned.' };
-const CORRELATED = { 'Correlation-Id': { required: true, schema: TEXT } };
 const HANDSHAKE_ANSWER = { 'text/plain': { schema: TEXT }, ...json({ type: 'object' }) };
-
-const CORRELATION_ID = {
-  name: 'Correlation-Id',
-  in: 'header',
-  description: 'Every event that follows carries it. Up to 128 letters, digits and `_ . : = -`; any other is replaced.',
-  schema: TEXT,
-};
 
 const SECURITY_SCHEMES = {
   iam: {
@@ -66,8 +49,8 @@ export function openApiOf(app: App, version: string): Exported {
           ...paths[path],
           get: { ...describeHandshake(route, components), tags: [module.name], security: [] },
         };
-      if (route.kind === 'read' || route.kind === 'run')
-        paths[path.replace('{id}', ID_IN_QUERY)] = { get: readByQuery(operation) };
+      const byQuery = path.replace('{id}', ID_IN_QUERY);
+      if (byQuery !== path) paths[byQuery] = { ...paths[byQuery], [method.toLowerCase()]: withIdInQuery(operation) };
     }
   }
   const document = {
@@ -82,22 +65,12 @@ export function openApiOf(app: App, version: string): Exported {
 function describe(module: Module, route: Route, components: Components): Described {
   if (route.kind === 'webhook') return describeWebhook(route);
   const name = `${module.name}.${route.name}`;
-  if (route.kind === 'run') return describeRun(name, route, components);
+  if ('workflow' in route) return describeRun(name, route, components);
   if (route.kind === 'query') return describeQuery(name, route, components);
   return route.kind === 'operation' ? describeCall(name, route, components) : describeRead(name, route, components);
 }
 
 function describeCall(name: string, { operation, exposure }: RouteOf<'operation'>, components: Components): Described {
-  const key = {
-    name: 'Idempotency-Key',
-    in: 'header',
-    description: 'For 24 hours, a repeat with the same key gets the first answer and changes nothing.',
-    schema: {
-      type: 'string',
-      minLength: exposure.auth === 'public' ? LIMITS.publicKeyLength : 1,
-      maxLength: LIMITS.idempotencyKeyLength,
-    },
-  };
   const stamp = operation.kind === 'command' ? STAMP : {};
   const output = operation.kind === 'command' ? exposure.output : operation.output;
   const unknown =
@@ -108,7 +81,7 @@ function describeCall(name: string, { operation, exposure }: RouteOf<'operation'
   return {
     operationId: name,
     summary: `${operation.name} (${operation.kind === 'command' ? `${operation.mode} ${operation.aggregate.name}` : 'use case'})`,
-    parameters: [key, CORRELATION_ID],
+    parameters: [idempotencyKeyOf(exposure), CORRELATION_ID],
     requestBody: { required: true, content: json(components.add(`${name}.input`, acceptedBy(operation.input))) },
     responses: { 200: { description: 'Committed.', headers: CORRELATED, content: json(answer) } },
   };
@@ -163,26 +136,6 @@ function sortedListParameters({ lists, listBy }: Aggregate): object[] {
   ];
 }
 
-function describeRun(
-  name: string,
-  { workflow, exposure: { output } }: RouteOf<'run'>,
-  components: Components,
-): Described {
-  const result = output
-    ? components.add(`${name}.result`, writtenBy(output))
-    : { description: 'What the run returned.' };
-  const run = objectOf(
-    { id: TEXT, status: { ...TEXT, enum: RUN_STATUSES } },
-    { result, error: objectOf({ code: TEXT, message: TEXT }) },
-  );
-  return {
-    operationId: `${name}.run`,
-    summary: `Read one run of ${workflow.name}`,
-    parameters: [{ name: 'id', in: 'path', required: true, schema: KEY_TEXT }],
-    responses: { 200: { description: 'As it stands.', content: json(run) } },
-  };
-}
-
 function describeQuery(name: string, { query }: RouteOf<'query'>, components: Components): Described {
   const input = acceptedBy(query.input) as JsonSchema;
   const { $defs } = input;
@@ -205,13 +158,16 @@ function describeQuery(name: string, { query }: RouteOf<'query'>, components: Co
   };
 }
 
-function readByQuery(read: Described): Described {
+function withIdInQuery(read: Described): Described {
   const description = 'Any id, including one that a path cannot carry, such as `..` or one with `?`.';
   return {
     ...read,
     operationId: `${read.operationId}ByQuery`,
     summary: `${read.summary}, with its id in the query`,
-    parameters: [{ name: 'id', in: 'query', required: true, description, schema: KEY_TEXT }],
+    parameters: [
+      { name: 'id', in: 'query', required: true, description, schema: KEY_TEXT },
+      ...read.parameters.slice(1),
+    ],
   };
 }
 
@@ -246,8 +202,4 @@ function describeHandshake({ name }: Route, components: Components): Described {
       ...handshakeErrors(components),
     },
   };
-}
-
-function json(schema: JsonSchema): object {
-  return { 'application/json': { schema } };
 }

@@ -1,4 +1,8 @@
 import type { Caller } from '../model/caller.js';
+import type { CommandStore, DeliveryStore, Runtime } from '../runtime/ports.js';
+
+/** Only a run's route reads deliveries, to tell whether the run is stuck. */
+export type ApiRuntime = Runtime<CommandStore & Pick<DeliveryStore, 'getDeliveries'>>;
 
 export interface HttpRequest {
   readonly routeKey: string;
@@ -12,7 +16,12 @@ export interface HttpRequest {
   readonly body: Uint8Array;
   /** Whoever the gateway authenticated. */
   readonly caller: Caller | undefined;
+  /** No commit is sent after this. */
   readonly deadline: number;
+  /** No wait goes on after this. */
+  readonly answerBy?: number;
+  /** Lets time pass between the reads of a wait. The test kit moves its own clock. */
+  readonly pause?: (ms: number) => Promise<void>;
 }
 
 export interface HttpResponse {

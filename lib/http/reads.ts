@@ -1,26 +1,16 @@
 import type { Aggregate, Snapshot } from '../model/aggregate.js';
-import { findNamed } from '../model/app.js';
 import type { Caller } from '../model/caller.js';
 import type { Module } from '../model/module.js';
 import { parametersOf } from '../model/parameters.js';
 import type { ListQuery } from '../model/reading.js';
 import { ID_IN_QUERY, type Route } from '../model/routes.js';
-import type { Run } from '../model/workflow.js';
-import { isAllowed, viewOf } from '../runtime/commands/access.js';
+import { viewOf } from '../runtime/commands/access.js';
 import { listAccess } from '../runtime/commands/item-access.js';
 import { runQuery } from '../runtime/commands/run-query.js';
-import { subscriptionRef } from '../runtime/delivery/delivery.js';
-import { receiveKept } from '../runtime/events/receiving.js';
 import type { Runtime } from '../runtime/ports.js';
 import { aggregateRef, notFound } from '../runtime/state/aggregates.js';
-import { readJournal, runIn } from '../runtime/state/journal.js';
 import type { Bounds } from '../runtime/state/lists/ranges.js';
 import { LIST_OPTIONS, listAggregates } from '../runtime/state/readers.js';
-import { logOf } from '../runtime/state/run-log.js';
-import { readStart } from '../runtime/state/run-pages.js';
-import { Refusal } from '../runtime/support/refusal.js';
-import { toOutput } from '../runtime/support/validation.js';
-import { withoutCallFailures } from '../runtime/workflows/call-failures.js';
 import type { HttpRequest } from './messages.js';
 import { checkKnown, checkSingle, inputFrom } from './parameters.js';
 
@@ -56,30 +46,7 @@ function listQueryIn(request: HttpRequest, { lists }: Aggregate): ListQuery & Bo
   return { list, by, order: order?.toLowerCase() || undefined, ...range, ...paging } as ListQuery;
 }
 
-export async function answerRun(
-  { app, store }: Runtime,
-  { workflow, exposure }: Extract<Route, { kind: 'run' }>,
-  request: HttpRequest,
-  caller: Caller,
-): Promise<Run> {
-  const id = idIn(request);
-  const subscriber = findNamed('workflow', app.subscribers, workflow.name);
-  const ref = subscriptionRef(subscriber);
-  const journal = await readJournal(store, ref, id);
-  const [stored, start] = [runIn(id, journal), await readStart(store, ref, journal)];
-  // Only the code of a run that format 1 began was given the text of a failed call.
-  const run =
-    stored && (journal.native ? stored : withoutCallFailures(stored, (await logOf(store, ref, journal)).tools));
-  if (!run || !start || !(await isAllowed(exposure, { ...(await receiveKept(subscriber, start)), caller, id }))) {
-    throw new Refusal('not_found', `${workflow.name} has no run ${JSON.stringify(id)}.`);
-  }
-  const { view, output } = exposure;
-  if (!view || run.status !== 'completed') return run;
-  const shown = await view({ caller, id, result: run.result });
-  return { ...run, result: JSON.parse(await toOutput(output, shown, `The view of ${workflow.name}`)) };
-}
-
-function idIn({ id = '', query }: HttpRequest): string {
+export function idIn({ id = '', query }: HttpRequest): string {
   return id === ID_IN_QUERY ? (query?.id ?? id) : id;
 }
 

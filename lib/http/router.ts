@@ -6,20 +6,21 @@ import { parametersOf } from '../model/parameters.js';
 import { type Route, routesByKey } from '../model/routes.js';
 import { isVerdict } from '../model/verdicts.js';
 import { execute } from '../runtime/commands/request.js';
-import type { Runtime, SpanSpec } from '../runtime/ports.js';
+import type { SpanSpec } from '../runtime/ports.js';
 import { traced } from '../runtime/support/spans.js';
 import { readInput } from './body.js';
 import { correlationIdOf, idempotencyKeyOf } from './headers.js';
-import { type HttpRequest, type HttpResponse, jsonResponse } from './messages.js';
+import { type ApiRuntime, type HttpRequest, type HttpResponse, jsonResponse } from './messages.js';
 import { Problem, problemResponse, toProblem } from './problems.js';
-import { answerQuery, answerRead, answerRun } from './reads.js';
+import { answerQuery, answerRead } from './reads.js';
+import { answerRunRoute } from './runs.js';
 import { receiveWebhook } from './webhooks/receive.js';
 
 /** See optional-code.ts. */
 declare const EVENTSPINE_WITHOUT_WORKFLOWS: true | undefined;
 
 /** Answers a module's routes. It never throws. */
-export function router(runtime: Runtime, module: Module): (request: HttpRequest) => Promise<HttpResponse> {
+export function router(runtime: ApiRuntime, module: Module): (request: HttpRequest) => Promise<HttpResponse> {
   const routes = routesByKey(module);
   const { clock, telemetry } = runtime;
   // This converts a schema and keeps the result, so that no request has to wait for it.
@@ -38,9 +39,9 @@ export function router(runtime: Runtime, module: Module): (request: HttpRequest)
       );
     }
     if (route.kind === 'query') return jsonResponse(200, await answerQuery(runtime, module, route, request, caller));
-    if (route.kind === 'run')
+    if ('workflow' in route)
       return typeof EVENTSPINE_WITHOUT_WORKFLOWS === 'undefined'
-        ? jsonResponse(200, JSON.stringify(await answerRun(runtime, route, request, caller)))
+        ? answerRunRoute(runtime, module, route, request, caller, correlationId)
         : leftOut('workflows');
     if (route.kind !== 'operation')
       return jsonResponse(200, JSON.stringify(await answerRead(runtime, module, route, request, caller)));

@@ -9,12 +9,13 @@ import { parametersOf } from './parameters.js';
 import type { Query } from './query.js';
 import type { Readers } from './reading.js';
 import type { UseCase } from './use-case.js';
-import type { Workflow } from './workflow.js';
+import type { InputWorkflow, Workflow } from './workflow.js';
 
 /** Defined only in a function's bundle, whose app has passed its checks at synthesis. */
 declare const EVENTSPINE_BUNDLE: true | undefined;
 
 const AUTHS = ['iam', 'jwt', 'public'] as const;
+const RUN_OPTIONS = ['allowStart', 'allowCancel', 'viewProgress'] as const;
 
 interface Viewed<State> {
   readonly caller: Caller;
@@ -38,6 +39,25 @@ type Showing<T> =
   T extends Workflow<unknown, infer Result>
     ? { readonly caller: Caller; readonly id: string; readonly result: Result }
     : Viewed<StateShown<T>>;
+
+type Starting<T> = T extends InputWorkflow
+  ? { readonly caller: Caller; readonly id: string; readonly input: OutputOf<T['input']> }
+  : never;
+
+type Progressing<T> =
+  T extends Workflow<unknown, unknown, infer Progress>
+    ? { readonly caller: Caller; readonly id: string; readonly progress: Progress }
+    : never;
+
+/** With no `view`, a run's result itself must fit `output`. */
+type OutputRule<T, O extends Schema> =
+  T extends Workflow<unknown, infer Result>
+    ? unknown extends InputOf<O>
+      ? unknown
+      : [Result] extends [DeepReadonly<InputOf<O>>]
+        ? unknown
+        : { readonly view: unknown }
+    : unknown;
 
 type IfViewable<T> = T extends Aggregate | Command | Workflow ? unknown : never;
 
@@ -67,6 +87,12 @@ export interface ExposeOptions<T> {
   readonly allow?: (context: Asking<T>) => Awaitable<boolean>;
   /** Who may read a list. It runs before any read. Required beside `allow` for an aggregate with `lists` or `listBy`. */
   readonly allowList?: T extends Aggregate ? (context: Listing<T>) => Awaitable<boolean> : never;
+  /** Gives a workflow with an `input` a route that starts a run, and says who may. */
+  readonly allowStart?: T extends InputWorkflow ? (context: Starting<T>) => Awaitable<boolean> : never;
+  /** Gives a workflow a route that cancels a run, and says who may. `allow` must let them see that run too. */
+  readonly allowCancel?: T extends Workflow ? (context: Asking<T>) => Awaitable<boolean> : never;
+  /** What the caller sees of a run's `progress`. */
+  readonly viewProgress?: T extends Workflow ? (context: Progressing<T>) => unknown : never;
 }
 
 export interface Exposure {
@@ -75,7 +101,10 @@ export interface Exposure {
   readonly auth: (typeof AUTHS)[number];
   readonly allow: ((context: object) => unknown) | undefined;
   readonly allowList: ((context: object) => unknown) | undefined;
+  readonly allowStart?: ((context: object) => unknown) | undefined;
+  readonly allowCancel?: ((context: object) => unknown) | undefined;
   readonly view: ((context: object) => unknown) | undefined;
+  readonly viewProgress?: ((context: object) => unknown) | undefined;
   readonly output: Schema | undefined;
 }
 
@@ -86,21 +115,34 @@ export function expose<
   const Shown extends unknown extends InputOf<O> ? unknown : DeepReadonly<InputOf<O>> = never,
 >(
   target: T,
-  options: NoInfer<ExposeOptions<T> & ListRule<T>> & {
+  options: NoInfer<ExposeOptions<T> & ListRule<T> & OutputRule<T, O>> & {
     /** What the caller sees of the state: an aggregate's `state`, or the `result` of a command or a run. */
     readonly view?: ((context: NoInfer<Showing<T>>) => Awaitable<Shown>) & NoInfer<IfViewable<T>>;
-    /** The schema of what `view` returns. The caller gets what it makes of that. */
+    /** The schema of what `view` returns or, with no `view`, of a run's result. The caller gets what it makes of that. */
     readonly output?: O;
   } = {} as never,
 ): Exposure {
   checkKind('expose', 'target', target, 'command', 'useCase', 'query', 'aggregate', 'workflow');
   const subject = `expose(${target.name})`;
-  checkOptions(subject, options, ['auth', 'allow', 'allowList', 'view', 'output']);
-  const { auth = 'iam', allow, allowList, view, output } = options as Partial<Exposure>;
+  checkOptions(subject, options, [
+    'auth',
+    'allow',
+    'allowList',
+    'view',
+    'output',
+    ...(target.kind === 'workflow' ? RUN_OPTIONS : []),
+  ]);
+  const { auth = 'iam', allow, allowList, view, output, ...ofRuns } = options as Partial<Exposure>;
   checkChoice(subject, 'auth', auth, AUTHS);
   checkOptionalFunction(subject, 'allow', allow);
   checkOptionalFunction(subject, 'allowList', allowList);
   checkOptionalFunction(subject, 'view', view);
+  for (const option of RUN_OPTIONS) checkOptionalFunction(subject, option, ofRuns[option]);
+  if (ofRuns.allowStart && !('input' in target))
+    throw definitionError(
+      subject,
+      'an event starts its runs. Remove "allowStart", or give it "input" in place of "on".',
+    );
   if (auth !== 'iam' && !allow) {
     throw definitionError(
       subject,
@@ -123,10 +165,11 @@ export function expose<
   }
   if (output !== undefined) {
     checkSchema(subject, 'output', output);
-    if (!view) throw definitionError(subject, '"output" is the schema of what "view" returns. Give both, or neither.');
+    if (!view && target.kind !== 'workflow')
+      throw definitionError(subject, '"output" is the schema of what "view" returns. Give both, or neither.');
   }
   if (typeof EVENTSPINE_BUNDLE === 'undefined' && target.kind === 'query') parametersOf(target);
-  return { kind: 'exposure', target, auth, allow, allowList, view, output };
+  return { kind: 'exposure', target, auth, allow, allowList, view, output, ...ofRuns };
 }
 
 export function servesLists({ listBy, lists }: Aggregate): boolean {

@@ -25,6 +25,10 @@ export const LIMITS = {
   /** A run's log, with its results and its mailbox. */
   runBytes: 16 * 1024 * KB,
   toolNameLength: 200,
+  /** How many runs may lie above a child. */
+  childDepth: 16,
+  /** A run's progress is in its item, and so is written by each of its commits. */
+  progressBytes: 8 * KB,
   afterDays: 365,
   hops: 32,
   /** A delivery that is meant to wait this long begins a new count of hops. */

@@ -141,7 +141,11 @@ export function owns(module: Module, declared: Operation | Query | Aggregate | W
 }
 
 /** For what a user's function names only as it runs. */
-export function checkOwn<T extends Operation | Aggregate>(module: Module, declared: T, ...kinds: T['kind'][]): T {
+export function checkOwn<T extends Operation | Aggregate | Workflow>(
+  module: Module,
+  declared: T,
+  ...kinds: T['kind'][]
+): T {
   if (owns(module, declared) && kinds.includes(declared.kind)) return declared;
   throw new EventspineError(
     'not_in_module',
@@ -169,6 +173,8 @@ function checkNames(subject: string, module: Module): void {
   unique('events named', module.emits.map(nameOf));
   unique('subscriptions named', module.subscriptions.map(nameOf));
   unique('subscriptions stored as', module.subscriptions.map(storedNameOf));
+  const started = module.http.filter(({ allowStart }) => allowStart).map(({ target }) => target);
+  unique('commands or workflows with a start route named', [...operationsOf(module), ...started].map(nameOf));
   unique(
     'routes for',
     module.http.map(({ target }) => `${target.kind} ${target.name}`),

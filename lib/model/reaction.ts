@@ -6,6 +6,7 @@ import type { Duration } from './duration.js';
 import { definitionError } from './errors.js';
 import type { EventContract } from './event.js';
 import type { IndexPlan } from './index-plan.js';
+import type { Schema } from './inference.js';
 import { type Mapper, toMapper } from './mapping.js';
 import type { AnswerOf, InputTo, Operation } from './operation.js';
 import type { Readers } from './reading.js';
@@ -110,7 +111,10 @@ export interface Correlation<E extends EventContract = EventContract> {
 export interface WorkflowReaction {
   readonly kind: 'workflow';
   readonly effects: DeclaredEffects;
-  readonly id: (start: Received) => unknown;
+  /** Gets the start's event, or its input and caller. A workflow with an `input` need not have one. */
+  readonly id: ((start: object) => unknown) | undefined;
+  readonly input: Schema | undefined;
+  readonly progress: Schema | undefined;
   readonly awaits: readonly Correlation[];
   readonly run: (context: object) => unknown;
   readonly version: number;

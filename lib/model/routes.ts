@@ -17,9 +17,11 @@ export type Route = { readonly key: string; readonly name: string } & (
   | { readonly kind: 'operation'; readonly exposure: Exposure; readonly operation: Operation }
   | { readonly kind: 'read' | 'list'; readonly exposure: Exposure; readonly aggregate: Aggregate }
   | { readonly kind: 'query'; readonly exposure: Exposure; readonly query: Query }
-  | { readonly kind: 'run'; readonly exposure: Exposure; readonly workflow: Workflow }
+  | { readonly kind: 'run' | 'start' | 'cancel'; readonly exposure: Exposure; readonly workflow: Workflow }
   | { readonly kind: 'webhook'; readonly webhook: Webhook }
 );
+
+export type RunRoute = Extract<Route, { readonly workflow: Workflow }>;
 
 /** The key under which a webhook with a handshake also answers. In API Gateway, one ANY route serves both keys. */
 export function handshakeKeyOf(route: Route): string | undefined {
@@ -41,8 +43,14 @@ export function routesOf(module: Module): Route[] {
     const { name } = target;
     const path = `/${module.name}/${name}`;
     if (target.kind === 'query') return [{ kind: 'query', key: `GET ${path}`, name, exposure, query: target }];
-    if (target.kind === 'workflow')
-      return [{ kind: 'run', key: `GET ${path}/{id+}`, name, exposure, workflow: target }];
+    if (target.kind === 'workflow') {
+      const run: Route = { kind: 'run', key: `GET ${path}/{id+}`, name, exposure, workflow: target };
+      return [
+        ...(exposure.allowStart ? [{ ...run, kind: 'start', key: `POST ${path}` } as const] : []),
+        run,
+        ...(exposure.allowCancel ? [{ ...run, kind: 'cancel', key: `DELETE ${path}/{id+}` } as const] : []),
+      ];
+    }
     if (target.kind !== 'aggregate')
       return [{ kind: 'operation', key: `POST ${path}`, name, exposure, operation: target }];
     // The id is greedy, because it may hold slashes.

@@ -1,4 +1,4 @@
-// What a workflow's `run` gets beside its start event.
+// What a workflow's `run` gets beside its start event or its input.
 import type { Aggregate, Snapshot, StateOf } from './aggregate.js';
 import type { Duration } from './duration.js';
 import type { EventContract } from './event.js';
@@ -8,6 +8,7 @@ import type { HandlerTools } from './reaction.js';
 import type { ListQuery } from './reading.js';
 import type { RetryOptions } from './retry.js';
 import type { ReceivedOn } from './selector.js';
+import type { InputToRun, InputWorkflow, ResultOf } from './workflow.js';
 
 export type Events<E = EventContract> = E | readonly E[];
 
@@ -56,6 +57,7 @@ interface EventListedInEmits extends EventContract {
 export interface RunTools<
   Awaited extends EventContract = EventContract,
   Emitted extends EventContract = EventContract,
+  Progress = unknown,
 > {
   /** The run's id. */
   readonly id: string;
@@ -112,6 +114,10 @@ export interface RunTools<
       readonly concurrency?: ToolConcurrency;
     },
   ): Promise<EachResult>;
+  /** Runs a workflow of the module, exactly once. It gives the child's result, or throws its refusal. */
+  child<W extends InputWorkflow>(name: string, workflow: W, input: InputToRun<W>): Promise<ResultOf<W>>;
+  /** Says how far the run has got, in up to 8 KB of plain data. It is stored by the run's next commit. */
+  progress(value: DeepReadonly<Progress>): void;
   /** Registers what to do if the run fails or is cancelled. Returns a function that withdraws it. */
   undo(fn: () => Promise<unknown>): () => void;
   /** The name is what an operator sees if the run is stuck in this undo. */

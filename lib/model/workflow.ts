@@ -1,24 +1,55 @@
-import { checkFunction, checkKind, checkList, checkName, checkOptions, checkUnique, checkVersion } from './checks.js';
+import type { Caller } from './caller.js';
+import {
+  checkFunction,
+  checkKind,
+  checkList,
+  checkName,
+  checkOptionalFunction,
+  checkOptions,
+  checkSchema,
+  checkUnique,
+  checkVersion,
+} from './checks.js';
 import type { Duration } from './duration.js';
 import { definitionError } from './errors.js';
-import type { EventContract } from './event.js';
+import type { EventContract, EventMeta } from './event.js';
+import type { DeepReadonly, InputOf, OutputOf, Schema } from './inference.js';
 import type { InputTo, Operation } from './operation.js';
 import { type Correlation, commandReaction, type WorkflowReaction } from './reaction.js';
 import { type RetryOptions, retryPolicy } from './retry.js';
 import type { Events, RunTools } from './run-tools.js';
 import { checkSecretName } from './secret.js';
-import { type Received, type ReceivedOn, selectorsOf } from './selector.js';
+import { type ReceivedOn, selectorsOf } from './selector.js';
 import type { Subscription } from './subscription.js';
 import { timeoutOf } from './timeouts.js';
 import type { Rejection } from './verdicts.js';
 
 /** A subscription whose deliveries move runs on. */
-export interface Workflow<Start = unknown, Result = unknown> extends Omit<Subscription, 'kind'> {
+export interface Workflow<Start = unknown, Result = unknown, Progress = unknown> extends Omit<Subscription, 'kind'> {
   readonly kind: 'workflow';
   readonly reaction: WorkflowReaction;
   /** It has no value, and only carries the types. */
-  readonly types?: { readonly start: Start; readonly result: Result };
+  readonly types?: { readonly start: Start; readonly result: Result; readonly progress: Progress };
 }
+
+/** What the `run` of a workflow with an `input` gets in place of an event. `meta.actor` is whoever started it. */
+export interface Started<Input> {
+  readonly input: Input;
+  readonly meta: EventMeta;
+}
+
+/** A workflow that is started by `start`, by its route, or as a child. */
+export interface InputWorkflow<I extends Schema = Schema, Result = unknown, Progress = unknown>
+  extends Workflow<Started<OutputOf<I>>, Result, Progress> {
+  readonly input: I;
+}
+
+export function hasInput(workflow: Workflow): workflow is InputWorkflow {
+  return workflow.reaction.input !== undefined;
+}
+
+export type InputToRun<W extends InputWorkflow> = DeepReadonly<InputOf<W['input']>>;
+export type ResultOf<W extends Workflow> = NonNullable<W['types']>['result'];
 
 export const RUN_STATUSES = [
   'running',
@@ -30,16 +61,18 @@ export const RUN_STATUSES = [
   'terminated',
 ] as const;
 
-export interface Run<Result = unknown> {
+export interface Run<Result = unknown, Progress = unknown> {
   readonly id: string;
   readonly status: (typeof RUN_STATUSES)[number];
   /** What `run` returned, once it is completed. */
   readonly result?: Result;
   /** The refusal that made it fail, from the time when it begins to undo. */
   readonly error?: { readonly code: string; readonly message: string };
+  /** What `run` last gave to `progress`. */
+  readonly progress?: Progress;
 }
 
-export type RunOf<W extends Workflow> = Run<NonNullable<W['types']>['result']>;
+export type RunOf<W extends Workflow> = Run<ResultOf<W>, NonNullable<W['types']>['progress']>;
 
 /** Reads a run, or ends it and gives it as it then is. */
 export interface RunAccess {
@@ -49,17 +82,50 @@ export interface RunAccess {
   terminate<W extends Workflow>(workflow: W, id: string): Promise<RunOf<W>>;
 }
 
+/** Starts a run, or throws the refusal `already_exists` if its id is taken. */
+export type StartRun<Options> = <W extends InputWorkflow>(
+  workflow: W,
+  input: InputToRun<W>,
+  options?: Options,
+) => Promise<RunOf<W>>;
+
 export type WorkflowResult<Result> = Exclude<Result, Rejection>;
 
-export interface WorkflowOptions<On, Result, Awaited extends Correlation, Emitted extends EventContract> {
-  readonly on: On;
-  /** There is one run for each id. With undefined, the event starts none. */
-  readonly id: (start: ReceivedOn<On>) => string | undefined;
+type StartOf<On, I extends Schema> = [I] extends [never] ? ReceivedOn<On> : Started<OutputOf<I>>;
+type Naming<On, I extends Schema> = [I] extends [never]
+  ? ReceivedOn<On>
+  : { readonly input: OutputOf<I>; readonly caller: Caller };
+
+/** It takes either `on` and `id`, or `input`. */
+export type StartOptions<I> = [I] extends [never]
+  ? { readonly on: unknown; readonly id: unknown }
+  : { readonly on?: undefined };
+
+export type Declared<On, I extends Schema, Result, P extends Schema> = [I] extends [never]
+  ? Workflow<ReceivedOn<On>, WorkflowResult<Result>, OutputOf<P>>
+  : InputWorkflow<I, WorkflowResult<Result>, OutputOf<P>>;
+
+export interface WorkflowOptions<
+  On,
+  Result,
+  Awaited extends Correlation,
+  Emitted extends EventContract,
+  I extends Schema,
+  P extends Schema,
+> {
+  /** The events that start a run. */
+  readonly on?: On;
+  /** In place of `on`, the schema of what a caller or a parent starts a run with. */
+  readonly input?: I;
+  /** There is one run for each id. With undefined, an event starts none. With `input`, the default is a new id. */
+  readonly id?: (start: Naming<On, I>) => [I] extends [never] ? string | undefined : string;
+  /** The schema of what `run` gives to `progress`. */
+  readonly progress?: P;
   /** What it may wait for, each from `correlate`. */
   readonly awaits?: readonly Awaited[];
   readonly emits?: readonly Emitted[];
   /** It runs again from the top at each turn, so it must do everything through its tools. */
-  readonly run: (context: ReceivedOn<On> & RunTools<Awaited['event'], Emitted>) => Promise<Result>;
+  readonly run: (context: StartOf<On, I> & RunTools<Awaited['event'], Emitted, InputOf<P>>) => Promise<Result>;
   /** For each of its deliveries, calls and items among them. */
   readonly retry?: Omit<RetryOptions, 'onFailure'>;
   /** The longest that a call or an item may take, up to 14 minutes. @default 38% of the function's timeout, or 11.4 seconds */
@@ -100,13 +166,15 @@ export function correlate<E extends EventContract, O extends Operation = never>(
 /** @param engine the runtime's code for workflows */
 export function declareWorkflow(
   name: string,
-  options: WorkflowOptions<Events, unknown, Correlation, EventContract>,
+  options: WorkflowOptions<Events, unknown, Correlation, EventContract, Schema, Schema>,
   engine: unknown,
 ): Workflow {
   const subject = `workflow "${checkName('workflow', name)}"`;
   checkOptions(subject, options, [
     'on',
+    'input',
     'id',
+    'progress',
     'awaits',
     'emits',
     'run',
@@ -117,18 +185,30 @@ export function declareWorkflow(
     'doc',
     'storedAs',
   ]);
-  checkFunction(subject, 'id', options.id);
+  const { on, input, progress } = options;
+  if ((on === undefined) === (input === undefined)) throw definitionError(subject, 'give either "on" or "input".');
+  if (input !== undefined) checkSchema(subject, 'input', input);
+  if (progress !== undefined) checkSchema(subject, 'progress', progress);
+  (input ? checkOptionalFunction : checkFunction)(subject, 'id', options.id);
   checkFunction(subject, 'run', options.run);
   // A discard or a fallback would strand the run.
   checkOptions(`${subject}, retry`, options.retry ?? {}, ['maxAttempts', 'backoff', 'delay', 'giveUpAfter']);
-  const starts = checkList(subject, 'on', [options.on].flat(), 'event');
+  const starts = input
+    ? []
+    : (selectorsOf(subject, checkList(subject, 'on', [on].flat() as EventContract[], 'event')) as EventContract[]);
   const awaits = checkList(subject, 'awaits', options.awaits, 'correlation');
-  const events = [...selectorsOf(subject, starts), ...awaits.map(({ event }) => event)] as EventContract[];
+  const awaited = awaits.map(({ event }) => event);
   checkUnique(
     subject,
-    'entries in "on" and "awaits" for',
-    events.map((event) => event.name),
+    'entries in "awaits" for',
+    awaited.map((event) => event.name),
   );
+  const events = [...starts, ...awaited.filter((event) => !starts.some((start) => start.name === event.name))];
+  const twin = awaited.find((event) =>
+    starts.some((start) => start.name === event.name && start.schema !== event.schema),
+  );
+  if (twin)
+    throw definitionError(subject, `"on" and "awaits" have different contracts for ${twin.name}. Give both the same.`);
   const emits = checkList(subject, 'emits', options.emits, 'event');
   if (options.secrets !== undefined && !Array.isArray(options.secrets))
     throw definitionError(subject, '"secrets" must be an array.');
@@ -138,6 +218,7 @@ export function declareWorkflow(
     kind: 'workflow',
     name,
     storedAs: checkName(subject, options.storedAs ?? name),
+    ...(input && { input }),
     on: events,
     afterMs: 0,
     fromBeginning: false,
@@ -153,7 +234,9 @@ export function declareWorkflow(
         startsOn,
         timeoutMs: timeoutOf(subject, 'callTimeout', options.callTimeout),
       },
-      id: options.id as (start: Received) => unknown,
+      id: options.id as WorkflowReaction['id'],
+      input,
+      progress,
       awaits,
       run: options.run as WorkflowReaction['run'],
       version: checkVersion(subject, options.version),

@@ -64,6 +64,7 @@ export interface RunPageStore {
   ): Promise<Page<RunPage>>;
   /** Writes the page again, with an expiry. */
   expirePage(ref: PagesRef, page: RunPage, expiresAt: number): Promise<void>;
+  deletePage(ref: PagesRef, key: string): Promise<void>;
 }
 
 /** Reads are strongly consistent. Any method may throw a `storage_failed` error. */

@@ -1,5 +1,5 @@
 // The ways into an app that the test kit and the simulator share.
-import type { HttpRequest, HttpResponse } from '../http/messages.js';
+import type { ApiRuntime, HttpRequest, HttpResponse } from '../http/messages.js';
 import { router } from '../http/router.js';
 import { type App, findNamed, moduleOf } from '../model/app.js';
 import type { Caller } from '../model/caller.js';
@@ -9,10 +9,12 @@ import type { Module } from '../model/module.js';
 import type { Operation } from '../model/operation.js';
 import type { Query } from '../model/query.js';
 import type { Webhook } from '../model/webhook.js';
+import type { InputWorkflow, Run } from '../model/workflow.js';
 import { execute } from '../runtime/commands/request.js';
 import { runQuery } from '../runtime/commands/run-query.js';
 import type { Runtime, Secrets } from '../runtime/ports.js';
 import { toJson } from '../runtime/support/validation.js';
+import { startFromCode } from '../runtime/workflows/run-access.js';
 
 const REQUEST_MS = 6 * SECOND;
 
@@ -22,7 +24,7 @@ const TEST_ORIGIN = 'https://api.test';
 export const TEST_CALLER: Caller = { kind: 'iam', id: 'arn:aws:iam::000000000000:role/test' };
 
 export interface CallOptions {
-  /** With a caller, the `allow` of the operation's route applies. @default an IAM role, whom nothing is refused */
+  /** With a caller, the `allow` of the operation's route applies, or a workflow's `allowStart`. @default an IAM role, whom nothing is refused */
   readonly caller?: Caller;
   readonly idempotencyKey?: string;
 }
@@ -64,6 +66,22 @@ export async function call(
   return JSON.parse(answer);
 }
 
+export async function callStart(
+  runtime: Runtime,
+  workflow: InputWorkflow,
+  input: unknown,
+  { caller, idempotencyKey, correlationId }: CallOptions & { readonly correlationId: string },
+): Promise<Run> {
+  const exposure = caller && runtime.app.modules.flatMap(({ http }) => http).find(({ target }) => target === workflow);
+  return startFromCode(runtime, workflow, input, {
+    exposure,
+    caller: caller ?? TEST_CALLER,
+    idempotencyKey,
+    cause: { correlationId, causationId: undefined, hops: 0 },
+    deadline: runtime.clock.now() + REQUEST_MS,
+  });
+}
+
 export async function callQuery(
   runtime: Runtime,
   query: Query,
@@ -76,7 +94,7 @@ export async function callQuery(
 }
 
 export async function postWebhook(
-  runtime: Runtime,
+  runtime: ApiRuntime,
   name: string,
   body: unknown,
   options: WebhookOptions,

@@ -1,10 +1,15 @@
+import type { ApiRuntime, HttpRequest } from '../http/messages.js';
 import { router } from '../http/router.js';
 import type { Caller } from '../model/caller.js';
 import { EventspineError } from '../model/errors.js';
 import { routesByKey } from '../model/routes.js';
 import { suggest } from '../model/suggest.js';
-import type { Runtime } from '../runtime/ports.js';
 import { TEST_CALLER, type TestResponse, toHttpRequest, toTestResponse } from './calls.js';
+
+/** What an api function with the default timeout allows. */
+const LONGEST_WAIT_MS = 10_500;
+
+export type Method = 'GET' | 'POST' | 'DELETE';
 
 export interface RequestOptions {
   /** Whom the gateway has authenticated. @default an IAM role */
@@ -14,10 +19,15 @@ export interface RequestOptions {
 
 /** Does the gateway's part: finds the route for a path, and passes the request to its module. */
 export async function request(
-  runtime: Runtime,
-  method: 'GET' | 'POST',
+  runtime: ApiRuntime,
+  method: Method,
   url: string,
-  { caller = TEST_CALLER, headers, body }: RequestOptions & { readonly body?: unknown },
+  {
+    caller = TEST_CALLER,
+    headers,
+    body,
+    pause,
+  }: RequestOptions & Pick<HttpRequest, 'pause'> & { readonly body?: unknown },
 ): Promise<TestResponse> {
   const [path = '', ...search] = url.split('?');
   const [, moduleName, name, ...rest] = path.split('/');
@@ -32,6 +42,16 @@ export async function request(
   const parameters = new URLSearchParams(search.join('?'));
   const query = Object.fromEntries([...parameters.keys()].map((key) => [key, parameters.getAll(key).join(',')]));
   return toTestResponse(
-    await router(runtime, module)({ ...toHttpRequest(runtime, routeKey, headers, body, url), id, query, caller }),
+    await router(
+      runtime,
+      module,
+    )({
+      ...toHttpRequest(runtime, routeKey, headers, body, url),
+      id,
+      query,
+      caller,
+      pause,
+      answerBy: runtime.clock.now() + LONGEST_WAIT_MS,
+    }),
   );
 }

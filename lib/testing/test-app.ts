@@ -1,17 +1,12 @@
 import { inspect } from 'node:util';
+import type { ApiRuntime } from '../http/messages.js';
 import type { Aggregate } from '../model/aggregate.js';
 import { type App, findNamed, moduleOf } from '../model/app.js';
 import { checkOptions } from '../model/checks.js';
-import { type Duration, toMillis } from '../model/duration.js';
+import { toMillis } from '../model/duration.js';
 import { definitionError, EventspineError } from '../model/errors.js';
-import type { EventContract, EventMeta } from '../model/event.js';
-import type { ForeignEvent } from '../model/inbound.js';
 import { indexesOf } from '../model/indexes.js';
-import type { DeepReadonly, InputOf, OutputOf } from '../model/inference.js';
 import type { Module } from '../model/module.js';
-import type { AnswerOf, InputTo, Operation } from '../model/operation.js';
-import type { RunQuery } from '../model/query.js';
-import type { Service } from '../model/service.js';
 import { suggest } from '../model/suggest.js';
 import type { RunAccess } from '../model/workflow.js';
 import { foreignEventOf, standIn } from '../operator/emit.js';
@@ -19,104 +14,24 @@ import { discard, redrive } from '../operator/repair.js';
 import { cleanUpTerminated } from '../operator/run-termination.js';
 import { commitWork } from '../runtime/commit/commit.js';
 import { readEnvelope } from '../runtime/events/envelope.js';
-import type { Runtime, Telemetry } from '../runtime/ports.js';
+import { RUNNING } from '../runtime/history/outcome.js';
+import type { Telemetry } from '../runtime/ports.js';
 import { aggregateRef } from '../runtime/state/aggregates.js';
 import type { UnitOfWork } from '../runtime/state/unit-of-work.js';
 import { findDifference, ownField } from '../runtime/support/json.js';
 import type { EventRef } from '../runtime/support/records.js';
 import { toStorable } from '../runtime/support/validation.js';
 import { namedWorkflow, runAccess } from '../runtime/workflows/run-access.js';
-import {
-  type CallOptions,
-  call,
-  callQuery,
-  postWebhook,
-  secretsFrom,
-  type TestResponse,
-  type WebhookOptions,
-} from './calls.js';
+import { call, callQuery, callStart, postWebhook, secretsFrom, type TestResponse } from './calls.js';
 import { Engine } from './engine.js';
-import {
-  describeDelivery,
-  describeRuns,
-  fail,
-  fellBack,
-  type Inspector,
-  inspectorOf,
-  undelivered,
-} from './inspector.js';
-import { type RequestOptions, request } from './routes.js';
+import { describeDelivery, describeRuns, fail, fellBack, inspectorOf, undelivered } from './inspector.js';
+import { type Method, type RequestOptions, request } from './routes.js';
 import { seedOf } from './seed.js';
-import { type Replacement, servicesFrom } from './services.js';
+import { servicesFrom } from './services.js';
 import { appOf } from './subject.js';
+import type { TestApp, TestAppOptions } from './test-app-types.js';
 
 const START = '2030-01-01T00:00:00Z';
-
-export interface TestAppOptions {
-  /** Where the clock starts. @default '2030-01-01T00:00:00Z' */
-  readonly now?: Date | string;
-  /** Values by name, in place of Secrets Manager. */
-  readonly secrets?: Readonly<Record<string, string>>;
-  /** What `use` gives: `replace(Service, fake)`, or a service itself for the real one. */
-  readonly services?: readonly (Replacement | Service)[];
-  /** As on the backbone. @default false */
-  readonly largeEvents?: boolean;
-  /** How long the kit waits in real time for an attempt. One that takes longer stays in flight, until it ends or `advance` times it out. @default '12s' */
-  readonly realWait?: Duration;
-  /** For a module alone: the events that it names only by a prefix or in a subscription file. */
-  readonly contracts?: readonly EventContract[];
-}
-
-export interface TestApp extends Inspector {
-  now(): Date;
-  /** Stores a state with its timers, lists and unique values, and emits nothing. */
-  seed<A extends Aggregate>(aggregate: A, id: string, state: DeepReadonly<InputOf<A['schema']>>): Promise<void>;
-  /** Stores a state as an earlier `version` of the aggregate did, for its `upgrade` to meet. */
-  seed(aggregate: Aggregate, id: string, state: unknown, options: { readonly version: number }): Promise<void>;
-  /** Commits, or throws the refusal. Listeners run; subscriptions wait for `settle`. */
-  dispatch<O extends Operation>(operation: O, input: InputTo<O>, options?: CallOptions): Promise<AnswerOf<O>>;
-  /** Gives a query's output, or throws its refusal. */
-  readonly query: RunQuery<Pick<CallOptions, 'caller'>>;
-  /** Calls a route, with its `auth`, `allow` and `view`. The cause of a 5xx is thrown. */
-  get(path: string, options?: RequestOptions): Promise<TestResponse>;
-  post(path: string, body: unknown, options?: RequestOptions): Promise<TestResponse>;
-  /**
-   * Commits an event as if its owner had emitted it, and settles.
-   * @param options events with the same `subject`, such as `'Order/1'`, are one aggregate's, and so have an order
-   */
-  deliver<E extends EventContract>(
-    contract: E,
-    data: DeepReadonly<InputOf<E['schema']>>,
-    options?: { readonly subject?: string },
-  ): Promise<EventMeta>;
-  /** Gives an event of AWS or a partner to an inbound rule, whatever its pattern, and settles. `id` and `time` are optional. */
-  deliverInbound(name: string, event: Partial<ForeignEvent>): Promise<void>;
-  /** Puts an event on the bus a second time, and settles. */
-  redeliver(eventId: string): Promise<void>;
-  /**
-   * Throws the cause of what would be a 5xx. Subscriptions wait for `settle`.
-   * @param body text and bytes go as they are, and anything else as JSON
-   */
-  postWebhook(name: string, body: unknown, options?: WebhookOptions): Promise<TestResponse>;
-  /** Delivers all that is due, and all that follows from it. No time passes. */
-  settle(): Promise<void>;
-  /** Moves the clock, and settles at each moment on the way at which something is due. */
-  advance(duration: Duration): Promise<void>;
-  /** Swaps the code, keeps the data, and settles. From then on, pass the new code's declarations. */
-  deploy(next: App | Module): Promise<void>;
-  /** Runs a subscription's dead deliveries again, or those of these events, and settles. */
-  redrive(subscription: string, ...eventIds: string[]): Promise<void>;
-  /** Gives up a subscription's dead deliveries, or those of these events, and settles. */
-  discard(subscription: string, ...eventIds: string[]): Promise<void>;
-  /** Cancels a run, and settles. */
-  readonly cancel: RunAccess['cancel'];
-  /** Ends a run at once, without its undos, and settles. */
-  readonly terminate: RunAccess['terminate'];
-  /** Fails unless such an event was committed, with these fields. */
-  expectEmitted<E extends EventContract>(contract: E, fields?: Partial<OutputOf<E['schema']>>): void;
-  /** Fails if an event awaits `settle`, or a delivery is waiting to retry or is dead. */
-  expectHandled(): void;
-}
 
 /** Runs an app, or one module, in memory and on a virtual clock. */
 export function createTestApp(subject: App | Module, options: TestAppOptions = {}): TestApp {
@@ -141,7 +56,7 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
     return outcome.events;
   };
   // A 5xx sends its reader to the logs, and a test has none.
-  const loudly = async (send: (logged: Runtime) => Promise<TestResponse>): Promise<TestResponse> => {
+  const loudly = async (send: (logged: ApiRuntime) => Promise<TestResponse>): Promise<TestResponse> => {
     let failure: unknown;
     const log: Telemetry['log'] = (_level, _message, fields) => {
       failure = fields?.error ?? failure;
@@ -151,13 +66,16 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
     return response;
   };
   const route = async (
-    method: 'GET' | 'POST',
+    method: Method,
     path: string,
     body: unknown,
     given: RequestOptions = {},
   ): Promise<TestResponse> => {
     checkOptions(path, given, ['caller', 'headers']);
-    return loudly((logged) => request(logged, method, path, { ...given, body }));
+    // A run that can end at once does so with no time passing.
+    let pauses = 0;
+    const pause = (ms: number): Promise<void> => engine.advance(pauses++ === 0 ? 0 : ms);
+    return loudly((logged) => request(logged, method, path, { ...given, body, pause }));
   };
   const endRun =
     (how: 'cancel' | 'terminate'): RunAccess['cancel'] =>
@@ -174,6 +92,7 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
     ...inspector,
     get: (path, given) => route('GET', path, undefined, given),
     post: (path, body, given) => route('POST', path, body, given),
+    delete: (path, given) => route('DELETE', path, undefined, given),
     now: () => new Date(clock.now()),
     settle: () => engine.settle(),
     deploy: async (next) => engine.deploy(appOf(next, options.contracts, 'deploy')),
@@ -189,6 +108,15 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
         ...callOptions,
         correlationId: clock.newId(clock.now()),
       }) as Promise<never>;
+    },
+    async start(workflow, input, callOptions = {}) {
+      checkOptions('start', callOptions, ['caller', 'idempotencyKey']);
+      const started = await callStart(runtime, workflow, input, {
+        ...callOptions,
+        correlationId: clock.newId(clock.now()),
+      });
+      await engine.settle();
+      return (await inspector.runOf(workflow, started.id)) ?? started;
     },
     async query(query, input, callOptions = {}) {
       checkOptions('query', callOptions, ['caller']);
@@ -284,7 +212,8 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
       const waiting = undelivered(world);
       if (failed.length + waiting.length === 0) return;
       fail('Not every event was handled.', {
-        Failed: failed.map(describeDelivery),
+        Failed: failed.filter(({ error }) => error !== RUNNING).map(describeDelivery),
+        Unfinished: failed.filter(({ error }) => error === RUNNING).map(describeDelivery),
         'Events that await settle()': waiting,
         Runs: describeRuns(world),
       });

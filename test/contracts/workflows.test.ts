@@ -46,8 +46,14 @@ test('a run is served through allow and view, and one that is refused looks like
   const [good, bad, other, none] = await Promise.all(
     ['good', 'bad', 'other', 'none'].map((id) => app.get(`/flows/Flow/${id}`)),
   );
-  expect(good.body).toEqual({ id: 'good', status: 'completed', result: 1 });
-  expect(bad.body).toEqual({ id: 'bad', status: 'failed', error: { code: 'no', message: 'It is refused.' } });
+  expect(good.body).toEqual({ id: 'good', revision: 1, stuck: false, status: 'completed', result: 1 });
+  expect(bad.body).toEqual({
+    id: 'bad',
+    revision: 1,
+    stuck: false,
+    status: 'failed',
+    error: { code: 'no', message: 'It is refused.' },
+  });
   expect([other.status, none.status]).toEqual([404, 404]);
 });
 

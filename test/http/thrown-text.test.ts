@@ -91,7 +91,12 @@ describe("a run's route", () => {
   it.each(ENDINGS)('does not show why a call failed, if the run %s', async (_, handle, ending) => {
     const app = createTestApp(moduleOf(({ call }) => call('charge', bug, { onFailure: 'throw' }).catch(handle)));
     await app.deliver(Started, {});
-    expect((await app.get('/m/Pay/r')).body).toEqual({ id: 'r', ...ending('"charge" failed.') });
+    expect((await app.get('/m/Pay/r')).body).toEqual({
+      id: 'r',
+      revision: expect.any(Number),
+      stuck: false,
+      ...ending('"charge" failed.'),
+    });
   });
 
   it('has no such text to show, since the code does not get it', async () => {
@@ -114,7 +119,12 @@ describe("a run's route", () => {
     };
     app.faults.getAggregate = () => ({ version: 1, state: JSON.stringify(journal) });
     const { body } = await ask(app, module, 'GET /m/Pay/{id+}', { id: 'r' });
-    expect(JSON.parse(body)).toEqual({ id: 'r', ...ending('"charge" failed.') });
+    expect(JSON.parse(body)).toEqual({
+      id: 'r',
+      revision: expect.any(Number),
+      stuck: false,
+      ...ending('"charge" failed.'),
+    });
   });
 
   it("shows the message of a call's own reject, whatever its code", async () => {

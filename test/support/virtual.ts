@@ -23,7 +23,7 @@ type Fault = (forward: () => Promise<unknown>, ...args) => unknown;
 export function startVirtual(
   module,
   outside = [],
-  { requestMs = 5, isIndexed = true, tracing = undefined, largeEvents = false } = {},
+  { requestMs = 5, isIndexed = true, tracing = undefined, largeEvents = false, processes = 0 } = {},
 ) {
   const app = assembleApp('app', [module], outside);
   const scheduler = new Scheduler(START);
@@ -45,6 +45,9 @@ export function startVirtual(
     },
   };
   let killLatest = () => {};
+  /** What each process keeps between its invocations. They take turns. */
+  const memories = Array.from({ length: processes }, () => new Map());
+  let invocations = 0;
 
   function runtimeOf(isAlive = () => true) {
     const after = (ms, call) => scheduler.after(ms, () => isAlive() && call());
@@ -64,7 +67,8 @@ export function startVirtual(
             request(method, args),
       },
     );
-    const idle = () => new Promise((resolve) => after(0, resolve));
+    // A replay that is kept outlives the invocation that began it.
+    const idle = () => (processes > 0 ? scheduler.sleep(0) : new Promise((resolve) => after(0, resolve)));
     const clock = { idle, slackMs: 50, now: scheduler.now, after, random: () => 0, newId: (time) => chance.idAt(time) };
     return {
       app,
@@ -91,7 +95,11 @@ export function startVirtual(
         resolve(failed);
       };
       killLatest = () => end(undefined);
-      const consumer = { runtime: runtimeOf(() => alive), subscriber, inbox: queue };
+      const consumer = {
+        runtime: { ...runtimeOf(() => alive), memory: memories[invocations++ % processes] },
+        subscriber,
+        inbox: queue,
+      };
       deliverBatch(consumer, batch, scheduler.now() + INVOCATION_MS + extraMs).then(end, reject);
     });
 
@@ -120,14 +128,14 @@ export function startVirtual(
       const next = Math.min(...world.deployed.map(({ queue }) => queue.nextVisibleAt()));
       if (next === Infinity) return;
       await scheduler.sleep(next - scheduler.now());
-      const invocations = world.deployed.flatMap((deployed) => {
+      const running = world.deployed.flatMap((deployed) => {
         const messages = deployed.queue.receive(deployed.queue.visible());
         const batches = Array.from({ length: Math.ceil(messages.length / 10) }, (_, at) =>
           messages.slice(at * 10, at * 10 + 10),
         );
         return batches.map((batch) => invoke(batch, deployed));
       });
-      await Promise.all(invocations);
+      await Promise.all(running);
     }
     throw new Error(`The queues are not empty after ${mostRounds} rounds.`);
   }

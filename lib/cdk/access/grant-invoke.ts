@@ -19,8 +19,9 @@ export function grantInvoke(
     .findAll()
     .filter((one) => CfnStage.isCfnStage(one))
     .filter((stage) => stage.apiId === apiId);
+  const methods = ['GET', 'POST', ...(module.http.some(({ allowCancel }) => allowCancel) ? ['DELETE'] : [])];
   const resourceArns = (origin.imported ? [{ stageName: '$default' }] : stages)
-    .flatMap(({ stageName }) => ['GET', 'POST'].map((method) => `${stageName}/${method}/${module.name}/*`))
+    .flatMap(({ stageName }) => methods.map((method) => `${stageName}/${method}/${module.name}/*`))
     .map((resourceName) => Stack.of(scope).formatArn({ service: 'execute-api', resource: apiId, resourceName }));
   return Grant.addToPrincipal({ grantee, actions: ['execute-api:Invoke'], resourceArns });
 }

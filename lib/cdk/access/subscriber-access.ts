@@ -11,6 +11,7 @@ import { subscriptionRef } from '../../runtime/delivery/delivery.js';
 import type { SharedResources } from '../constructs/shared-resources.js';
 import { keyStatements } from './encryption.js';
 import { payloadAccess } from './payload-access.js';
+import { ancestorPages } from './run-access.js';
 import { secretStatements } from './secrets.js';
 import { checkAccess, commitKeys, derivedKeys, indexWriteAccess, listAccess, tableAccess } from './table-access.js';
 
@@ -54,7 +55,17 @@ export function subscriberStatements(
     ...tableAccess(
       shared,
       ['PutItem'],
-      [rows, ...writtenKeys(subscriber), ...requests, ...dispatches, ...rates, ...waiters, ...marks, ...pages],
+      [
+        rows,
+        ...writtenKeys(subscriber),
+        ...requests,
+        ...dispatches,
+        ...rates,
+        ...waiters,
+        ...marks,
+        ...pages,
+        ...ancestorPages(module, subscriber.name),
+      ],
     ),
     ...indexWriteAccess(shared, effects.commands.length + effects.touches.length > 0 ? [module] : []),
     ...tableAccess(shared, ['Query'], [...dispatches, ...marks, ...waiters, ...pages]),

@@ -22,7 +22,7 @@ export function preflightOf(subject: string, cors: CorsOptions): CorsPreflightOp
   if (!Array.isArray(headers)) throw definitionError(subject, '"headers" must be a list of names.');
   return {
     allowOrigins: [...new Set(origins.map((origin) => originOf(subject, origin)))],
-    allowMethods: [CorsHttpMethod.GET, CorsHttpMethod.POST],
+    allowMethods: [CorsHttpMethod.GET, CorsHttpMethod.POST, CorsHttpMethod.DELETE],
     allowHeaders: [...new Set([...ROUTE_HEADERS, ...SIGNING_HEADERS, ...headers.map((name) => name.toLowerCase())])],
     exposeHeaders: ['correlation-id', 'retry-after'],
     maxAge: Duration.hours(1),

@@ -10,6 +10,7 @@ import type { Module } from '../../model/module.js';
 import { type Route, routesOf } from '../../model/routes.js';
 import { keyStatements } from '../access/encryption.js';
 import { payloadAccess } from '../access/payload-access.js';
+import { runRouteAccess } from '../access/run-access.js';
 import { secretStatements } from '../access/secrets.js';
 import { checkAccess, commitKeys, indexWriteAccess, listAccess, tableAccess } from '../access/table-access.js';
 import type { AppCode } from '../bundling/entry-source.js';
@@ -78,7 +79,9 @@ export class ModuleApi extends Construct {
               : 'The route is declared public, and has its own allow.',
         });
       }
-      const input = route.kind === 'operation' ? jsonSchemaOf(route.operation.input, 'input') : undefined;
+      const schema =
+        route.kind === 'operation' ? route.operation.input : route.kind === 'start' && route.workflow.reaction.input;
+      const input = schema && jsonSchemaOf(schema, 'input');
       const exampleBase64 = input && encodeExample(exampleOf(input));
       if (exampleBase64) resource.addMetadata('eventspine', { exampleBase64 });
     }
@@ -104,18 +107,15 @@ function statementsFor(
 ): PolicyStatement[] {
   const operations = routes.flatMap((route) => (route.kind === 'operation' ? [route.operation] : []));
   const commits = operations.length + module.webhooks.length > 0;
-  const requests = commits ? [leadingKeys.requests(module.storedAs)] : [];
+  const requests =
+    commits || routes.some(({ kind }) => kind === 'start') ? [leadingKeys.requests(module.storedAs)] : [];
   const aggregates = module.http.length > 0 ? [leadingKeys.aggregates(module.storedAs)] : [];
   const secrets = module.webhooks.map(({ secret }) => secret);
   const lists =
     routes.some(({ kind }) => kind === 'list' || kind === 'query') || operations.some(({ kind }) => kind === 'useCase');
-  // A run's route reads the start event, which a long run keeps in a page.
-  const pages = routes.flatMap((route) =>
-    route.kind === 'run' ? [leadingKeys.pages({ module: module.storedAs, subscription: route.workflow.storedAs })] : [],
-  );
   return [
     ...tableAccess(shared, ['GetItem'], [...aggregates, ...requests]),
-    ...tableAccess(shared, ['Query'], pages),
+    ...runRouteAccess(shared, module, routes),
     ...tableAccess(shared, ['PutItem'], commits ? [...commitKeys(module), ...requests] : []),
     ...indexWriteAccess(shared, operations.length > 0 ? [module] : []),
     ...checkAccess(shared, module, operations),

@@ -10,6 +10,8 @@ const LONG_AFTER_SECONDS = 60;
 
 /** One Lambda function. Calls beyond its workers wait their turn. */
 export class FunctionPool {
+  /** Set once a request has asked it to wait for a run, so that such requests hold up no others. */
+  servesWaits = false;
   private readonly sandboxes = new Set<Sandbox>();
   private readonly idle: Sandbox[] = [];
   private readonly waiting: (() => void)[] = [];
@@ -23,7 +25,7 @@ export class FunctionPool {
   ) {}
 
   get maxWorkers(): number {
-    return this.spec.timeoutSeconds > LONG_AFTER_SECONDS ? MAX_LONG_WORKERS : MAX_WORKERS;
+    return this.servesWaits || this.spec.timeoutSeconds > LONG_AFTER_SECONDS ? MAX_LONG_WORKERS : MAX_WORKERS;
   }
 
   async warm(): Promise<void> {

@@ -70,6 +70,7 @@ async function answer(request: IncomingMessage, body: Buffer | undefined, api: A
   }
   if (!body) return problem(413, 'body_too_large', 'The request body is larger than 6 MB.');
 
+  match.route.target.servesWaits ||= /[?&]wait=/.test(request.url ?? '');
   const outcome = await match.route.target.invoke(httpEvent(request, body, match, authorized));
   if (!outcome.ok)
     return problem(500, 'function_failed', 'The function failed. The output of eventspine dev says why.');

@@ -5,6 +5,7 @@ import type { Exposure } from '../../model/expose.js';
 import type { Module } from '../../model/module.js';
 import type { Operation } from '../../model/operation.js';
 import { isRefusal } from '../../model/verdicts.js';
+import type { Workflow } from '../../model/workflow.js';
 import type { Work } from '../commit/commit.js';
 import { fingerprintOf, type RepeatCheck } from '../commit/idempotency.js';
 import type { Runtime } from '../ports.js';
@@ -19,7 +20,7 @@ import { stagedReaders } from './run-use-case.js';
 
 interface Call {
   readonly module: Module;
-  readonly operation: Operation;
+  readonly operation: Operation | Workflow;
   readonly exposure?: Exposure | undefined;
   readonly input: unknown;
   readonly caller: Caller;
@@ -117,7 +118,7 @@ export class RepeatAccess implements RepeatCheck {
   /** Asks `allow` what it would say to a repeat, once the staged changes are committed. */
   private async staysAllowed(unit: UnitOfWork): Promise<boolean> {
     const { module, operation, exposure } = this.call;
-    if (!this.question) return true;
+    if (!this.question || operation.kind === 'workflow') return true;
     const { context } = this.question;
     if (operation.kind === 'useCase') {
       // What is read only for this question must not become part of the commit.
@@ -138,7 +139,7 @@ export class RepeatAccess implements RepeatCheck {
     const hasReadNone = this.claims.isEmpty;
     // A call that stopped early did not reach all the code that made the result.
     if (hasReadNone && (this.isDecided || result === null)) return true;
-    if (operation.kind === 'useCase' || (this.question && !this.question.isAllowed)) return false;
+    if (operation.kind !== 'command' || (this.question && !this.question.isAllowed)) return false;
     if (!hasReadNone && (await targetOf(module, operation, input, caller))?.id !== id) return false;
     if (!exposure?.view) return result === null;
     const item = await readAggregate(this.runtime.store, module, operation.aggregate, id);

@@ -4,6 +4,7 @@ import type { Exposure } from '../../model/expose.js';
 import { LIMITS } from '../../model/limits.js';
 import type { Module } from '../../model/module.js';
 import type { Operation } from '../../model/operation.js';
+import type { Workflow } from '../../model/workflow.js';
 import type { Work } from '../commit/commit.js';
 import { commitOnce, fingerprintOf, type Reply } from '../commit/idempotency.js';
 import type { Cause } from '../events/envelope.js';
@@ -14,10 +15,10 @@ import { runOperation } from './run-operation.js';
 
 const KEY_LIFETIME_MS = DAY;
 
-/** A call of a command or use case whose caller waits for the answer. */
-export interface Request {
+/** A call of a command or use case, or the start of a run, whose caller waits for the answer. */
+export interface Request<Target extends Operation | Workflow = Operation> {
   readonly module: Module;
-  readonly operation: Operation;
+  readonly operation: Target;
   /** The settings of the HTTP route that received the call, if any. */
   readonly exposure?: Exposure | undefined;
   readonly input: unknown;
@@ -27,21 +28,34 @@ export interface Request {
   readonly idempotencyKey?: string | undefined;
 }
 
+/** A dispatch continues a chain, and keeps its actor. */
+export function causeOfRequest({ cause, caller }: Pick<Request, 'cause' | 'caller'>): Cause {
+  return cause.causationId ? cause : { actor: { kind: caller.kind, id: caller.id, issuer: caller.issuer }, ...cause };
+}
+
 export function workOf(runtime: Runtime, request: Request): Work<string> {
-  const { module, operation, input, caller, cause } = request;
+  const { module, operation, input, caller } = request;
   // A create skips the read and assumes that the aggregate does not exist. The commit's condition checks that.
   const skipsRead = operation.kind === 'command' && operation.mode === 'creates';
   return {
     name: operation.name,
-    // A dispatch continues a chain, and keeps its actor.
-    cause: cause.causationId ? cause : { actor: { kind: caller.kind, id: caller.id, issuer: caller.issuer }, ...cause },
+    cause: causeOfRequest(request),
     deadline: request.deadline,
     firstLoad: skipsRead ? async () => undefined : undefined,
     decide: (unit) => runOperation({ runtime, module, caller, unit, skipsRead }, operation, input, request.exposure),
   };
 }
 
-export async function execute(runtime: Runtime, request: Request): Promise<Reply> {
+export function execute(runtime: Runtime, request: Request): Promise<Reply> {
+  return executeAs(runtime, request, workOf);
+}
+
+/** Commits the work of a request, once for its idempotency key. */
+export async function executeAs<Target extends Operation | Workflow>(
+  runtime: Runtime,
+  request: Request<Target>,
+  workOf: (runtime: Runtime, request: Request<Target>) => Work<string>,
+): Promise<Reply> {
   const { module, operation, input, caller, idempotencyKey: key } = request;
   if (key === undefined) return commitOnce(runtime, workOf(runtime, request), undefined);
   const minLength = caller.kind === 'public' ? LIMITS.publicKeyLength : 1;
@@ -49,8 +63,10 @@ export async function execute(runtime: Runtime, request: Request): Promise<Reply
     const lengths = `${minLength} to ${LIMITS.idempotencyKeyLength} characters`;
     throw new Refusal('invalid_idempotency_key', `An idempotency key here must be ${lengths}. A UUID is a good one.`);
   }
+  // A workflow may have the name of a command, and no command's name has a dot.
+  const name = operation.kind === 'workflow' ? `run.${operation.storedAs}` : operation.name;
   const once = {
-    ref: { module: module.storedAs, operation: operation.name, caller: identityOf(caller), key },
+    ref: { module: module.storedAs, operation: name, caller: identityOf(caller), key },
     fingerprint: fingerprintOf(input),
     lifetimeMs: KEY_LIFETIME_MS,
   };

@@ -12,6 +12,7 @@ import { leaveFallback, policyOf } from './fallback/leave-fallback.js';
 import { expireDispatches } from './handler/dispatch-expiry.js';
 import { type ProtocolInput, waitingRow } from './next-row.js';
 import { rowAfterFailure, shortened } from './protocol.js';
+import type { Engine } from './reactions.js';
 import { ACKNOWLEDGE, type Settlement } from './settlement.js';
 
 export function protocolInputOf({ runtime, subscriber, inbox }: Consumer, delivery: Delivery): ProtocolInput {
@@ -116,7 +117,7 @@ export async function giveUp(
   const fallsBack = isFinished(row) && policyOf(consumer.subscriber, delivery).onFailure === 'fallback';
   const isWritten = await (fallsBack
     ? leaveFallback(consumer, delivery, row, error, seen)
-    : replaceRow(consumer, delivery, seen, row));
+    : writeLastRow(consumer, delivery, seen, row));
   // Someone else has written the row, or the reply was lost. The message comes again and finds out which.
   if (!isWritten) return { kind: 'retry', seconds: 1 };
   const outcome = fallsBack ? 'left to its fallback' : row.status;
@@ -125,6 +126,18 @@ export async function giveUp(
   const metric = row.status === 'dead' ? 'Died' : fallsBack ? 'Fallbacks' : 'Discarded';
   consumer.runtime.telemetry.metric(metric, subjectOf(delivery.ref), 1);
   return row.status === 'dead' ? { kind: 'retry', seconds: 0 } : afterFinish(consumer, delivery);
+}
+
+/** A workflow also notes in the run that it is stuck. */
+function writeLastRow(
+  consumer: Consumer,
+  delivery: Delivery,
+  seen: UnfinishedRow | undefined,
+  row: DeliveryRow,
+): Promise<boolean> {
+  const { reaction } = consumer.subscriber;
+  if (reaction.kind !== 'workflow' || isFinished(row)) return replaceRow(consumer, delivery, seen, row);
+  return (reaction.engine as Engine)(reaction, consumer, delivery).writeDead(seen, row);
 }
 
 /** The message stays until the delivery's dispatches have an expiry, so a crash here leaves none of them for ever. */

@@ -11,7 +11,7 @@ import { isLarge } from '../events/payloads.js';
 import { receive } from '../events/receiving.js';
 import { runTaskOf, taskOf } from '../events/tasks.js';
 import type { UnitOfWork } from '../state/unit-of-work.js';
-import type { AggregateRef } from '../support/records.js';
+import type { AggregateRef, UnfinishedRow } from '../support/records.js';
 import { runCommandReaction, targetOfCommand } from './command/command-reaction.js';
 import { type Attempt, type Consumer, type Delivery, finishRow } from './delivery.js';
 import { runHandler } from './handler/handler-reaction.js';
@@ -39,7 +39,10 @@ export type Engine = (
   workflow: WorkflowReaction,
   consumer: Consumer,
   delivery: Delivery,
-) => Pick<Runner, 'run' | 'target'>;
+) => Pick<Runner, 'run' | 'target'> & {
+  /** Makes the delivery's row dead. False if someone else has written the row. */
+  writeDead(seen: UnfinishedRow | undefined, row: UnfinishedRow): Promise<boolean>;
+};
 
 function runnerOf(consumer: Consumer, delivery: Delivery): Runner {
   const { subscriber } = consumer;

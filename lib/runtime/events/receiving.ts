@@ -1,6 +1,8 @@
+import type { Subscriber } from '../../model/app.js';
 import { EventspineError } from '../../model/errors.js';
 import type { Received, Selection } from '../../model/selector.js';
-import type { Source } from '../../model/source.js';
+import { isTaskType, type Source } from '../../model/source.js';
+import type { Started } from '../../model/workflow.js';
 import { parseWith } from '../support/validation.js';
 import type { Envelope } from './envelope.js';
 
@@ -26,4 +28,12 @@ export async function receive(
 /** A run outlives the removal of an event from its workflow. With no contract left, its code gets the data as it came. */
 export function receiveKept(workflow: Selection & { name: string }, event: Envelope): Promise<Received> {
   return receive({ ...workflow, prefixes: [event.meta.type] }, event);
+}
+
+/** A run's start event or, if it has the type of a task, its input. */
+export async function receiveStart(workflow: Subscriber, start: Envelope): Promise<Received | Started<unknown>> {
+  if (!isTaskType(start.meta.type)) return receiveKept(workflow, start);
+  const { meta, event } = await receiveKept(workflow, start);
+  const schema = workflow.reaction.kind === 'workflow' ? workflow.reaction.input : undefined;
+  return { meta, input: schema ? await parseWith(schema, event, `The input of ${workflow.name}`) : event };
 }

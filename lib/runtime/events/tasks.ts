@@ -1,6 +1,7 @@
 // A task is an event that a commit leaves for one subscriber of its own module. It travels like any other event.
 import type { DeliveryError, RetryPolicy } from '../../model/retry.js';
 import { isTaskType, TICK_EVENT } from '../../model/source.js';
+import type { Ending } from '../state/journal.js';
 import type { DeliveryRef } from '../support/records.js';
 import type { Envelope } from './envelope.js';
 import { PROBE_EVENT } from './own-events.js';
@@ -14,8 +15,10 @@ export interface TaskLimit {
 
 /** What a workflow's task does, for the tool of that `name`. */
 export type RunWork =
-  /** It brings nothing, and only has the run go on. */
-  | { readonly kind: 'turn' }
+  /** It has the run go on. With `ends`, the run's parent has cancelled or terminated it. */
+  | { readonly kind: 'turn'; readonly ends?: 'cancelled' | 'terminated' }
+  /** A child has ended. If its result is large, only its item has the `ending`. */
+  | { readonly kind: 'answer'; readonly name: string; readonly ending: Ending | undefined }
   | {
       readonly kind: 'call';
       readonly name: string;

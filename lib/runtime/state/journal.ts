@@ -30,14 +30,28 @@ export interface Paging {
   readonly discarded: number;
 }
 
+/** Names another run of the same module. `workflow` is its stored name, and `start` the id of its start. */
+export interface RunLink {
+  readonly workflow: string;
+  readonly run: string;
+  readonly start: string;
+}
+
+/** Over all of a run's `each`s. `of` counts the ids that have been collected. */
+export interface ItemCounts {
+  readonly done: number;
+  readonly discarded: number;
+  readonly of: number;
+}
+
 /** One use of a tool. Times are epoch milliseconds. */
 export interface ToolEntry {
   readonly name: string;
-  readonly kind: 'step' | 'emit' | 'call' | 'sleep' | 'waitFor' | 'each';
+  readonly kind: 'step' | 'emit' | 'call' | 'sleep' | 'waitFor' | 'each' | 'child';
   readonly began: number;
   /** The number of the undo that it belongs to. */
   readonly undo?: number | undefined;
-  /** A hash of a step's input, or of an event's data. */
+  /** A hash of a step's or a child's input, or of an event's data. */
   input?: string | undefined;
   /** For a `sleep`, and a `waitFor` with a timeout. */
   until?: number | undefined;
@@ -50,6 +64,9 @@ export interface ToolEntry {
     | { readonly id: string; readonly throws?: true | undefined; readonly retry?: Partial<RetryPolicy> | undefined }
     | undefined;
   paging?: Paging | undefined;
+  /** The run that a `child` started, and how its parent has told it to end. */
+  child?: RunLink;
+  ends?: 'cancelled' | 'terminated';
   /** Its place among the finished tools, from 1. It has none while it is open. */
   order?: number;
   ended?: number;
@@ -86,8 +103,15 @@ export interface Journal extends Records {
   status: Run['status'] | 'unstarted';
   /** The workflow's `version` when the run began. */
   version?: number;
-  /** Its data moves to the first page that is sealed after it. */
+  /** Its data moves to the first page that is sealed after it. A start with an input has the type of its first task. */
   start?: KeptEvent;
+  /** For a child: its parent, its name there, and how many runs lie above it. */
+  parent?: (RunLink & { readonly name: string; readonly depth: number }) | undefined;
+  /** What its code last gave to `progress`. */
+  progress?: unknown;
+  items?: ItemCounts;
+  /** Set once its pages note a dead delivery, of its own or of a run below it. */
+  hasDied?: true;
   /** The hops of the events that it commits. */
   hops: number;
   /** How the run will end. Only `terminate` changes it. A large result is in a page until the run has ended. */
@@ -185,10 +209,11 @@ export function journalWrite(
 }
 
 /** A run as its users see it, or undefined if it has not started. */
-export function runIn(id: string, { status, ending }: Journal): Run | undefined {
+export function runIn(id: string, { status, ending, progress }: Journal): Run | undefined {
   if (status === 'unstarted') return undefined;
-  if (ending?.status === 'failed') return { id, status, error: ending.error };
+  const run = progress === undefined ? { id, status } : { id, status, progress };
+  if (ending?.status === 'failed') return { ...run, error: ending.error };
   return status === 'completed' && ending?.status === status && ending.result !== undefined
-    ? { id, status, result: ending.result }
-    : { id, status };
+    ? { ...run, result: ending.result }
+    : run;
 }

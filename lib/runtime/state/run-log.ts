@@ -4,6 +4,7 @@ import type { CommandStore, RunPageStore } from '../ports.js';
 import type { SubscriptionRef } from '../support/records.js';
 import { type Journal, type KeptEvent, type Letter, type Records, readJournal, type ToolEntry } from './journal.js';
 import { LOG, readPages, splitIntoPages } from './run-pages.js';
+import { isWork, type OpenKind, ToolIndex } from './tool-index.js';
 
 /** Once the tail passes this, it is sealed, so that a turn writes little more than it adds. */
 export const TAIL_BYTES = 1024;
@@ -17,19 +18,11 @@ export function bytesOf(value: unknown): number {
   return Buffer.byteLength(JSON.stringify(value) ?? '');
 }
 
-export function isWork({ kind }: Pick<ToolEntry, 'kind'>): boolean {
-  return kind === 'call' || kind === 'each';
-}
-
 function keyOf(letter: Letter): string {
   return 'meta' in letter ? letter.meta.id : `timeout ${letter.timeout}`;
 }
 
-export class RunLog {
-  /** In the order in which they began. */
-  readonly tools: ToolEntry[] = [];
-  /** In the order in which they finished. */
-  readonly finished: ToolEntry[] = [];
+export class RunLog extends ToolIndex {
   /** Every letter, in the order in which they came. One that has left the mailbox leaves a gap. */
   readonly letters: (Letter | undefined)[] = [];
   /** There are only gaps before this place. */
@@ -37,23 +30,37 @@ export class RunLog {
   /** The size of the tail, or a little more. */
   tailBytes = 0;
   private pagedBytes = 0;
-  private readonly byName = new Map<string, ToolEntry>();
-  private readonly unfinished = {
-    work: new Set<ToolEntry>(),
-    waits: new Set<ToolEntry>(),
-    sleeps: new Set<ToolEntry>(),
-  };
   private readonly placeOfLetter = new Map<string, number>();
   private readonly discarded = new Map<string, Set<string>>();
-  private readonly paged: { start?: Line['start']; result?: unknown } = {};
+  private paged: { start?: Line['start']; result?: unknown } = {};
   private tailTools = new Map<string, ToolEntry>();
   private tailLetters = new Map<string, Letter>();
+  private mayTakeBack = false;
 
   constructor(
     public journal: Journal,
     pages: readonly string[] = [],
   ) {
+    super();
     this.catchUp(journal, pages);
+  }
+
+  /** Gives a function that takes back the tools that are recorded from now on. That gives false if more has changed. */
+  savepoint(): (stored: Journal) => boolean {
+    const [restoreTools, { pagedBytes }, paged] = [this.saveTools(), this, { ...this.paged }];
+    this.mayTakeBack = this.letterCount === 0;
+    return (stored) => {
+      if (!this.mayTakeBack) return false;
+      restoreTools();
+      [this.pagedBytes, this.paged] = [pagedBytes, paged];
+      this.catchUp(stored, []);
+      return true;
+    };
+  }
+
+  /** Something that is kept beside this log has changed, so the log is of no use if its commit fails. */
+  dropSavepoint(): void {
+    this.mayTakeBack = false;
   }
 
   /** Takes in a later version of the item, with the pages that have been sealed since this one. */
@@ -94,24 +101,21 @@ export class RunLog {
     return this.letters.filter((letter) => letter !== undefined);
   }
 
-  entry(name: string): ToolEntry | undefined {
-    return this.byName.get(name);
-  }
-
   /** Sorted, so that the answer does not depend on which look noticed an item. */
   discardedBy(name: string): string[] {
     return [...(this.discarded.get(name) ?? [])].sort();
   }
 
-  /** Once a run is ending, its calls and items are still waited for, and its sleeps and waits are not. */
+  /** Once a run is ending, its calls, items and children are still waited for, and its sleeps and waits are not. */
   isOpen(entry: ToolEntry): boolean {
     const { ending, status, undoing, skipped } = this.journal;
     const { order, dropped, undo } = entry;
-    if (order !== undefined || dropped || status === ending?.status || skipped?.includes(undo ?? -1)) return false;
+    if (order !== undefined || dropped || status === ending?.status) return false;
+    if (skipped?.includes(undo ?? -1)) return entry.kind === 'child';
     return isWork(entry) || !ending || (undo !== undefined && undo === undoing);
   }
 
-  *open(...kinds: readonly (keyof RunLog['unfinished'])[]): Generator<ToolEntry> {
+  *open(...kinds: readonly OpenKind[]): Generator<ToolEntry> {
     for (const kind of kinds) for (const entry of this.unfinished[kind]) if (this.isOpen(entry)) yield entry;
   }
 
@@ -120,7 +124,7 @@ export class RunLog {
     return this.tools.filter((entry) => this.isOpen(entry));
   }
 
-  hasOpen(kind: keyof RunLog['unfinished']): boolean {
+  hasOpen(kind: OpenKind): boolean {
     return !this.open(kind).next().done;
   }
 
@@ -135,7 +139,7 @@ export class RunLog {
     const order = (this.finished.at(-1)?.order ?? 0) + 1;
     this.record({ ...entry, task: undefined, carrier: undefined, ...outcome, order, ended: now, paging: undefined });
     if (outcome.holes) this.journal.format = 2;
-    if (['sleep', 'waitFor'].includes(entry.kind) && resetsHops(now - entry.began)) this.journal.hops = 0;
+    if (['sleep', 'waitFor', 'child'].includes(entry.kind) && resetsHops(now - entry.began)) this.journal.hops = 0;
   }
 
   /** Finishes a wait with an event, which leaves the mailbox. One that is in a page is not stored again. */
@@ -151,6 +155,7 @@ export class RunLog {
   }
 
   post(letter: Letter): void {
+    this.dropSavepoint();
     this.tailLetters.set(keyOf(letter), letter);
     this.tailBytes += bytesOf(letter);
     this.apply({ mailbox: [letter] });
@@ -166,6 +171,7 @@ export class RunLog {
   }
 
   discardItem(each: string, id: string): void {
+    this.dropSavepoint();
     this.journal.discarded ??= [];
     this.journal.discarded.push([each, id]);
     this.tailBytes += bytesOf([each, id]);
@@ -206,7 +212,7 @@ export class RunLog {
     this.measureTail();
   }
 
-  /** The start comes first, so that a reader finds it whole in one page. */
+  /** The start comes first, so that a reader needs no page before or after it. */
   private linesOfTail(): Line[] {
     const { start, log, status, ending, tools, mailbox, left, discarded } = this.toItem();
     const result = ending?.status === 'completed' && status !== 'completed' ? ending.result : undefined;
@@ -231,21 +237,10 @@ export class RunLog {
       this.discarded.set(each, (this.discarded.get(each) ?? new Set<string>()).add(id));
   }
 
-  /** An entry keeps its identity as it changes. */
-  private upsert(record: ToolEntry): ToolEntry {
-    const known = this.byName.get(record.name);
-    if (known?.order !== undefined) return known;
-    const entry = known
-      ? Object.assign(known, { task: undefined, carrier: undefined, paging: undefined }, record)
-      : { ...record };
-    if (!known) this.tools.push(entry);
-    this.byName.set(entry.name, entry);
+  protected override upsert(record: ToolEntry): ToolEntry {
+    const entry = super.upsert(record);
     const letter = entry.took && (this.letters[this.placeOfLetter.get(entry.took) ?? -1] as KeptEvent | undefined);
     if (letter) entry.value = { meta: letter.meta, data: letter.data };
-    if (entry.order !== undefined) this.finished.push(entry);
-    const unfinished = this.unfinished[isWork(entry) ? 'work' : entry.kind === 'waitFor' ? 'waits' : 'sleeps'];
-    if (entry.order === undefined && !entry.dropped) unfinished.add(entry);
-    else unfinished.delete(entry);
     return entry;
   }
 

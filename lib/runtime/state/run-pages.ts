@@ -48,13 +48,15 @@ export function splitIntoPages(text: string): string[] {
   return pages;
 }
 
-/** A run's start event, which costs at most one page. */
+/** A run's start. An event costs at most one page, and an input at most three. */
 export async function readStart(
   store: Reader,
   workflow: SubscriptionRef,
   { start, log }: Journal,
 ): Promise<KeptEvent | undefined> {
   if (!start || log?.start === undefined) return start;
-  const [page = ''] = await readPages(store, { ...workflow, log: log.id }, LOG, log.start, log.start + 1);
-  return { meta: start.meta, data: JSON.parse(page.slice(0, page.indexOf('\n'))).start.data };
+  let text = '';
+  for (let index = log.start; !text.includes('\n'); index++)
+    text += (await readPages(store, { ...workflow, log: log.id }, LOG, index, index + 1)).join('');
+  return { meta: start.meta, data: JSON.parse(text.slice(0, text.indexOf('\n'))).start.data };
 }

@@ -6,19 +6,23 @@ import { collectEvents } from '../events/emitting.js';
 import type { ToolEntry } from '../state/journal.js';
 import { bytesOf, type ToolOutcome } from '../state/run-log.js';
 import type { UnitOfWork } from '../state/unit-of-work.js';
+import { stageChild } from './children.js';
 import type { CommitStage } from './commit-stage.js';
 import { finishTool } from './finish-tool.js';
 import { checkResult } from './limits.js';
+import type { Phase } from './phase.js';
 import type { Request, RequestOf, Wait } from './requests.js';
 import { stageStep } from './steps.js';
 
-/** False if it has to wait for another commit. @param undo the number of the undo that calls it */
-export async function beginTool(stage: CommitStage, request: Request, undo: number | undefined): Promise<boolean> {
+/** False if it has to wait for another commit. @param phase that of the function that calls it */
+export async function beginTool(stage: CommitStage, request: Request, phase: Phase): Promise<boolean> {
   const { name, kind } = request;
-  const record: ToolEntry = { name, kind, began: stage.now, undo };
+  const record: ToolEntry = { name, kind, began: stage.now, undo: phase.undo };
   let outcome: ToolOutcome | undefined;
   const isAdded = await stage.add(async () => {
-    outcome = await stageTool(stage, request, record);
+    outcome = await (request.kind === 'child'
+      ? stageChild(stage, phase, request, record)
+      : stageTool(stage, request, record));
     return bytesOf(record) + checkResult(stage, `the result of "${name}"`, outcome?.value);
   });
   if (!isAdded) return false;
@@ -30,8 +34,8 @@ export async function beginTool(stage: CommitStage, request: Request, undo: numb
 
 /** It only has to show that a deploy has changed an input, so it is short. */
 export function inputHashOf(request: Request): string | undefined {
-  if (request.kind !== 'step' && request.kind !== 'emit') return undefined;
-  return fingerprintOf(request.kind === 'step' ? request.input : request.data).slice(0, 8);
+  if (request.kind !== 'step' && request.kind !== 'child' && request.kind !== 'emit') return undefined;
+  return fingerprintOf(request.kind === 'emit' ? request.data : request.input).slice(0, 8);
 }
 
 export function checkAwaits({ awaits }: WorkflowReaction, { name, events }: RequestOf<'waitFor'>): void {
@@ -48,7 +52,11 @@ export async function eventsOf(stage: CommitStage, request: RequestOf<'emit'>): 
 }
 
 /** Gives the outcome of a tool that finishes in this commit. */
-async function stageTool(stage: CommitStage, request: Request, record: ToolEntry): Promise<ToolOutcome | undefined> {
+async function stageTool(
+  stage: CommitStage,
+  request: Exclude<Request, { kind: 'child' }>,
+  record: ToolEntry,
+): Promise<ToolOutcome | undefined> {
   const { workflow, unit } = stage;
   const { name } = request;
   const isUndo = record.undo !== undefined;

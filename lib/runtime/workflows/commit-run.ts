@@ -1,15 +1,19 @@
 // The shell around a turn: it loads the run, adds what the delivery brought, takes the turn and commits once.
+import { SECOND } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { commitWork } from '../commit/commit.js';
 import { type Attempt, log } from '../delivery/delivery.js';
 import { causeOf } from '../delivery/hops.js';
 import type { Cause } from '../events/envelope.js';
+import { timeOf } from '../events/event-ids.js';
 import type { Metric } from '../ports.js';
 import { hasEnded, hasTurnsEnough, type Journal, noteTurns } from '../state/journal.js';
 import type { UnitOfWork } from '../state/unit-of-work.js';
 import { type Claim, type EventRef, type StoredAggregate, subjectOf } from '../support/records.js';
+import { terminateChildren } from './children.js';
 import { type CarriedTask, type Carrying, CommitStage } from './commit-stage.js';
 import { closeDeliveries } from './dropping.js';
+import { answerTasks } from './family-tasks.js';
 import { type LoadedRun, RunHold } from './kept-runs.js';
 import { giveUpEvents } from './mailbox.js';
 import { codeFor, labelOf, type RunDelivery } from './run-delivery.js';
@@ -18,6 +22,12 @@ import { activeStatus, takeTurn } from './turn.js';
 
 /** After this many conflicts, a delivery commits only what it brought, so that a busy aggregate cannot make it run again. */
 const MAX_TRIES_WITH_TURN = 4;
+/**
+ * While more calls and children than these are open, their answers compete for the run's item. Each then commits only itself,
+ * and one task takes the turn for all that have come. Another is left if that one has not come within the time below.
+ */
+const MAX_OPEN_WITH_TURN = 32;
+const TURN_COMES_MS = 5 * SECOND;
 
 /** What is to follow once the delivery has changed the run. With a `reason`, the delivery counts as skipped. */
 export type Brought =
@@ -47,6 +57,7 @@ interface Decided {
   readonly run: LoadedRun;
   readonly brought: Brought;
   readonly carried: readonly CarriedTask[];
+  readonly hasReplayed: boolean;
   readonly stored?: Stored;
   readonly leftBehind?: string | undefined;
   readonly counts: Partial<Record<Metric, number>>;
@@ -60,6 +71,7 @@ export function commitRun(run: RunDelivery, bring: Bring, options: TurnOptions):
   return RunHold.during(run, options.signal, async (hold) => {
     let tries = 0;
     let latest: Decided | undefined;
+    let takeBack: ReturnType<LoadedRun['savepoint']> | undefined;
     const outcome = await commitWork(runtime, {
       name: subscriber.name,
       // It is read after each decision, which may have started the run or a new count of hops.
@@ -68,8 +80,12 @@ export function commitRun(run: RunDelivery, bring: Bring, options: TurnOptions):
       },
       deadline: options.deadline,
       async decide(unit) {
+        if (latest && !latest.stop && takeBack?.(latest.hasReplayed)) hold.keep(latest.run);
         const loaded = await hold.load(++tries === 1 ? options.firstLoad : undefined);
+        const saved = loaded.log.journal.log && loaded.savepoint();
+        takeBack = undefined;
         latest = await decide(run, loaded, unit, tries, bring, options);
+        takeBack = saved;
         return latest;
       },
       claim: ({ brought, carried }, events) => options.claim(carried, events, brought.reason),
@@ -124,14 +140,22 @@ async function decide(
   const brought = await bring(stage, loaded);
   // Each reason to skip holds for good once it does, so the run needs no check.
   if (brought.next === 'skip')
-    return { run: loaded, brought, carried: [], counts: brought.metric ? { [brought.metric]: 1 } : {} };
+    return {
+      run: loaded,
+      brought,
+      carried: [],
+      hasReplayed: false,
+      counts: brought.metric ? { [brought.metric]: 1 } : {},
+    };
 
   let stop: Decided['stop'];
-  let goesOn = false;
+  let [goesOn, hasReplayed] = [false, false];
   if (brought.next === 'turn' && !hadEnded) {
     journal.status = activeStatus(journal);
     const isTurnTask = replays === 'always';
-    const mayReplay = isTurnTask || (replays === 'unless contended' && tries <= MAX_TRIES_WITH_TURN);
+    const isCrowded = stage.log.unfinished.work.size > MAX_OPEN_WITH_TURN;
+    const mayReplay = isTurnTask || (replays === 'unless contended' && tries <= MAX_TRIES_WITH_TURN && !isCrowded);
+    hasReplayed = mayReplay;
     try {
       goesOn = !mayReplay || (await takeTurn(codeFor(run, journal), loaded, stage, isTurnTask)) === 'full';
     } catch (error) {
@@ -141,18 +165,29 @@ async function decide(
     }
     // Every answer to a stuck run would otherwise add a dead delivery. Any one of these tasks goes on for all.
     if (!isTurnTask && (stop || !mayReplay) && hasTurnsEnough(journal)) goesOn = false;
+    if (!mayReplay && isCrowded && timeOf(journal.turns?.at(-1) ?? '') > stage.now - TURN_COMES_MS) goesOn = false;
   }
   const isClosing = hasEnded(journal) || brought.next === 'give up events';
   if (journal.status === 'terminated' && loaded.stored?.expiresAt === undefined)
-    goesOn = !(await closeDeliveries(stage, delivery.meta.id));
+    goesOn = !((await terminateChildren(stage)) && (await closeDeliveries(stage, delivery.meta.id)));
   const untaken = isClosing ? await giveUpEvents(stage) : 0;
   goesOn ||= hasEnded(journal) && stage.log.letterCount > 0;
+  if (!hadEnded && hasEnded(journal)) unit.tasks.push(...answerTasks(consumer.subscriber.module, journal));
   noteTurns(journal, delivery.meta.id, goesOn ? stage.leave({ kind: 'turn' }) : undefined);
 
   const stored = storeRun(stage, loaded.stored, isClosing && !goesOn && stage.log.letterCount === 0);
   unit.writes.push(...stage.chain.writes);
   const counts = { UntakenEvents: untaken, FailedRuns: Number(!hadEnded && journal.status === 'failed') };
-  return { run: loaded, brought, carried: stage.carried, stored, stop, leftBehind: stage.leftBehind, counts };
+  return {
+    run: loaded,
+    brought,
+    carried: stage.carried,
+    hasReplayed,
+    stored,
+    stop,
+    leftBehind: stage.leftBehind,
+    counts,
+  };
 }
 
 /** A run's own tasks do not count towards the hop limit, so a long run is no runaway loop. */

@@ -168,7 +168,12 @@ export class CommitStage {
   get room(): number {
     const { chain, unit } = this;
     const items = chain.writes.length + unit.writes.length + unit.events.length + unit.tasks.length;
-    return LIMITS.commitItems - RESERVED_ITEMS - items;
+    return LIMITS.commitItems - this.reserved - items;
+  }
+
+  /** A child's last commit also leaves its answer. */
+  private get reserved(): number {
+    return RESERVED_ITEMS + (this.journal.parent ? 1 : 0);
   }
 
   /** A call with a limit must wait its turn, and a whole attempt must still fit the invocation. */
@@ -201,7 +206,7 @@ export class CommitStage {
   private tooLarge(): Refusal {
     return new Refusal(
       'commit_too_large',
-      `A step of ${this.subject} does not fit in one commit, which has room for ${LIMITS.commitItems - RESERVED_ITEMS} of its items and about 3 MB. Split it.`,
+      `A step of ${this.subject} does not fit in one commit, which has room for ${LIMITS.commitItems - this.reserved} of its items and about 3 MB. Split it.`,
     );
   }
 }

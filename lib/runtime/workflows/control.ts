@@ -5,7 +5,7 @@ import { taskTypeOf } from '../../model/source.js';
 import type { Run } from '../../model/workflow.js';
 import { type Stamped, stampTask } from '../commit/outbox.js';
 import { checkWritable } from '../commit/read-only.js';
-import type { RunWork } from '../events/tasks.js';
+import type { RunWork, StagedTask } from '../events/tasks.js';
 import type { Runtime } from '../ports.js';
 import {
   hasEnded,
@@ -20,6 +20,7 @@ import {
 import { pauseBeforeRetry } from '../support/concurrency.js';
 import type { SubscriptionRef } from '../support/records.js';
 import { Refusal } from '../support/refusal.js';
+import { answerTasks } from './family-tasks.js';
 
 const COMMIT_MS = 6 * SECOND;
 
@@ -34,18 +35,19 @@ export function noSuchRun({ name }: NamedWorkflow, id: string): Refusal {
   return new Refusal('not_found', `${name} has no run ${JSON.stringify(id)}.`);
 }
 
+export function endAs(journal: Journal, status: 'cancelled' | 'terminated'): void {
+  if (status === 'cancelled' ? journal.ending : hasEnded(journal)) return;
+  Object.assign(journal, { ending: { status }, status: status === 'cancelled' ? 'undoing' : status });
+}
+
 /** It does nothing to a run that is ending or has ended. */
 export function cancelRun(ports: Ports, workflow: NamedWorkflow, id: string): Promise<Run> {
-  return change(ports, workflow, id, (journal) => {
-    if (!journal.ending) Object.assign(journal, { ending: { status: 'cancelled' }, status: 'undoing' });
-  });
+  return change(ports, workflow, id, (journal) => endAs(journal, 'cancelled'));
 }
 
 /** Ends a run at once, and runs none of its code. The task that this leaves closes the run's deliveries. */
 export function terminateRun(ports: Ports, workflow: NamedWorkflow, id: string): Promise<Run> {
-  return change(ports, workflow, id, (journal) => {
-    if (!hasEnded(journal)) Object.assign(journal, { ending: { status: 'terminated' }, status: 'terminated' });
-  });
+  return change(ports, workflow, id, (journal) => endAs(journal, 'terminated'));
 }
 
 /** @param undo the number of the undo that was seen to be stuck */
@@ -65,9 +67,17 @@ export function taskFor(
   journal: Journal,
   work: RunWork,
 ): Stamped {
-  const { id: start, correlationId, actor } = (journal.start as KeptEvent).meta;
   const type = taskTypeOf({ storedAs: ref.module }, { storedAs: ref.subscription });
-  const task = { type, task: { ...work, run: id, start }, subject: `${name}/${id}` };
+  return stampFor(ports, journal, {
+    type,
+    task: { ...work, run: id, start: journal.start?.meta.id },
+    subject: `${name}/${id}`,
+  });
+}
+
+/** Stamps a task as one of this run's. */
+export function stampFor(ports: Ports, { start }: Journal, task: StagedTask): Stamped {
+  const { correlationId, actor } = (start as KeptEvent).meta;
   return stampTask(ports, task, { correlationId, actor, causationId: undefined, hops: 0 }, ports.clock.now());
 }
 
@@ -86,14 +96,20 @@ async function change(
     const stored = await store.getAggregate(ref);
     const journal = journalIn(stored);
     if (!journal.start) throw noSuchRun(workflow, id);
+    const hadEnded = hasEnded(journal);
     apply(journal);
     const run = runIn(id, journal) as Run;
     if (JSON.stringify(journal) === stored?.state) return run;
     const task = taskFor(ports, workflow, id, journal, { kind: 'turn' });
     noteTurns(journal, undefined, task.meta.id);
+    const answers = !hadEnded && hasEnded(journal) ? answerTasks({ storedAs: ref.module }, journal) : [];
     const reply = await store.commit({
       token: clock.newId(clock.now()),
-      writes: [journalWrite(ref, stored, journal), task.item],
+      writes: [
+        journalWrite(ref, stored, journal),
+        task.item,
+        ...answers.map((one) => stampFor(ports, journal, one).item),
+      ],
     });
     if (reply.kind === 'committed') return run;
     if (await pauseBeforeRetry(clock, tries, deadline)) continue;

@@ -8,7 +8,7 @@ import { chunked } from '../support/batching.js';
 import { isFinished } from '../support/records.js';
 import type { CommitStage } from './commit-stage.js';
 import { countItems, endIfOver, itemKeyOf } from './each.js';
-import { type Progress, readProgress, saveProgress } from './each-progress.js';
+import { type Progress, readProgress, saveProgress, showProgress } from './each-progress.js';
 import { DROPPED, readRows } from './rows.js';
 
 const ROWS_AT_ONCE = 90;
@@ -65,6 +65,7 @@ async function dropItems(stage: CommitStage, entry: ToolEntry): Promise<boolean>
     if (!hasRoom) break;
     progress.open.splice(progress.open.indexOf(item), 1);
   }
+  showProgress(stage, progress);
   saveProgress(stage, entry, progress);
   endIfOver(stage, entry, progress);
   return hasRoom;

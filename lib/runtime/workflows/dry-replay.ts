@@ -1,7 +1,7 @@
 // Finds out whether a run could go on under some code. It takes the run's next turn, but begins no tool and commits nothing.
 import { checkOwn } from '../../model/module.js';
 import type { WorkflowReaction } from '../../model/reaction.js';
-import type { Consumer } from '../delivery/delivery.js';
+import { type Consumer, callerOf } from '../delivery/delivery.js';
 import type { RunLog } from '../state/run-log.js';
 import { UnitOfWork } from '../state/unit-of-work.js';
 import { checkAwaits, eventsOf, inputHashOf } from './begin-tool.js';
@@ -9,6 +9,7 @@ import { CommitStage } from './commit-stage.js';
 import { LoadedRun } from './kept-runs.js';
 import type { Request } from './requests.js';
 import { codeFor } from './run-delivery.js';
+import { checkStart } from './start-run.js';
 import { takeTurn } from './turn.js';
 
 /** A commit with no room, so that a turn stops at the first work that it would do. */
@@ -20,7 +21,7 @@ class DryStage extends CommitStage {
 
 /** What the code would have done otherwise, without halting the run. */
 export interface Differences {
-  /** The finished steps and events for which it has another input. */
+  /** The steps, events and children for which it has another input. */
   readonly inputs: readonly Pick<Request, 'kind' | 'name'>[];
   readonly hasFewerUndos: boolean;
 }
@@ -47,13 +48,20 @@ export async function dryReplay(
 
   const run = new LoadedRun(undefined, log, []);
   const stage = new DryStage(workflow, consumer, new UnitOfWork(consumer.runtime), id, log, Infinity);
+  // Children that are still to be cancelled would end the turn before it had replayed anything.
+  log.unfinished['uncancelled children'].clear();
   await takeTurn(code, run, stage, false);
+  const { module } = consumer.subscriber;
   const { phase, undos } = run.replayOf(code);
   // Nothing more begins in a `run` that has failed or is cancelled.
   const isOver = phase.undo === undefined && (log.journal.ending?.status ?? 'completed') !== 'completed';
   for (const { request } of isOver ? [] : [...phase.toBegin, ...(phase.outcome ? [] : phase.waits)]) {
     if (request.kind === 'waitFor' && !phase.isCalledOff(request.name)) checkAwaits(workflow, request);
-    if (request.kind === 'step') checkOwn(consumer.subscriber.module, request.operation, 'command', 'useCase');
+    if (request.kind === 'step') checkOwn(module, request.operation, 'command', 'useCase');
+    if (request.kind === 'child' && !phase.outcome) {
+      const child = { module, workflow: checkOwn(module, request.workflow, 'workflow') };
+      await checkStart(consumer.runtime.clock, child, request.input, callerOf(consumer.subscriber));
+    }
     if (request.kind === 'emit') await eventsOf(stage, request);
   }
   return { inputs: [...changed.values()], hasFewerUndos: undos.length < hadUndos };

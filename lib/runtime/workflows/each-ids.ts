@@ -38,6 +38,7 @@ export async function collectIds(
   if (progress.query !== hash)
     Object.assign(progress, { query: hash, passes: 0, pages: 0, cursor: origin, hasFound: false });
 
+  stage.log.dropSavepoint();
   const known = await knownIds(stage, entry, hash, progress.pages);
   const found: string[] = [];
   for (let reads = 0, bytes = 0; !progress.isCollected && reads < MAX_LIST_PAGES && bytes < MAX_BYTES; reads++) {
@@ -61,7 +62,7 @@ export async function collectIds(
     stage.putPage(pageKey(progressKey(entry), progress.pages), JSON.stringify(ids));
     staged.set(progress.pages++, ids);
   }
-  known.pages = progress.pages;
+  [known.pages, progress.count] = [progress.pages, known.ids.size];
   return staged;
 }
 

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { subscriptionRef } from '../delivery/delivery.js';
 import type { RunPageStore } from '../ports.js';
-import type { Journal, Paging, ToolEntry } from '../state/journal.js';
+import type { ItemCounts, Journal, Paging, ToolEntry } from '../state/journal.js';
 import type { SubscriptionRef } from '../support/records.js';
 import type { CommitStage } from './commit-stage.js';
 
@@ -34,6 +34,9 @@ export interface Progress {
   dead: Item[];
   done: number;
   discarded: number;
+  /** How many ids it has collected, and its share of the run's `items`. */
+  count?: number;
+  shown?: ItemCounts;
   /** The id of the task that takes the next look. */
   look?: string;
 }
@@ -63,6 +66,15 @@ export async function progressIn(
 /** The version of the run's item guards the page, so it is only of use to a commit that writes that item too. */
 export function readProgress({ consumer, journal }: CommitStage, entry: ToolEntry): Promise<Progress> {
   return progressIn(consumer.runtime.store, subscriptionRef(consumer.subscriber), journal, entry);
+}
+
+/** Brings the counts in the run's item up to date. */
+export function showProgress({ journal }: CommitStage, progress: Progress): void {
+  const { done, discarded, open, dead, count = 0, shown } = progress;
+  const now = { done, discarded, of: Math.max(count, done + discarded + open.length + dead.length) };
+  const total = (name: keyof ItemCounts): number => (journal.items?.[name] ?? 0) - (shown?.[name] ?? 0) + now[name];
+  journal.items = { done: total('done'), discarded: total('discarded'), of: total('of') };
+  progress.shown = now;
 }
 
 export function saveProgress(stage: CommitStage, entry: ToolEntry, progress: Progress): undefined {

@@ -9,7 +9,7 @@ import { bytesOf } from '../state/run-log.js';
 import { type DeliveryRow, finishedTimes, isFinished } from '../support/records.js';
 import type { CommitStage } from './commit-stage.js';
 import { collectIds, IDS_PER_PAGE, readIds } from './each-ids.js';
-import { type Item, type Progress, readProgress, saveProgress } from './each-progress.js';
+import { type Item, type Progress, readProgress, saveProgress, showProgress } from './each-progress.js';
 import { finishTool } from './finish-tool.js';
 import { checkRoom } from './limits.js';
 import type { RequestOf } from './requests.js';
@@ -48,6 +48,7 @@ export async function look(
   const ended = endedIn(progress) - before;
   const hasStarted = mayStartMore(stage, entry, progress);
   if (hasStarted) await startItems(stage, entry, await findRequest(), progress);
+  showProgress(stage, progress);
   if (isOver(stage, entry, progress)) {
     if (isCutShort(stage, entry)) endIfOver(stage, entry, progress);
     else await finishTool(stage, entry, { value: { done: progress.done, discarded: progress.discarded } });

@@ -1,5 +1,5 @@
 // What each kind of delivery brings to a run.
-import { EventspineError } from '../../model/errors.js';
+import { describeValue, EventspineError } from '../../model/errors.js';
 import type { WorkflowReaction } from '../../model/reaction.js';
 import type { Received } from '../../model/selector.js';
 import { runCommandReaction } from '../delivery/command/command-reaction.js';
@@ -9,27 +9,31 @@ import type { Engine } from '../delivery/reactions.js';
 import { readEnvelope } from '../events/envelope.js';
 import { receive } from '../events/receiving.js';
 import { type RunTask, runTaskOf, taskOf } from '../events/tasks.js';
-import { runRef, type ToolEntry } from '../state/journal.js';
+import { hasEnded, type Journal, runRef, type ToolEntry } from '../state/journal.js';
 import { bytesOf } from '../state/run-log.js';
 import { Halt } from '../support/refusal.js';
 import { callFailure } from './call-failures.js';
+import { bringChildAnswer } from './children.js';
 import type { Brought } from './commit-run.js';
 import type { CommitStage } from './commit-stage.js';
 import { commitTurn, endCarrier } from './commit-turn.js';
+import { endAs } from './control.js';
 import { look } from './each.js';
 import { awaitWatchedItem } from './each-watch.js';
+import { findRequest } from './find-request.js';
 import { finishTool } from './finish-tool.js';
 import type { LoadedRun } from './kept-runs.js';
 import { post, postTimeout } from './mailbox.js';
 import { answerCall, runCall, runItem } from './outside-work.js';
-import { findRequest } from './replay.js';
 import type { RequestOf } from './requests.js';
 import { MOVED_ON } from './rows.js';
 import { codeFor, entryFor, type RunDelivery, type TaskOf } from './run-delivery.js';
 import { expirePages } from './storing.js';
+import { writeDeadRow } from './stuck.js';
 
 export const engine: Engine = (workflow, consumer, delivery) => ({
   run: (attempt) => deliver(workflow, consumer, delivery, attempt),
+  writeDead: (seen, row) => writeDeadRow(consumer, delivery, seen, row),
   async target() {
     const task = runTaskOf(delivery);
     // Deliveries with one target take turns, and calls and items must run side by side.
@@ -38,13 +42,26 @@ export const engine: Engine = (workflow, consumer, delivery) => ({
     if (task?.kind === 'look' && task.watches) return undefined;
     return runRef(
       subscriptionRef(consumer.subscriber),
-      task?.run ?? idOf(workflow, await receive(consumer.subscriber, delivery)),
+      task?.run ?? routeOf(consumer, workflow, await receive(consumer.subscriber, delivery)).id,
     );
   },
 });
 
-function idOf(workflow: WorkflowReaction, received: Received): unknown {
-  return (workflow.awaits.find(({ event }) => event.name === received.type) ?? workflow).id(received);
+/** The run that an event is for, and whether it may start that run, go to its mailbox, or both. */
+function routeOf(
+  { subscriber }: Consumer,
+  workflow: WorkflowReaction,
+  received: Received,
+): { id: unknown; mayStart: boolean; mayPost: boolean } {
+  const starts = workflow.effects.startsOn?.includes(received.type)
+    ? (workflow.id?.(received) ?? undefined)
+    : undefined;
+  const awaits = workflow.awaits.find(({ event }) => event.name === received.type)?.id(received) ?? undefined;
+  if (starts !== undefined && awaits !== undefined && starts !== awaits) {
+    const ids = `"id" gives ${describeValue(starts)} for this ${received.type}, and its correlate() ${describeValue(awaits)}`;
+    throw new Halt('invalid_definition', `In ${subscriber.name}, ${ids}. An event is for one run, so they must agree.`);
+  }
+  return { id: starts ?? awaits, mayStart: starts !== undefined, mayPost: awaits !== undefined };
 }
 
 async function deliver(
@@ -60,14 +77,13 @@ async function deliver(
   }
   const [outer, task] = [taskOf(delivery), runTaskOf(delivery)];
   if (!outer) {
-    const id = idOf(workflow, await receive(subscriber, delivery));
-    if (id === undefined || id === null)
+    const { id, mayStart, mayPost } = routeOf(consumer, workflow, await receive(subscriber, delivery));
+    if (id === undefined)
       return finishRow(consumer, delivery, attempt, { status: 'skipped', reason: 'it is for no run' });
     const run = { workflow, consumer, delivery, attempt, id: runRef(subscriptionRef(subscriber), id).id };
     const { meta, data } = delivery;
-    if (!workflow.awaits.some(({ event }) => event.name === meta.type))
-      return commitTurn(run, (stage) => bringStart(run, stage));
     return commitTurn(run, (stage) => {
+      if (mayStart && !(mayPost && stage.journal.start)) return bringStart(run, stage);
       post(stage, { meta, data });
       return { next: stage.log.hasOpen('waits') ? 'turn' : 'nothing' };
     });
@@ -75,7 +91,9 @@ async function deliver(
   const run = { workflow, consumer, delivery, attempt, id: task?.run ?? '' };
   switch (task?.kind) {
     case 'turn':
-      return commitTurn(run, ({ journal }) => (journal.start ? { next: 'turn' } : { next: 'skip', reason: MOVED_ON }));
+      return commitTurn(run, ({ journal }) => bringTurn(journal, task));
+    case 'answer':
+      return withEntry(run, task, (stage, entry) => bringChildAnswer(stage, entry, task));
     case 'call':
       if (outer.kind !== 'fallback') return runCall(run, task);
       return answerCall(run, task, { refusal: callFailure(task.name, outer.error.message) });
@@ -120,6 +138,13 @@ function bringStart({ workflow, delivery: { meta, data } }: RunDelivery, { journ
   Object.assign(journal, { start: { meta, data }, version: workflow.version, hops: meta.hops + 1, native: true });
   log.tailBytes += bytesOf(data);
   return { next: 'turn' };
+}
+
+function bringTurn(journal: Journal, { ends, start }: TaskOf<'turn'>): Brought {
+  if (!journal.start || (ends && (hasEnded(journal) || journal.start.meta.id !== start)))
+    return { next: 'skip', reason: MOVED_ON };
+  if (ends) endAs(journal, ends);
+  return { next: ends === 'terminated' ? 'nothing' : 'turn' };
 }
 
 function withEntry(

@@ -123,6 +123,7 @@ async function differ({ leaving, taking }: Trials, answer: ToolEntry): Promise<b
 function describe(request: Request): unknown {
   const { kind, name } = request;
   if (request.kind === 'step') return [kind, name, request.operation.name, request.input];
+  if (request.kind === 'child') return [kind, name, request.workflow.name, request.input];
   if (request.kind === 'emit') return [kind, name, request.contract.name, request.data];
   return [kind, name, 'wait' in request ? Number(request.wait) : undefined];
 }

@@ -32,6 +32,21 @@ export class LoadedRun {
     return this.replay;
   }
 
+  /**
+   * Gives a function for a commit that has failed, which puts the run back as the table has it, or else gives false. Where
+   * many deliveries compete for a long run, each conflict would otherwise cost a replay from the top.
+   */
+  savepoint(): (hasReplayed: boolean) => boolean {
+    const { log } = this;
+    const [restoreLog, begunBefore] = [log.savepoint(), log.tools.length];
+    return (hasReplayed) => {
+      const [begun, { ending }] = [log.tools.slice(begunBefore), log.journal];
+      if (!restoreLog(journalIn(this.stored))) return false;
+      if (hasReplayed && (ending || !this.replay?.takeBack(begun))) this.forgetReplay();
+      return true;
+    };
+  }
+
   forgetReplay(): void {
     this.replay = undefined;
     this.trial = undefined;

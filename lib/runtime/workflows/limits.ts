@@ -5,8 +5,6 @@ import { bytesOf } from '../state/run-log.js';
 import type { CommitStage } from './commit-stage.js';
 import type { Phase } from './phase.js';
 
-/** Two records of a tool, without its name and its result. */
-const BYTES_PER_TOOL = 250;
 /** Events that no wait is open for leave this much, so that they cannot keep out the one that the run needs. */
 const KEPT_FROM_MAILBOX = 1024 * 1024;
 
@@ -32,7 +30,7 @@ export function checkResult(stage: CommitStage, what: string, value: unknown): n
 }
 
 /** Throws, before any of them begins, unless all the tools that the code has called will fit. */
-export function checkFanOut(stage: CommitStage, { undo, toBegin, nameBytesToBegin }: Phase): void {
+export function checkFanOut(stage: CommitStage, { undo, toBegin, bytesToBegin }: Phase): void {
   const names = stage.log.tools.length + toBegin.size;
   if (undo === undefined && names > LIMITS.runNames) {
     throw tooLarge(
@@ -40,7 +38,7 @@ export function checkFanOut(stage: CommitStage, { undo, toBegin, nameBytesToBegi
       `it would use ${names} names, and the limit is ${LIMITS.runNames}. Use "each" for a list, and a timer for what recurs`,
     );
   }
-  checkRoom(stage, `${toBegin.size} more of its tools`, 2 * nameBytesToBegin + BYTES_PER_TOOL * toBegin.size);
+  checkRoom(stage, `${toBegin.size} more of its tools`, bytesToBegin);
 }
 
 export function tooLarge(label: string, problem: string): EventspineError {

@@ -23,14 +23,19 @@ export function isWait({ request: { kind } }: Pending): boolean {
   return kind === 'sleep' || kind === 'waitFor';
 }
 
+/** Two records of a tool, without its result. Those of a child also name its run. */
+function recordBytes({ request: { kind, name } }: Pending): number {
+  return 2 * Buffer.byteLength(name) + (kind === 'child' ? 500 : 250);
+}
+
 export class Phase {
   /** By name, in the order of their calls. */
   readonly pending = new Map<string, Pending>();
   /** The pending `waitFor`s. */
   readonly waits = new Set<Pending>();
-  /** The pending tools that are still to begin, and the length of their names. */
+  /** The pending tools that are still to begin, and about how much their records will add to the log. */
   readonly toBegin = new Set<Pending>();
-  nameBytesToBegin = 0;
+  bytesToBegin = 0;
   outcome: Outcome | undefined;
   /** The first wrong use of a tool. */
   fault: { readonly error: unknown } | undefined;
@@ -62,7 +67,7 @@ export class Phase {
     if (call.request.kind === 'waitFor') this.waits.add(pending);
     if (call.entry || pending.isLate) return;
     this.toBegin.add(pending);
-    this.nameBytesToBegin += Buffer.byteLength(call.request.name);
+    this.bytesToBegin += recordBytes(pending);
   }
 
   /** The code has run as far as it can. */
@@ -78,6 +83,18 @@ export class Phase {
   began(pending: Pending, entry: ToolEntry): void {
     pending.entry = entry;
     this.willNotBegin(pending);
+  }
+
+  /** The commit in which these began has failed, so they are the next to begin again. */
+  beginAgain(entries: readonly ToolEntry[]): void {
+    const again = entries.flatMap(({ name }) => this.pending.get(name) ?? []).filter(({ entry }) => entry);
+    const later = again.length > 0 ? [...this.toBegin] : [];
+    for (const pending of later) this.toBegin.delete(pending);
+    for (const pending of again) {
+      pending.entry = undefined;
+      this.bytesToBegin += recordBytes(pending);
+    }
+    for (const pending of [...again, ...later]) this.toBegin.add(pending);
   }
 
   answered(name: string): Pending {
@@ -107,6 +124,6 @@ export class Phase {
   }
 
   private willNotBegin(pending: Pending): void {
-    if (this.toBegin.delete(pending)) this.nameBytesToBegin -= Buffer.byteLength(pending.request.name);
+    if (this.toBegin.delete(pending)) this.bytesToBegin -= recordBytes(pending);
   }
 }

@@ -8,8 +8,10 @@ import type { RunLog } from '../state/run-log.js';
 import { ObservedPromise } from '../support/observed-promise.js';
 import { refusalMessage } from './call-failures.js';
 import { type Pending, Phase } from './phase.js';
+import { progressJson } from './progress.js';
 import { PromiseWatch } from './promise-watch.js';
 import type { RaceWatch } from './race-watch.js';
+import { diverged, usedOutside } from './replay-errors.js';
 import { REQUESTS, type Request, type Undo, undoIn, withOwnData } from './requests.js';
 import { fromKept } from './results.js';
 
@@ -21,6 +23,8 @@ export interface Code {
   readonly run: (context: object) => unknown;
   /** Reads a kept event by its contract. */
   receive(event: KeptEvent): Promise<Received>;
+  /** Reads the run's start event or its input. */
+  receiveStart(start: KeptEvent): Promise<Pick<Received, 'meta'>>;
   /** Resolves once the code has run as far as it can. */
   idle(): Promise<void>;
   /** Is told of each tool that the code calls. */
@@ -34,6 +38,8 @@ export class Replay {
   phase = new Phase(undefined);
   /** Rises with all that the code can be seen to do. */
   actions = 0;
+  /** What the code last gave to `progress`, as JSON. */
+  progress: string | undefined;
   private readonly watch: PromiseWatch;
   private readonly names = new Set<string>();
   /** The tools in the log that the code has not called. */
@@ -91,6 +97,17 @@ export class Replay {
     return true;
   }
 
+  /**
+   * Follows the log in taking back the tools of a commit that failed. False if the code has seen too much of that commit.
+   * @param begun the entries that the log has lost
+   */
+  takeBack(begun: readonly ToolEntry[]): boolean {
+    if (this.finishedSeen > this.log.finished.length) return false;
+    this.phase.beginAgain(begun);
+    this.toolsSeen = Math.min(this.toolsSeen, this.log.tools.length);
+    return true;
+  }
+
   /** The first such tool in the log that the code has not called. */
   findUnreached(counts: (entry: ToolEntry) => boolean): ToolEntry | undefined {
     for (const entry of this.unreached) if (counts(entry)) return entry;
@@ -100,7 +117,7 @@ export class Replay {
   notReached({ kind, name }: ToolEntry): EventspineError {
     const other = this.phase.nextToBegin()?.request;
     const instead = other ? `, and calls the ${other.kind} "${other.name}" instead` : '';
-    return this.diverged(`its code no longer reaches the ${kind} "${name}"${instead}`);
+    return diverged(this.code, `its code no longer reaches the ${kind} "${name}"${instead}`);
   }
 
   /** The rejections that nothing has handled since this was last asked, each with the tool that it came from. */
@@ -152,7 +169,7 @@ export class Replay {
   }
 
   private async beginRun(): Promise<void> {
-    const received = await this.code.receive(this.log.start as KeptEvent);
+    const received = await this.code.receiveStart(this.log.start as KeptEvent);
     this.hasBegun = true;
     this.time = Date.parse(received.meta.time);
     const tools = Object.entries(REQUESTS).map(([tool, read]) => [
@@ -164,6 +181,12 @@ export class Replay {
       version: this.log.journal.version,
       now: () => new Date(this.time),
       undo: (...args: unknown[]) => this.register(args),
+      progress: (value: unknown) => {
+        if (!this.watch.isRunning) throw usedOutside(this.code);
+        this.guarded(() => {
+          this.progress = progressJson(this.code, value);
+        });
+      },
     };
     await this.start(() => this.code.run({ ...received, ...Object.fromEntries(tools), ...own }));
   }
@@ -197,7 +220,7 @@ export class Replay {
   private ask(read: () => Request): Promise<unknown> {
     const { phase, watch, log } = this;
     if (!watch.isRunning) {
-      const refused = Promise.reject(this.outside());
+      const refused = Promise.reject(usedOutside(this.code));
       refused.catch(() => undefined);
       return refused;
     }
@@ -215,7 +238,8 @@ export class Replay {
       }
       const stored = log.entry(name);
       const entry = stored && this.isOwn(stored) ? stored : undefined;
-      if (entry && entry.kind !== kind) throw this.diverged(`"${name}" was a ${entry.kind}, and is now a ${kind}`);
+      if (entry && entry.kind !== kind)
+        throw diverged(this.code, `"${name}" was a ${entry.kind}, and is now a ${kind}`);
       this.names.add(name);
       phase.called({ ...settle, promise, request: entry ? request : withOwnData(request), entry });
       if (request.kind === 'waitFor' && request.unless !== undefined)
@@ -233,14 +257,14 @@ export class Replay {
   }
 
   private register(args: readonly unknown[]): () => void {
-    if (!this.watch.isRunning) throw this.outside();
+    if (!this.watch.isRunning) throw usedOutside(this.code);
     const index = this.undos.length;
     this.guarded(() => {
       if (this.phase.undo === undefined) this.undos.push(undoIn(args));
       else throw definitionError('undo', 'it cannot be used within an undo, since nothing undoes that.');
     });
     return () => {
-      if (!this.watch.isRunning) throw this.outside();
+      if (!this.watch.isRunning) throw usedOutside(this.code);
       this.actions++;
       if (index < this.undos.length) this.undos[index] = undefined;
     };
@@ -254,32 +278,5 @@ export class Replay {
     } catch (error) {
       this.phase.fault ??= { error };
     }
-  }
-
-  private outside(): EventspineError {
-    return new EventspineError(
-      'late_step',
-      `${this.code.label} used a tool from outside "run", such as within a call. Return what "run" needs from the call, and use the tool there.`,
-    );
-  }
-
-  private diverged(problem: string): EventspineError {
-    return new EventspineError(
-      'run_diverged',
-      `${this.code.label} cannot go on: ${problem}. Deploy code that goes the way that this run went, and raise "version" to change what lies behind a run. If no code has changed, "run" depends on something other than its tools.`,
-    );
-  }
-}
-
-/** The arguments of a tool that has begun, found by replaying the run as far as that tool. */
-export async function findRequest(replay: Replay, entry: ToolEntry): Promise<Request> {
-  const { name, undo = Infinity } = entry;
-  for (;;) {
-    const isOwnPhase = (replay.phase.undo === undefined) === (entry.undo === undefined);
-    await replay.catchUp(isOwnPhase ? name : undefined);
-    const { pending, bug, undo: running = Infinity } = replay.phase;
-    const found = pending.get(name);
-    if (found?.entry === entry) return found.request;
-    if (running <= undo || !(await replay.nextUndo())) throw bug ? bug.error : replay.notReached(entry);
   }
 }

@@ -20,6 +20,7 @@ import { type RetryOptions, type RetryPolicy, retryOverrides, waitOf } from '../
 import type { ToolConcurrency, ToolRateLimit } from '../../model/run-tools.js';
 import type { Received } from '../../model/selector.js';
 import { timeoutOf } from '../../model/timeouts.js';
+import { hasInput, type InputWorkflow, type Workflow } from '../../model/workflow.js';
 import type { KeyedConcurrency } from '../delivery/delivery.js';
 import type { TaskLimit } from '../events/tasks.js';
 
@@ -40,6 +41,7 @@ export type Request = { readonly name: string } & (
       readonly timeoutMs: number | undefined;
       readonly retry: Partial<RetryPolicy> | undefined;
     }
+  | { readonly kind: 'child'; readonly workflow: InputWorkflow; readonly input: unknown }
   | { readonly kind: 'sleep'; readonly wait: Wait }
   | {
       readonly kind: 'waitFor';
@@ -99,6 +101,12 @@ export const REQUESTS = {
       timeoutMs: timeoutOf(subject, 'timeout', options.timeout),
       retry: options.retry === undefined ? undefined : retryOverrides(subject, options.retry),
     };
+  },
+  child(name: string, workflow: Workflow, input: unknown): Request {
+    const subject = subjectOf('child', name);
+    checkKind(subject, 'its second argument', workflow, 'workflow');
+    if (hasInput(workflow)) return { kind: 'child', name, workflow, input };
+    throw definitionError(subject, `${workflow.name} is started by an event. Give it "input" in place of "on".`);
   },
   sleep: (name: string, until: unknown): Request => ({
     kind: 'sleep',
@@ -164,7 +172,7 @@ export function undoIn(args: readonly unknown[]): Undo {
 
 /** A tool begins only once the code has paused, and by then the code may have changed the object that it passed. */
 export function withOwnData(request: Request): Request {
-  if (request.kind === 'step') return { ...request, input: copyOf(request.input) };
+  if (request.kind === 'step' || request.kind === 'child') return { ...request, input: copyOf(request.input) };
   return request.kind === 'emit' ? { ...request, data: copyOf(request.data) } : request;
 }
 

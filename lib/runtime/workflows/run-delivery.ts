@@ -3,7 +3,7 @@ import type { Subscriber } from '../../model/app.js';
 import type { WorkflowReaction } from '../../model/reaction.js';
 import { retryLater } from '../../model/verdicts.js';
 import type { Attempt, Consumer, Delivery } from '../delivery/delivery.js';
-import { receiveKept } from '../events/receiving.js';
+import { receiveKept, receiveStart } from '../events/receiving.js';
 import type { RunTask } from '../events/tasks.js';
 import type { Clock } from '../ports.js';
 import type { Journal, ToolEntry } from '../state/journal.js';
@@ -39,6 +39,7 @@ export function codeOf(subscriber: Subscriber, { run }: WorkflowReaction, id: st
     id,
     run,
     receive: (event) => receiveKept(subscriber, event),
+    receiveStart: (start) => receiveStart(subscriber, start),
     idle: () => idle(clock),
   };
 }

@@ -4,11 +4,13 @@ import { isUnwinding, type Journal, type ToolEntry } from '../state/journal.js';
 import { TAIL_BYTES } from '../state/run-log.js';
 import { isTransient } from '../support/refusal.js';
 import { beginTool } from './begin-tool.js';
+import { cancelChildren } from './children.js';
 import type { CommitStage } from './commit-stage.js';
 import { dropUnattempted } from './dropping.js';
 import type { LoadedRun } from './kept-runs.js';
 import { checkFanOut, checkResult } from './limits.js';
 import type { Outcome, Pending } from './phase.js';
+import { progressToStore } from './progress.js';
 import type { Code, Replay } from './replay.js';
 import { toKept } from './results.js';
 import { refusalOf } from './steps.js';
@@ -44,6 +46,7 @@ class Turn {
   private readonly wasUndoing: number;
   /** A wait whose event the code did not look at, and how many tools had finished then. */
   private unseen: { readonly name: string; readonly finished: number } | undefined;
+  private notedProgress: string | undefined;
 
   constructor(
     private readonly code: Code,
@@ -56,6 +59,12 @@ class Turn {
   }
 
   async runToEnd(): Promise<Progress> {
+    const { journal, log } = this.stage;
+    const { ending, skipped = [] } = journal;
+    const isOver = (undo: number | undefined): boolean => undo === undefined || skipped.includes(undo);
+    if (ending && !(await cancelChildren(this.stage, isOver))) return 'full';
+    // No code waits for the children of an undo that was skipped.
+    if (skipped.length > 0 && [...log.open('work')].some(({ undo = -1 }) => skipped.includes(undo))) return 'waiting';
     for (;;) {
       await this.replay.catchUp();
       const progress = await this.advance();
@@ -75,14 +84,14 @@ class Turn {
     if (isMain && isUnwinding(journal)) return this.unwind();
     // An undo that was over before this turn has later undos after it in the log, which the code has yet to reach.
     const isPast = (phase.undo ?? -1) > this.wasUndoing;
-    if (!this.findUnreached()) this.noteUndos();
+    if (!this.findUnreached()) await this.noteStanding();
     if (isMain && journal.ending) return this.afterReturn();
     if (phase.bug) throw phase.bug.error;
     if (isPast && phase.outcome && phase.toBegin.size === 0) return 'ended';
     if (!phase.outcome) return this.goOn();
     if ('value' in phase.outcome) checkAwaited(this.code, phase);
-    if (!isMain) return this.afterReturn();
     this.checkFits();
+    if (!isMain) return this.afterUndo();
     return this.recordEnding(phase.outcome);
   }
 
@@ -118,6 +127,11 @@ class Turn {
     return next ? this.begin(next) : 'waiting';
   }
 
+  private async afterUndo(): Promise<Progress | 'again'> {
+    const isOver = (undo: number | undefined): boolean => undo === this.replay.phase.undo;
+    return (await cancelChildren(this.stage, isOver)) ? this.afterReturn() : 'full';
+  }
+
   /** The function has returned. The steps, events, calls and items that it called before are carried out. */
   private async afterReturn(): Promise<Progress | 'again'> {
     const { stage, replay } = this;
@@ -130,7 +144,7 @@ class Turn {
       const { format } = stage.journal;
       stage.journal.format = 2;
       const progress = await this.begin(next);
-      if (progress === 'again' && next.request.kind !== 'each' && stage.carried.length === 0)
+      if (progress === 'again' && !['each', 'child'].includes(next.request.kind) && stage.carried.length === 0)
         stage.journal.format = format;
       return progress;
     }
@@ -156,7 +170,7 @@ class Turn {
     const { stage, replay } = this;
     try {
       checkFanOut(stage, replay.phase);
-      if (!(await beginTool(stage, request, replay.phase.undo))) return 'full';
+      if (!(await beginTool(stage, request, replay.phase))) return 'full';
     } catch (error) {
       if (!isTransient(error)) stage.journal.stoppedAt = { kind: request.kind, name: request.name };
       throw error;
@@ -170,7 +184,7 @@ class Turn {
     if ('error' in outcome) {
       stage.journal.ending = { status: 'failed', error: refusalOf(outcome.error) };
       this.mayDrop = true;
-      return 'again';
+      return (await cancelChildren(stage, () => true)) ? 'again' : 'full';
     }
     if (replay.phase.toBegin.size > 0) checkFanOut(stage, replay.phase);
     const result = toKept(outcome.value, `The result of ${code.label}`).value;
@@ -178,15 +192,22 @@ class Turn {
     if (bytes > TAIL_BYTES && !(await stage.add(() => bytes))) return 'full';
     stage.log.tailBytes += bytes;
     stage.journal.ending = { status: 'completed', result };
-    return 'again';
+    return (await cancelChildren(stage, () => true)) ? 'again' : 'full';
   }
 
   /** Only a replay that fits the log may say where the run stands. */
-  private noteUndos(): void {
-    const { journal } = this.stage;
-    const { undos, phase } = this.replay;
+  private async noteStanding(): Promise<void> {
+    const { journal, workflow, label } = this.stage;
+    const { undos, phase, progress } = this.replay;
     if (undos.length > 0) journal.undos = undos.length;
     if (phase.undo !== undefined) Object.assign(journal, { undoing: phase.undo, undoName: undos[phase.undo]?.name });
+    if (progress === undefined || progress === this.notedProgress) return;
+    this.notedProgress = progress;
+    journal.progress = await progressToStore(workflow, label, progress).catch((error: unknown) => {
+      // Whatever is wrong with the code, a cancel works.
+      if (!isUnwinding(journal)) throw error;
+      return journal.progress;
+    });
   }
 
   private findUnreached(): ToolEntry | undefined {

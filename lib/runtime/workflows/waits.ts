@@ -2,9 +2,10 @@
 import { EventspineError } from '../../model/errors.js';
 import type { KeptEvent, Letter, ToolEntry } from '../state/journal.js';
 import type { CommitStage } from './commit-stage.js';
+import { findRequest } from './find-request.js';
 import type { Pending, Phase } from './phase.js';
 import { RaceWatch } from './race-watch.js';
-import { type Code, findRequest, Replay } from './replay.js';
+import { type Code, Replay } from './replay.js';
 import type { RequestOf } from './requests.js';
 
 /** For each wait, the place in the mailbox before which no letter fits it. */

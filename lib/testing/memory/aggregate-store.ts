@@ -64,6 +64,11 @@ export class MemoryAggregates implements MarkStore {
     this.writePage(ref, page, expiresAt);
   }
 
+  async deletePage(ref: PagesRef, key: string): Promise<void> {
+    this.pages.get(pagesKey(ref))?.delete(key);
+    this.pageKeys.set(pagesKey(ref), key, false);
+  }
+
   async getOwner(ref: MarkerRef): Promise<string | undefined> {
     return this.markers.get(markerKey(ref));
   }

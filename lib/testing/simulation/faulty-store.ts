@@ -66,6 +66,7 @@ function faultyStore(process: Process): Store {
     listPages: (ref, range) =>
       request(() => store.listPages(ref, { ...range, limit: shortened(range.limit ?? Infinity) })),
     expirePage: (ref, page, time) => write(() => store.expirePage(ref, page, time)),
+    deletePage: (ref, key) => write(() => store.deletePage(ref, key)),
     getOwner: (ref) => request(() => store.getOwner(ref)),
     readMarks: (module) => request(() => store.readMarks(module)),
     putMark: (mark, seen) => write(() => store.putMark(mark, seen), mark.index),

@@ -105,7 +105,7 @@ export class Referee implements StoreObserver {
     let isCarrying = false;
     return (transaction) => {
       if (isCarrying || taskOf(delivery)?.kind === 'item') return;
-      isCarrying = writesOf(transaction, 'delivery').some(({ row }) => !isFinished(row) && isCarrier(row));
+      isCarrying = writesOf(transaction, 'delivery').some(({ row }) => row.status === 'retrying' && isCarrier(row));
       if (!isCarrying && !this.changesSomething(transaction)) return;
       if (++history.changes > 1) this.run.violate('twice', `${subscriber.name} committed twice for ${id}.`, id);
     };

@@ -7,7 +7,7 @@ import type { Awaitable } from '../../model/inference.js';
 import { secretsFrom } from '../calls.js';
 import { describeRuns, type Inspector, inspectorOf } from '../inspector.js';
 import { servicesFrom } from '../services.js';
-import type { TestAppOptions } from '../test-app.js';
+import type { TestAppOptions } from '../test-app-types.js';
 import { awaitCursors, deployOnce, expectRunsToFit } from './deploy-once.js';
 import { deployTwice } from './deploys.js';
 import { FaultPhase } from './fault-phase.js';

@@ -19,7 +19,7 @@ import { runsOf } from '../inspector.js';
 import type { StoreObserver } from '../memory/store.js';
 import type { Run } from './run.js';
 
-const TOOLS = ['step', 'emit', 'call', 'sleep', 'waitFor', 'each'];
+const TOOLS = ['step', 'emit', 'call', 'sleep', 'waitFor', 'each', 'child'];
 
 /** What one replay has asked for: the arguments of each tool, by its name. */
 export type Asked = Map<string, string>;
@@ -133,11 +133,16 @@ export class WorkflowReferee implements StoreObserver {
       for (const [, row] of run.world.store.rows.entries(subjectOf(ref)))
         if (row.status === 'dead') unfinished.add(`${name}/${taskIn(row.envelope)?.run}`);
     }
+    const underWay = new Set(
+      all.flatMap(({ log: { journal } }) => (hasEnded(journal) ? [] : (journal.start?.meta.id ?? []))),
+    );
     for (const { workflow, id, log } of all) {
       const { journal } = log;
       const waitsForEvent = [...log.open('waits')].some(({ until }) => until === undefined);
+      // That child is judged in its own turn.
+      const waitsForChild = [...log.open('work')].some(({ child }) => child && underWay.has(child.start));
       const isOver = (hasEnded(journal) || !journal.start) && log.letterCount === 0;
-      if (isOver || waitsForEvent || unfinished.has(`${workflow.name}/${id}`)) continue;
+      if (isOver || waitsForEvent || waitsForChild || unfinished.has(`${workflow.name}/${id}`)) continue;
       run.violate(
         'stuck',
         `The run "${id}" of ${workflow.name} is ${journal.status}, and nothing will move it on.`,

@@ -1,12 +1,15 @@
+import type { ApiRuntime } from '../../http/messages.js';
 import { isLaterPart } from '../../http/webhooks/commit-delivery.js';
 import { findNamed, moduleOf } from '../../model/app.js';
 import { identityOf } from '../../model/caller.js';
 import { DAY, type Duration, MINUTE, SECOND, toMillis } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import type { DeepReadonly, InputOf, OutputOf } from '../../model/inference.js';
+import type { Module } from '../../model/module.js';
 import type { AnswerOf, InputTo, Operation } from '../../model/operation.js';
 import type { Query } from '../../model/query.js';
 import { isFrameworkError } from '../../model/verdicts.js';
+import { hasInput, type InputToRun, type InputWorkflow } from '../../model/workflow.js';
 import { ListenerFailed } from '../../runtime/events/listeners.js';
 import type { Runtime } from '../../runtime/ports.js';
 import { writesOf } from '../../runtime/support/records.js';
@@ -15,6 +18,7 @@ import {
   type CallOptions,
   call,
   callQuery,
+  callStart,
   postWebhook,
   TEST_CALLER,
   type TestResponse,
@@ -26,6 +30,8 @@ import type { Run } from './run.js';
 
 const MAX_WEBHOOK_TRIES = 80;
 
+type Declared = Operation | Query | InputWorkflow;
+
 export type Outcome<Answer> =
   | { readonly ok: true; readonly answer: Answer }
   | { readonly ok: false; readonly code: string | undefined; readonly message: string };
@@ -33,6 +39,12 @@ export type Outcome<Answer> =
 /** A careful caller: it repeats a call, under one key, until it has a definite answer. */
 export interface WorkloadContext {
   dispatch<O extends Operation>(operation: O, input: InputTo<O>, options?: CallOptions): Promise<Outcome<AnswerOf<O>>>;
+  /** Gives the id of the run. */
+  start<W extends InputWorkflow>(
+    workflow: W,
+    input: InputToRun<W>,
+    options?: CallOptions,
+  ): Promise<Outcome<{ readonly id: string }>>;
   query<Q extends Query>(
     query: Q,
     input: DeepReadonly<InputOf<Q['input']>>,
@@ -48,7 +60,7 @@ export interface WorkloadContext {
 
 /** The tries at one call, with the checks on what they commit. */
 interface Caller {
-  send<T>(work: (runtime: Runtime) => Promise<T>): Promise<Ending<T>>;
+  send<T>(work: (runtime: ApiRuntime) => Promise<T>): Promise<Ending<T>>;
   /** The latest try was definitely refused, so it must never commit. */
   refuse(): void;
   /** The call succeeded, so some try under its key must have committed. */
@@ -100,11 +112,42 @@ export function clientOf(run: Run, deployed?: Promise<void>): WorkloadContext {
   }
 
   /** Gives the name of its module. A call to something that only the new code has waits for the deploy. */
-  async function whenDeclared(declared: Operation | Query): Promise<string> {
+  async function whenDeclared(declared: Declared): Promise<string> {
     const { name } = moduleOf(run.app, declared);
-    const { commands = [], useCases = [], queries = [] } = run.code.modules.find((one) => one.name === name) ?? {};
-    if (![...commands, ...useCases, ...queries].some((one) => one.name === declared.name)) await deployed;
+    const module = run.code.modules.find((one) => one.name === name);
+    if (!(module ? declaredIn(module, declared) : []).some((one) => one.name === declared.name)) await deployed;
     return name;
+  }
+
+  async function commit<Target extends Operation | InputWorkflow, Answer>(
+    operation: Target,
+    options: CallOptions | undefined,
+    make: (runtime: Runtime, deployed: Target, options: CallOptions & { correlationId: string }) => Promise<Answer>,
+  ): Promise<Outcome<Answer>> {
+    const idempotencyKey = options?.idempotencyKey ?? `call-${++calls}`;
+    const module = run.previous ? await whenDeclared(operation) : moduleOf(run.app, operation).name;
+    const key = JSON.stringify([
+      module,
+      operation.kind,
+      operation.name,
+      identityOf(options?.caller ?? TEST_CALLER),
+      idempotencyKey,
+    ]);
+    const { send, refuse, accept } = caller(operation.name, key, DAY - MINUTE);
+    for (;;) {
+      const correlationId = `try-${++calls}`;
+      const ending = await send((runtime) =>
+        make(runtime, asDeployed(runtime, module, operation), { ...options, idempotencyKey, correlationId }),
+      );
+      if (ending.kind === 'returned') {
+        accept();
+        return { ok: true, answer: ending.value };
+      }
+      if (ending.kind === 'died' || ending.error instanceof ListenerFailed) continue;
+      const { code } = Object(ending.error) as { code?: string };
+      if (!isFrameworkError(ending.error, 'outcome_unknown')) refuse();
+      if (!isStorageFailure(ending.error)) return { ok: false, code, message: messageOf(ending.error) };
+    }
   }
 
   return {
@@ -112,26 +155,12 @@ export function clientOf(run: Run, deployed?: Promise<void>): WorkloadContext {
     pick: chance.pick,
     wait: async (duration) => scheduler.sleep(toMillis(duration, 'wait')),
 
-    async dispatch(operation, input, options) {
-      const idempotencyKey = options?.idempotencyKey ?? `call-${++calls}`;
-      const module = run.previous ? await whenDeclared(operation) : moduleOf(run.app, operation).name;
-      const key = JSON.stringify([module, operation.name, identityOf(options?.caller ?? TEST_CALLER), idempotencyKey]);
-      const { send, refuse, accept } = caller(operation.name, key, DAY - MINUTE);
-      for (;;) {
-        const correlationId = `try-${++calls}`;
-        const ending = await send((runtime) =>
-          call(runtime, asDeployed(runtime, module, operation), input, { ...options, idempotencyKey, correlationId }),
-        );
-        if (ending.kind === 'returned') {
-          accept();
-          return { ok: true, answer: ending.value as never };
-        }
-        if (ending.kind === 'died' || ending.error instanceof ListenerFailed) continue;
-        const { code } = Object(ending.error) as { code?: string };
-        if (!isFrameworkError(ending.error, 'outcome_unknown')) refuse();
-        if (!isStorageFailure(ending.error)) return { ok: false, code, message: messageOf(ending.error) };
-      }
-    },
+    dispatch: (operation, input, options) =>
+      commit(operation, options, (runtime, deployed, all) => call(runtime, deployed, input, all) as Promise<never>),
+    start: (workflow, input, options) =>
+      commit(workflow, options, async (runtime, deployed, all) => ({
+        id: (await callStart(runtime, deployed, input, all)).id,
+      })),
 
     async query(query, input, options = {}) {
       const module = run.previous ? await whenDeclared(query) : moduleOf(run.app, query).name;
@@ -160,8 +189,12 @@ export function clientOf(run: Run, deployed?: Promise<void>): WorkloadContext {
   };
 }
 
+function declaredIn({ commands, useCases, queries, workflows }: Module, { kind }: Declared): readonly Declared[] {
+  if (kind === 'workflow') return workflows.filter(hasInput);
+  return kind === 'query' ? queries : [...commands, ...useCases];
+}
+
 /** The declaration of that name in the code that the process runs, which differs during a deploy. */
-function asDeployed<T extends Operation | Query>({ app }: Runtime, module: string, { name, kind }: T): T {
-  const { commands, useCases, queries } = findNamed('module', app.modules, module);
-  return findNamed<Operation | Query>(kind, kind === 'query' ? queries : [...commands, ...useCases], name) as T;
+function asDeployed<T extends Declared>({ app }: Runtime, module: string, declared: T): T {
+  return findNamed(declared.kind, declaredIn(findNamed('module', app.modules, module), declared), declared.name) as T;
 }

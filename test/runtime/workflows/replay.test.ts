@@ -243,7 +243,7 @@ it('spends no attempt on a call that asks to wait, and keeps a rate limit over a
 it.for([
   [{ run: undefined }, /"run" must be a function/],
   [{ retry: { onFailure: 'discard' } }, /onFailure/],
-  [{ on: Replied }, /"on" and "awaits"/],
+  [{ on: { ...Replied, schema: Replied.schema.clone() } }, /"on" and "awaits" have different contracts/],
   [{ version: 0 }, /version/],
   [{ await: [] }, /awaits/],
 ])('refuses the declaration %o', ([options, error]) => {

@@ -1,0 +1,42 @@
+// What the routes of workflows need of the table, and the pages that a workflow's own function writes.
+import type { PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import { leadingKeys } from '../../aws/keys.js';
+import type { Module } from '../../model/module.js';
+import type { Route } from '../../model/routes.js';
+import { taskTypeOf } from '../../model/source.js';
+import { hasInput } from '../../model/workflow.js';
+import { runTypeOf } from '../../runtime/state/journal.js';
+import type { SharedResources } from '../constructs/shared-resources.js';
+import { tableAccess } from './table-access.js';
+
+export function runRouteAccess(shared: SharedResources, module: Module, routes: readonly Route[]): PolicyStatement[] {
+  const { storedAs } = module;
+  const refsOf = (...kinds: Route['kind'][]): { module: string; subscription: string }[] =>
+    routes.flatMap((route) =>
+      'workflow' in route && kinds.includes(route.kind)
+        ? { module: storedAs, subscription: route.workflow.storedAs }
+        : [],
+    );
+  const read = refsOf('run');
+  const changed = refsOf('start', 'cancel').flatMap((ref) => [
+    leadingKeys.aggregatesOfType(storedAs, runTypeOf(ref).aggregate),
+    leadingKeys.outboxOfType(taskTypeOf(module, { storedAs: ref.subscription })),
+  ]);
+  const requests = refsOf('start').map(() => leadingKeys.requests(storedAs));
+  // A run is stuck if a delivery of its own, or of a child, is dead.
+  const rows = module.workflows.some(hasInput)
+    ? [leadingKeys.moduleDeliveries(storedAs)]
+    : read.map(leadingKeys.deliveries);
+  return [
+    // Its pages hold a long run's start, and the notes of dead deliveries, which a read removes once they are stale.
+    ...tableAccess(shared, ['Query', 'DeleteItem'], read.map(leadingKeys.pages)),
+    ...tableAccess(shared, ['BatchGetItem'], read.length > 0 ? [...rows, leadingKeys.aggregates(storedAs)] : []),
+    ...tableAccess(shared, ['PutItem'], [...new Set([...changed, ...requests])]),
+  ];
+}
+
+/** A child notes a dead delivery in the pages of the runs above it, which may be of any workflow of its module. */
+export function ancestorPages({ storedAs, workflows }: Module, name: string): string[] {
+  const isChild = workflows.some((workflow) => workflow.name === name && hasInput(workflow));
+  return isChild ? [leadingKeys.pages({ module: storedAs, subscription: '*' })] : [];
+}

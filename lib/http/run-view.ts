@@ -1,0 +1,92 @@
+// One run, as one caller of its routes may see it.
+import type { Subscriber } from '../model/app.js';
+import type { Caller } from '../model/caller.js';
+import { SECOND } from '../model/duration.js';
+import type { Exposure } from '../model/expose.js';
+import type { Run } from '../model/workflow.js';
+import { isAllowed } from '../runtime/commands/access.js';
+import { subscriptionRef } from '../runtime/delivery/delivery.js';
+import { receiveStart } from '../runtime/events/receiving.js';
+import { type Journal, journalIn, type KeptEvent, runIn, runRef } from '../runtime/state/journal.js';
+import { logOf } from '../runtime/state/run-log.js';
+import { readStart } from '../runtime/state/run-pages.js';
+import { toOutput } from '../runtime/support/validation.js';
+import { withoutCallFailures } from '../runtime/workflows/call-failures.js';
+import type { NamedWorkflow } from '../runtime/workflows/control.js';
+import { isStuck } from '../runtime/workflows/stuck.js';
+import type { ApiRuntime } from './messages.js';
+
+export interface SeenRun {
+  readonly journal: Journal;
+  readonly revision: number;
+  readonly stuck: boolean;
+}
+
+type ShownRun = Run & Pick<SeenRun, 'revision' | 'stuck'>;
+
+export class RunView {
+  readonly workflow: NamedWorkflow;
+  /** What `allow` was asked for the start with that id, and its answer. */
+  private asked: { readonly start: string; readonly context: object; readonly isAllowed: boolean } | undefined;
+  private latest: (SeenRun & { readonly checkedAt: number }) | undefined;
+
+  constructor(
+    private readonly runtime: ApiRuntime,
+    private readonly subscriber: Subscriber,
+    private readonly exposure: Exposure,
+    private readonly caller: Caller,
+    readonly id: string,
+  ) {
+    this.workflow = { name: subscriber.name, ref: subscriptionRef(subscriber) };
+  }
+
+  /** Undefined if it has not started, or `allow` hides it. Most often this is one read. */
+  async read(): Promise<SeenRun | undefined> {
+    const { store, clock } = this.runtime;
+    const stored = await store.getAggregate(runRef(this.workflow.ref, this.id));
+    const journal = journalIn(stored);
+    if (!stored || !journal.start || !(await this.isVisible(journal, journal.start))) return undefined;
+    const { latest } = this;
+    if (latest?.revision === stored.version && clock.now() < latest.checkedAt + SECOND) return latest;
+    const stuck = await isStuck(store, this.workflow.ref, journal);
+    this.latest = { journal, revision: stored.version, stuck, checkedAt: clock.now() };
+    return this.latest;
+  }
+
+  /** Call it once `read` has given the run. */
+  async mayCancel(): Promise<boolean> {
+    return (await this.exposure.allowCancel?.(this.asked?.context ?? {})) === true;
+  }
+
+  async show({ journal, revision, stuck }: SeenRun): Promise<ShownRun> {
+    const { runtime, workflow, exposure, subscriber, caller, id } = this;
+    const { view, output, viewProgress } = exposure;
+    const stored = runIn(id, journal) as Run;
+    // Only the code of a run that format 1 began was given the text of a failed call.
+    const run = journal.native
+      ? stored
+      : withoutCallFailures(stored, (await logOf(runtime.store, workflow.ref, journal)).tools);
+    const hasOwnShape = subscriber.reaction.kind === 'workflow' && subscriber.reaction.progress;
+    let { result, progress = hasOwnShape ? undefined : journal.items } = run;
+    if (run.status === 'completed' && (view || output)) {
+      const shown = view ? await view({ caller, id, result }) : result;
+      result = JSON.parse(await toOutput(output, shown, `The ${view ? 'view' : 'result'} of ${workflow.name}`));
+    }
+    if (viewProgress && progress !== undefined) {
+      const shown = await viewProgress({ caller, id, progress });
+      progress = JSON.parse(await toOutput(undefined, shown, `The view of the progress of ${workflow.name}`));
+    }
+    return { ...run, result, progress, revision, stuck };
+  }
+
+  private async isVisible(journal: Journal, { meta }: KeptEvent): Promise<boolean> {
+    const { runtime, workflow, subscriber, exposure, caller, id } = this;
+    if (!exposure.allow && !exposure.allowCancel) return true;
+    if (this.asked?.start !== meta.id) {
+      const start = (await readStart(runtime.store, workflow.ref, journal)) as KeptEvent;
+      const context = { ...(await receiveStart(subscriber, start)), caller, id };
+      this.asked = { start: meta.id, context, isAllowed: await isAllowed(exposure, context) };
+    }
+    return this.asked.isAllowed;
+  }
+}

@@ -1,0 +1,74 @@
+// The tools of a run's log, by name, by the order in which they began and finished, and by what they are open for.
+import type { ToolEntry } from './journal.js';
+
+export type OpenKind = 'work' | 'waits' | 'sleeps' | 'uncancelled children';
+
+/** Whether a run that is ending still waits for it. */
+export function isWork({ kind }: Pick<ToolEntry, 'kind'>): boolean {
+  return kind === 'call' || kind === 'each' || kind === 'child';
+}
+
+interface Savepoint {
+  readonly tools: number;
+  readonly finished: number;
+  /** A copy of each entry that has changed since, as it was. */
+  readonly before: Map<ToolEntry, ToolEntry>;
+}
+
+export class ToolIndex {
+  /** In the order in which they began. */
+  readonly tools: ToolEntry[] = [];
+  /** In the order in which they finished. */
+  readonly finished: ToolEntry[] = [];
+  /** Those that have neither finished nor been dropped. */
+  readonly unfinished: Readonly<Record<OpenKind, Set<ToolEntry>>> = {
+    work: new Set(),
+    waits: new Set(),
+    sleeps: new Set(),
+    'uncancelled children': new Set(),
+  };
+  private readonly byName = new Map<string, ToolEntry>();
+  private saved: Savepoint | undefined;
+
+  entry(name: string): ToolEntry | undefined {
+    return this.byName.get(name);
+  }
+
+  /** An entry keeps its identity as it changes. */
+  protected upsert(record: ToolEntry): ToolEntry {
+    const known = this.byName.get(record.name);
+    if (known?.order !== undefined) return known;
+    if (known && !this.saved?.before.has(known)) this.saved?.before.set(known, { ...known });
+    const entry = known
+      ? Object.assign(known, { task: undefined, carrier: undefined, paging: undefined }, record)
+      : { ...record };
+    if (!known) this.tools.push(entry);
+    this.byName.set(entry.name, entry);
+    if (entry.order !== undefined) this.finished.push(entry);
+    this.sort(entry, entry.order === undefined && !entry.dropped);
+    return entry;
+  }
+
+  /** Gives a function that takes back all that is recorded from now on. Only the latest such function may be called. */
+  protected saveTools(): () => void {
+    const saved: Savepoint = { tools: this.tools.length, finished: this.finished.length, before: new Map() };
+    this.saved = saved;
+    return () => {
+      for (const [entry, before] of saved.before) {
+        for (const field of Object.keys(entry)) Reflect.deleteProperty(entry, field);
+        this.sort(Object.assign(entry, before), !before.dropped);
+      }
+      for (const entry of this.tools.splice(saved.tools)) {
+        this.byName.delete(entry.name);
+        this.sort(entry, false);
+      }
+      this.finished.length = saved.finished;
+    };
+  }
+
+  private sort(entry: ToolEntry, isUnfinished: boolean): void {
+    const place = (kind: OpenKind, isIn: boolean): unknown => this.unfinished[kind][isIn ? 'add' : 'delete'](entry);
+    place(isWork(entry) ? 'work' : entry.kind === 'waitFor' ? 'waits' : 'sleeps', isUnfinished);
+    if (entry.kind === 'child') place('uncancelled children', isUnfinished && !entry.ends);
+  }
+}

@@ -1,0 +1,149 @@
+// A parent's side of its children: it starts them, ends them, and takes their answers.
+import { LIMITS } from '../../model/limits.js';
+import { checkOwn } from '../../model/module.js';
+import { isFrameworkError } from '../../model/verdicts.js';
+import { callerOf } from '../delivery/delivery.js';
+import { refKey } from '../state/aggregates.js';
+import { type Ending, isUnwinding, journalIn, type KeptEvent, runRef, type ToolEntry } from '../state/journal.js';
+import { bytesOf, type ToolOutcome } from '../state/run-log.js';
+import type { StoredAggregate } from '../support/records.js';
+import { Halt } from '../support/refusal.js';
+import type { Brought } from './commit-run.js';
+import type { CommitStage } from './commit-stage.js';
+import { endingTask } from './family-tasks.js';
+import { bringAnswer } from './finish-tool.js';
+import type { Phase } from './phase.js';
+import type { RequestOf } from './requests.js';
+import type { TaskOf } from './run-delivery.js';
+import { checkStart, type Start, stageStart } from './start-run.js';
+import { refusalOf } from './steps.js';
+
+/** A child is an item and a task, so no more than these start in one commit. */
+const READ_AHEAD = LIMITS.commitItems / 2;
+
+type Prepared = { readonly start: Start; readonly stored: StoredAggregate | undefined } | { readonly error: unknown };
+
+/** The children that are about to start in each commit, with their items. */
+const prepared = new WeakMap<CommitStage, Map<RequestOf<'child'>, Prepared>>();
+
+/** Gives the outcome of a child that does not start. */
+export async function stageChild(
+  stage: CommitStage,
+  phase: Phase,
+  request: RequestOf<'child'>,
+  record: ToolEntry,
+): Promise<ToolOutcome | undefined> {
+  const { journal, consumer, unit } = stage;
+  journal.format = 2;
+  // It would be cancelled in this same commit.
+  if (phase.outcome) return { refusal: refusalFor(request.name, { status: 'cancelled' }) };
+  const depth = (journal.parent?.depth ?? 0) + 1;
+  if (depth > LIMITS.childDepth) {
+    const problem = `${stage.label} cannot start "${request.name}": children nest at most ${LIMITS.childDepth} deep`;
+    throw new Halt('nested_too_deep', `${problem}. Use a loop in place of recursion.`);
+  }
+  if (!prepared.get(stage)?.has(request)) prepared.set(stage, await prepare(stage, phase));
+  const child = prepared.get(stage)?.get(request) as Prepared;
+  if ('error' in child) throw child.error;
+  const { id: start, correlationId, actor } = (journal.start as KeptEvent).meta;
+  const parent = { workflow: consumer.subscriber.storedAs, run: stage.id, start, name: request.name, depth };
+  const cause = { correlationId, causationId: start, hops: journal.hops, actor, parent };
+  try {
+    const started = stageStart(consumer.runtime.clock, unit, child.start, child.stored, cause).start as KeptEvent;
+    record.child = { workflow: request.workflow.storedAs, run: child.start.ref.id, start: started.meta.id };
+    return undefined;
+  } catch (error) {
+    if (phase.undo !== undefined || !isFrameworkError(error, 'already_exists')) throw error;
+    return { refusal: refusalOf(error) };
+  }
+}
+
+/** Checks the next children to begin, and reads their items in one request. A failure is kept until that child's turn. */
+async function prepare({ consumer }: CommitStage, { toBegin }: Phase): Promise<Map<RequestOf<'child'>, Prepared>> {
+  const { runtime, subscriber } = consumer;
+  const { module } = subscriber;
+  const all = new Map<RequestOf<'child'>, Prepared>();
+  const starts = new Map<RequestOf<'child'>, Start>();
+  for (const { request } of toBegin) {
+    if (request.kind !== 'child' || starts.size >= READ_AHEAD || all.size > 0) break;
+    try {
+      const workflow = checkOwn(module, request.workflow, 'workflow');
+      starts.set(request, await checkStart(runtime.clock, { module, workflow }, request.input, callerOf(subscriber)));
+    } catch (error) {
+      all.set(request, { error });
+    }
+  }
+  const refs = [...starts.values()].filter(({ isNewId }) => !isNewId).map(({ ref }) => ref);
+  const items = refs.length > 0 ? await runtime.store.getAggregates(refs) : [];
+  const stored = new Map(refs.map((ref, at) => [refKey(ref), items[at]]));
+  for (const [request, start] of starts) all.set(request, { start, stored: stored.get(refKey(start.ref)) });
+  return all;
+}
+
+/** Cancels the open children of the functions that are over. False if it has to go on in another commit. */
+export function cancelChildren(stage: CommitStage, isOver: (undo: number | undefined) => boolean): Promise<boolean> {
+  const open = [...stage.log.open('uncancelled children')];
+  return endChildren(
+    stage,
+    open.filter(({ undo }) => isOver(undo)),
+    'cancelled',
+  );
+}
+
+/** False if it has to go on in another commit. */
+export function terminateChildren(stage: CommitStage): Promise<boolean> {
+  const left = [...stage.log.unfinished.work].filter(({ child, ends }) => child && ends !== 'terminated');
+  return endChildren(stage, left, 'terminated');
+}
+
+async function endChildren(
+  stage: CommitStage,
+  entries: readonly ToolEntry[],
+  ends: NonNullable<ToolEntry['ends']>,
+): Promise<boolean> {
+  const { module } = stage.consumer.subscriber;
+  for (const entry of entries) {
+    const record = { ...entry, ends };
+    const leave = (): number => {
+      stage.unit.tasks.push(endingTask(module, entry.child as NonNullable<ToolEntry['child']>, ends));
+      return bytesOf(record);
+    };
+    if (!(await stage.add(leave))) return false;
+    stage.log.record(record);
+  }
+  return true;
+}
+
+export async function bringChildAnswer(stage: CommitStage, entry: ToolEntry, task: TaskOf<'answer'>): Promise<Brought> {
+  const { journal, log } = stage;
+  const { name, undo, ends } = entry;
+  const ending = task.ending ?? (await readEnding(stage, entry));
+  const isCutShort = undo === undefined && isUnwinding(journal);
+  // A cancel throws nothing into `run`, and an undo that was skipped has no code left to answer.
+  if (journal.skipped?.includes(undo ?? -1) || (isCutShort && (!ending || ending.status === 'cancelled'))) {
+    log.drop(entry);
+    return { next: 'turn' };
+  }
+  if (!ending) {
+    const problem = `The child "${name}" of ${stage.label} has expired, and its large result with it`;
+    throw new Halt('child_expired', `${problem}. Cancel the run, and then redrive this delivery.`);
+  }
+  if (ending.status === 'completed') return bringAnswer(stage, entry, { value: ending.result });
+  const refusal = refusalFor(name, ending);
+  if (undo === undefined || ends) return bringAnswer(stage, entry, { refusal });
+  const problem = `The child "${name}" of an undo has ended with: ${refusal.message}`;
+  throw new Halt(refusal.code, `${problem} Do its work by hand, and then skip the undo.`);
+}
+
+/** Undefined if the child's item has expired. */
+async function readEnding({ consumer }: CommitStage, entry: ToolEntry): Promise<Ending | undefined> {
+  const { workflow, run, start } = entry.child as NonNullable<ToolEntry['child']>;
+  const ref = runRef({ module: consumer.subscriber.module.storedAs, subscription: workflow }, run);
+  const journal = journalIn(await consumer.runtime.store.getAggregate(ref));
+  return journal.start?.meta.id === start ? journal.ending : undefined;
+}
+
+function refusalFor(name: string, ending: Exclude<Ending, { status: 'completed' }>): NonNullable<ToolEntry['refusal']> {
+  if (ending.status === 'failed') return ending.error;
+  return { code: `child_${ending.status}`, message: `The child "${name}" was ${ending.status}.` };
+}

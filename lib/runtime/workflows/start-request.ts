@@ -1,0 +1,43 @@
+// A start whose caller waits for the answer: by a route, the client or the test kit.
+import type { InputWorkflow } from '../../model/workflow.js';
+import { forbidden, isAllowed } from '../commands/access.js';
+import { causeOfRequest, executeAs, type Request } from '../commands/request.js';
+import type { Work } from '../commit/commit.js';
+import type { Runtime } from '../ports.js';
+import { checkStart, stageStart } from './start-run.js';
+
+export type StartRequest = Request<InputWorkflow>;
+
+export interface Started {
+  readonly id: string;
+  /** The version that the start gave the run's item. */
+  readonly revision: number;
+  readonly correlationId: string;
+  readonly isRepeat: boolean;
+}
+
+/** With an idempotency key, a repeat gives the run that the first call started. */
+export async function startRun(runtime: Runtime, request: StartRequest): Promise<Started> {
+  const { exposure } = request;
+  const asked = { ...request, exposure: exposure && { ...exposure, allow: exposure.allowStart } };
+  const { answer, correlationId, repeated } = await executeAs(runtime, asked, workOfStart);
+  return { ...JSON.parse(answer), correlationId, isRepeat: repeated };
+}
+
+function workOfStart({ clock, store }: Runtime, request: StartRequest): Work<string> {
+  const { module, operation: workflow, exposure, caller, deadline } = request;
+  const cause = causeOfRequest(request);
+  return {
+    name: workflow.name,
+    cause,
+    deadline,
+    async decide(unit) {
+      const start = await checkStart(clock, { module, workflow }, request.input, caller);
+      const { id } = start.ref;
+      if (!(await isAllowed(exposure, { caller, id, input: JSON.parse(start.input) }))) throw forbidden(workflow.name);
+      const stored = start.isNewId ? undefined : await store.getAggregate(start.ref);
+      stageStart(clock, unit, start, stored, cause);
+      return JSON.stringify({ id, revision: (stored?.version ?? 0) + 1 });
+    },
+  };
+}
