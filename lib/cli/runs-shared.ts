@@ -1,7 +1,7 @@
 // The options and notes that several of the `runs` commands have.
 import { type Command, Option } from 'commander';
 import { EventspineError } from '../model/errors.js';
-import { RUN_STATUSES } from '../model/workflow.js';
+import { RUN_STATUSES } from '../model/run.js';
 import { pausedSince } from '../operator/pause.js';
 import type { RunningApp } from '../operator/ports.js';
 import type { RunFilter } from '../operator/runs.js';

@@ -10,7 +10,7 @@ import { SECOND } from '../model/duration.js';
 import type { AnswerOf, InputTo, Operation } from '../model/operation.js';
 import type { RunQuery } from '../model/query.js';
 import type { Readers } from '../model/reading.js';
-import type { RunAccess, StartRun } from '../model/workflow.js';
+import type { RunAccess, StartRun } from '../model/run.js';
 import { execute, type Request } from '../runtime/commands/request.js';
 import { runQuery } from '../runtime/commands/run-query.js';
 import { isCorrelationId } from '../runtime/events/envelope.js';

@@ -2,7 +2,7 @@
 import type { Schema } from '../model/inference.js';
 import type { JsonSchema } from '../model/json-schema.js';
 import type { RunRoute } from '../model/routes.js';
-import { RUN_STATUSES } from '../model/workflow.js';
+import { RUN_STATUSES } from '../model/run.js';
 import { type Components, objectOf } from './components.js';
 import { CORRELATED, CORRELATION_ID, type Described, idempotencyKeyOf, json, KEY_TEXT, TEXT } from './openapi-parts.js';
 import { acceptedBy, writtenBy } from './schemas.js';

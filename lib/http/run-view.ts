@@ -3,7 +3,7 @@ import type { Subscriber } from '../model/app.js';
 import type { Caller } from '../model/caller.js';
 import { SECOND } from '../model/duration.js';
 import type { Exposure } from '../model/expose.js';
-import type { Run } from '../model/workflow.js';
+import type { Run } from '../model/run.js';
 import { isAllowed } from '../runtime/commands/access.js';
 import { subscriptionRef } from '../runtime/delivery/delivery.js';
 import { receiveStart } from '../runtime/events/receiving.js';

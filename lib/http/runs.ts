@@ -5,7 +5,7 @@ import { SECOND } from '../model/duration.js';
 import { messageOf } from '../model/errors.js';
 import type { Module } from '../model/module.js';
 import type { RunRoute } from '../model/routes.js';
-import type { InputWorkflow } from '../model/workflow.js';
+import type { InputWorkflow } from '../model/run.js';
 import { hasEnded } from '../runtime/state/journal.js';
 import { numberIn } from '../runtime/state/lists/ranges.js';
 import { sleep } from '../runtime/support/concurrency.js';

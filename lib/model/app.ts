@@ -9,11 +9,11 @@ import type { Listener } from './listener.js';
 import { type Module, owns } from './module.js';
 import type { Operation } from './operation.js';
 import type { Query } from './query.js';
+import type { Workflow } from './run.js';
 import { type Selection, select } from './selector.js';
 import { eventSources, type Source, taskTypeOf } from './source.js';
 import type { Subscription } from './subscription.js';
 import { suggest } from './suggest.js';
-import type { Workflow } from './workflow.js';
 
 /** Defined only in a function's bundle, whose app has passed its checks at synthesis. */
 declare const EVENTSPINE_BUNDLE: true | undefined;

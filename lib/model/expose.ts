@@ -8,8 +8,8 @@ import type { Operation } from './operation.js';
 import { parametersOf } from './parameters.js';
 import type { Query } from './query.js';
 import type { Readers } from './reading.js';
+import type { InputWorkflow, Workflow } from './run.js';
 import type { UseCase } from './use-case.js';
-import type { InputWorkflow, Workflow } from './workflow.js';
 
 /** Defined only in a function's bundle, whose app has passed its checks at synthesis. */
 declare const EVENTSPINE_BUNDLE: true | undefined;

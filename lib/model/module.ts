@@ -8,12 +8,12 @@ import type { Inbound } from './inbound.js';
 import type { Listener } from './listener.js';
 import type { Operation } from './operation.js';
 import type { Query } from './query.js';
+import type { Workflow } from './run.js';
 import type { Schedule } from './schedule.js';
 import { fromText, type Subscription, type SubscriptionText } from './subscription.js';
 import type { Timer } from './timer.js';
 import type { UseCase } from './use-case.js';
 import type { Webhook } from './webhook.js';
-import type { Workflow } from './workflow.js';
 
 /** Defined only in a function's bundle, whose app has passed its checks at synthesis. */
 declare const EVENTSPINE_BUNDLE: true | undefined;

@@ -3,8 +3,8 @@ import { type Exposure, servesLists } from './expose.js';
 import type { Module } from './module.js';
 import type { Operation } from './operation.js';
 import type { Query } from './query.js';
+import type { Workflow } from './run.js';
 import type { Webhook } from './webhook.js';
-import type { Workflow } from './workflow.js';
 
 /**
  * In a read's path, this says that the id is in the query. Clients and the gateway alter a path that holds an id such

@@ -7,8 +7,8 @@ import type { AnswerOf, InputTo, Operation } from './operation.js';
 import type { HandlerTools } from './reaction.js';
 import type { ListQuery } from './reading.js';
 import type { RetryOptions } from './retry.js';
+import type { InputToRun, InputWorkflow, ResultOf } from './run.js';
 import type { ReceivedOn } from './selector.js';
-import type { InputToRun, InputWorkflow, ResultOf } from './workflow.js';
 
 export type Events<E = EventContract> = E | readonly E[];
 

@@ -12,84 +12,16 @@ import {
 } from './checks.js';
 import type { Duration } from './duration.js';
 import { definitionError } from './errors.js';
-import type { EventContract, EventMeta } from './event.js';
-import type { DeepReadonly, InputOf, OutputOf, Schema } from './inference.js';
+import type { EventContract } from './event.js';
+import type { InputOf, OutputOf, Schema } from './inference.js';
 import type { InputTo, Operation } from './operation.js';
 import { type Correlation, commandReaction, type WorkflowReaction } from './reaction.js';
 import { type RetryOptions, retryPolicy } from './retry.js';
+import type { InputWorkflow, Started, Workflow, WorkflowResult } from './run.js';
 import type { Events, RunTools } from './run-tools.js';
 import { checkSecretName } from './secret.js';
 import { type ReceivedOn, selectorsOf } from './selector.js';
-import type { Subscription } from './subscription.js';
 import { timeoutOf } from './timeouts.js';
-import type { Rejection } from './verdicts.js';
-
-/** A subscription whose deliveries move runs on. */
-export interface Workflow<Start = unknown, Result = unknown, Progress = unknown> extends Omit<Subscription, 'kind'> {
-  readonly kind: 'workflow';
-  readonly reaction: WorkflowReaction;
-  /** It has no value, and only carries the types. */
-  readonly types?: { readonly start: Start; readonly result: Result; readonly progress: Progress };
-}
-
-/** What the `run` of a workflow with an `input` gets in place of an event. `meta.actor` is whoever started it. */
-export interface Started<Input> {
-  readonly input: Input;
-  readonly meta: EventMeta;
-}
-
-/** A workflow that is started by `start`, by its route, or as a child. */
-export interface InputWorkflow<I extends Schema = Schema, Result = unknown, Progress = unknown>
-  extends Workflow<Started<OutputOf<I>>, Result, Progress> {
-  readonly input: I;
-}
-
-export function hasInput(workflow: Workflow): workflow is InputWorkflow {
-  return workflow.reaction.input !== undefined;
-}
-
-export type InputToRun<W extends InputWorkflow> = DeepReadonly<InputOf<W['input']>>;
-export type ResultOf<W extends Workflow> = NonNullable<W['types']>['result'];
-
-export const RUN_STATUSES = [
-  'running',
-  'waiting',
-  'undoing',
-  'completed',
-  'failed',
-  'cancelled',
-  'terminated',
-] as const;
-
-export interface Run<Result = unknown, Progress = unknown> {
-  readonly id: string;
-  readonly status: (typeof RUN_STATUSES)[number];
-  /** What `run` returned, once it is completed. */
-  readonly result?: Result;
-  /** The refusal that made it fail, from the time when it begins to undo. */
-  readonly error?: { readonly code: string; readonly message: string };
-  /** What `run` last gave to `progress`. */
-  readonly progress?: Progress;
-}
-
-export type RunOf<W extends Workflow> = Run<ResultOf<W>, NonNullable<W['types']>['progress']>;
-
-/** Reads a run, or ends it and gives it as it then is. */
-export interface RunAccess {
-  runOf<W extends Workflow>(workflow: W, id: string): Promise<RunOf<W> | undefined>;
-  cancel<W extends Workflow>(workflow: W, id: string): Promise<RunOf<W>>;
-  /** Ends it at once. None of its code runs, and so no undo does. */
-  terminate<W extends Workflow>(workflow: W, id: string): Promise<RunOf<W>>;
-}
-
-/** Starts a run, or throws the refusal `already_exists` if its id is taken. */
-export type StartRun<Options> = <W extends InputWorkflow>(
-  workflow: W,
-  input: InputToRun<W>,
-  options?: Options,
-) => Promise<RunOf<W>>;
-
-export type WorkflowResult<Result> = Exclude<Result, Rejection>;
 
 type StartOf<On, I extends Schema> = [I] extends [never] ? ReceivedOn<On> : Started<OutputOf<I>>;
 type Naming<On, I extends Schema> = [I] extends [never]

@@ -1,5 +1,5 @@
 // Cancels, terminates or redrives runs. They are chosen first, so that an action keeps to those that were counted.
-import type { Run } from '../model/workflow.js';
+import type { Run } from '../model/run.js';
 import { hasEnded, type Journal, readJournal, runIn } from '../runtime/state/journal.js';
 import { inParallel } from '../runtime/support/concurrency.js';
 import { cancelRun, noSuchRun, terminateRun } from '../runtime/workflows/control.js';

@@ -1,6 +1,6 @@
 // Passes over an undo that is stuck.
 import { EventspineError } from '../model/errors.js';
-import type { Run } from '../model/workflow.js';
+import type { Run } from '../model/run.js';
 import { readRunLog } from '../runtime/state/run-log.js';
 import { noSuchRun, skipUndo } from '../runtime/workflows/control.js';
 import type { RunningApp } from './ports.js';

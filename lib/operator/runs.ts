@@ -1,5 +1,5 @@
 // Lists and shows the runs of workflows.
-import { RUN_STATUSES, type Run } from '../model/workflow.js';
+import { RUN_STATUSES, type Run } from '../model/run.js';
 import { hasEnded, type Journal, journalIn, runIn, runRef, type ToolEntry } from '../runtime/state/journal.js';
 import { logOf, type RunLog, readRunLog } from '../runtime/state/run-log.js';
 import { chunked } from '../runtime/support/batching.js';

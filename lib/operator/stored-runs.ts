@@ -1,6 +1,6 @@
 // Finds a workflow by its name, and reads the items of its runs.
 import { findNamed } from '../model/app.js';
-import { RUN_STATUSES } from '../model/workflow.js';
+import { RUN_STATUSES } from '../model/run.js';
 import type { Page } from '../runtime/ports.js';
 import { hasEnded, type Journal, journalIn, runRef, runTypeOf } from '../runtime/state/journal.js';
 import { logOf } from '../runtime/state/run-log.js';

@@ -4,7 +4,7 @@ import type { Exposure } from '../../model/expose.js';
 import { LIMITS } from '../../model/limits.js';
 import type { Module } from '../../model/module.js';
 import type { Operation } from '../../model/operation.js';
-import type { Workflow } from '../../model/workflow.js';
+import type { Workflow } from '../../model/run.js';
 import type { Work } from '../commit/commit.js';
 import { commitOnce, fingerprintOf, type Reply } from '../commit/idempotency.js';
 import type { Cause } from '../events/envelope.js';

@@ -1,8 +1,8 @@
 import type { Subscriber } from '../../model/app.js';
 import { EventspineError } from '../../model/errors.js';
+import type { Started } from '../../model/run.js';
 import type { Received, Selection } from '../../model/selector.js';
 import { isTaskType, type Source } from '../../model/source.js';
-import type { Started } from '../../model/workflow.js';
 import { parseWith } from '../support/validation.js';
 import type { Envelope } from './envelope.js';
 

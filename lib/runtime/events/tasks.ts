@@ -1,7 +1,6 @@
 // A task is an event that a commit leaves for one subscriber of its own module. It travels like any other event.
 import type { DeliveryError, RetryPolicy } from '../../model/retry.js';
 import { isTaskType, TICK_EVENT } from '../../model/source.js';
-import type { Ending } from '../state/journal.js';
 import type { DeliveryRef } from '../support/records.js';
 import type { Envelope } from './envelope.js';
 import { PROBE_EVENT } from './own-events.js';
@@ -12,6 +11,12 @@ export interface TaskLimit {
   readonly perMs: number;
   readonly key: string;
 }
+
+/** How a run ends. */
+export type Ending =
+  | { readonly status: 'completed'; readonly result?: unknown }
+  | { readonly status: 'failed'; readonly error: DeliveryError }
+  | { readonly status: 'cancelled' | 'terminated' };
 
 /** What a workflow's task does, for the tool of that `name`. */
 export type RunWork =

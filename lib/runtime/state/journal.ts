@@ -4,8 +4,9 @@
 import { LIMITS } from '../../model/limits.js';
 import type { ListQuery } from '../../model/reading.js';
 import type { DeliveryError, RetryPolicy } from '../../model/retry.js';
-import type { Run } from '../../model/workflow.js';
+import type { Run } from '../../model/run.js';
 import type { Envelope } from '../events/envelope.js';
+import type { Ending } from '../events/tasks.js';
 import type { CommandStore } from '../ports.js';
 import type { AggregateRef, StoredAggregate, SubscriptionRef, WriteOf } from '../support/records.js';
 import { Refusal } from '../support/refusal.js';
@@ -79,11 +80,6 @@ export interface ToolEntry {
   /** The run's ending has given it up, so it never answers. */
   dropped?: true;
 }
-
-export type Ending =
-  | { readonly status: 'completed'; readonly result?: unknown }
-  | { readonly status: 'failed'; readonly error: DeliveryError }
-  | { readonly status: 'cancelled' | 'terminated' };
 
 /** A stretch of a run's log. Format 1's whole journal reads as one. */
 export interface Records {

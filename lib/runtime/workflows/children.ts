@@ -3,12 +3,12 @@ import { LIMITS } from '../../model/limits.js';
 import { checkOwn } from '../../model/module.js';
 import { isFrameworkError } from '../../model/verdicts.js';
 import { callerOf } from '../delivery/delivery.js';
+import type { Ending } from '../events/tasks.js';
 import { refKey } from '../state/aggregates.js';
-import { type Ending, isUnwinding, journalIn, type KeptEvent, runRef, type ToolEntry } from '../state/journal.js';
+import { isUnwinding, journalIn, type KeptEvent, runRef, type ToolEntry } from '../state/journal.js';
 import { bytesOf, type ToolOutcome } from '../state/run-log.js';
 import type { StoredAggregate } from '../support/records.js';
 import { Halt } from '../support/refusal.js';
-import type { Brought } from './commit-run.js';
 import type { CommitStage } from './commit-stage.js';
 import { endingTask } from './family-tasks.js';
 import { bringAnswer } from './finish-tool.js';
@@ -114,7 +114,11 @@ async function endChildren(
   return true;
 }
 
-export async function bringChildAnswer(stage: CommitStage, entry: ToolEntry, task: TaskOf<'answer'>): Promise<Brought> {
+export async function bringChildAnswer(
+  stage: CommitStage,
+  entry: ToolEntry,
+  task: TaskOf<'answer'>,
+): Promise<{ next: 'turn' }> {
   const { journal, log } = stage;
   const { name, undo, ends } = entry;
   const ending = task.ending ?? (await readEnding(stage, entry));
@@ -145,5 +149,6 @@ async function readEnding({ consumer }: CommitStage, entry: ToolEntry): Promise<
 
 function refusalFor(name: string, ending: Exclude<Ending, { status: 'completed' }>): NonNullable<ToolEntry['refusal']> {
   if (ending.status === 'failed') return ending.error;
-  return { code: `child_${ending.status}`, message: `The child "${name}" was ${ending.status}.` };
+  const message = `The child "${name}" was ${ending.status}.`;
+  return ending.status === 'cancelled' ? { code: 'child_cancelled', message } : { code: 'child_terminated', message };
 }

@@ -1,8 +1,8 @@
 // What an operator or a client does to a run from outside. It needs none of the workflow's code.
 import { SECOND } from '../../model/duration.js';
 import { EventspineError } from '../../model/errors.js';
+import type { Run } from '../../model/run.js';
 import { taskTypeOf } from '../../model/source.js';
-import type { Run } from '../../model/workflow.js';
 import { type Stamped, stampTask } from '../commit/outbox.js';
 import { checkWritable } from '../commit/read-only.js';
 import type { RunWork, StagedTask } from '../events/tasks.js';

@@ -17,10 +17,10 @@ import type { Operation } from '../../model/operation.js';
 import { concurrencyOf, rateLimitOf } from '../../model/policies.js';
 import type { ListQuery } from '../../model/reading.js';
 import { type RetryOptions, type RetryPolicy, retryOverrides, waitOf } from '../../model/retry.js';
+import { hasInput, type InputWorkflow, type Workflow } from '../../model/run.js';
 import type { ToolConcurrency, ToolRateLimit } from '../../model/run-tools.js';
 import type { Received } from '../../model/selector.js';
 import { timeoutOf } from '../../model/timeouts.js';
-import { hasInput, type InputWorkflow, type Workflow } from '../../model/workflow.js';
 import type { KeyedConcurrency } from '../delivery/delivery.js';
 import type { TaskLimit } from '../events/tasks.js';
 

@@ -1,7 +1,7 @@
 import { type App, moduleOf } from '../../model/app.js';
 import { checkKind } from '../../model/checks.js';
 import { definitionError } from '../../model/errors.js';
-import type { InputWorkflow, Run, RunAccess, Workflow } from '../../model/workflow.js';
+import type { InputWorkflow, Run, RunAccess, Workflow } from '../../model/run.js';
 import type { Runtime } from '../ports.js';
 import { readJournal, runIn } from '../state/journal.js';
 import { toJson } from '../support/validation.js';

@@ -1,5 +1,5 @@
 // A start whose caller waits for the answer: by a route, the client or the test kit.
-import type { InputWorkflow } from '../../model/workflow.js';
+import type { InputWorkflow } from '../../model/run.js';
 import { forbidden, isAllowed } from '../commands/access.js';
 import { causeOfRequest, executeAs, type Request } from '../commands/request.js';
 import type { Work } from '../commit/commit.js';

@@ -3,8 +3,8 @@
 import type { Caller } from '../../model/caller.js';
 import { LIMITS } from '../../model/limits.js';
 import type { Module } from '../../model/module.js';
+import type { InputWorkflow } from '../../model/run.js';
 import { taskTypeOf } from '../../model/source.js';
-import type { InputWorkflow } from '../../model/workflow.js';
 import { parseInput } from '../commands/run-command.js';
 import type { Cause } from '../events/envelope.js';
 import type { Clock } from '../ports.js';
