@@ -157,6 +157,7 @@ class Turn {
     const { stage, replay } = this;
     const missed = replay.findUnreached(({ undo }) => undo === undefined);
     if (missed) throw replay.phase.bug ? replay.phase.bug.error : replay.notReached(missed);
+    if (!this.findUnreached()) await this.noteProgress();
     if (this.mayDrop) {
       if (!(await dropUnattempted(stage))) return 'full';
       this.mayDrop = false;
@@ -197,10 +198,16 @@ class Turn {
 
   /** Only a replay that fits the log may say where the run stands. */
   private async noteStanding(): Promise<void> {
-    const { journal, workflow, label } = this.stage;
-    const { undos, phase, progress } = this.replay;
+    const { journal } = this.stage;
+    const { undos, phase } = this.replay;
     if (undos.length > 0) journal.undos = undos.length;
     if (phase.undo !== undefined) Object.assign(journal, { undoing: phase.undo, undoName: undos[phase.undo]?.name });
+    await this.noteProgress();
+  }
+
+  private async noteProgress(): Promise<void> {
+    const { journal, workflow, label } = this.stage;
+    const { progress } = this.replay;
     if (progress === undefined || progress === this.notedProgress) return;
     this.notedProgress = progress;
     journal.progress = await progressToStore(workflow, label, progress).catch((error: unknown) => {

@@ -111,6 +111,23 @@ describe('a parent that ends', () => {
     expect([(await flow.run()).status, await flow.lines()]).toEqual(['cancelled', ['took back a']]);
   });
 
+  it('counts in its progress a child that completes meanwhile', async () => {
+    const call = slow();
+    const flow = family(
+      async ({ kid, progress }) => {
+        progress(0);
+        await kid('a');
+        progress(1);
+      },
+      (tools) => Promise.race([tools.call('slow', call), tools.sleep('short', '1s')]),
+    );
+    await flow.start();
+    await flow.app.advance('2s');
+    await flow.app.cancel(flow.Parent, 'p');
+    await flow.app.advance('2m');
+    expect(await flow.run()).toEqual({ id: 'p', status: 'cancelled', progress: 1 });
+  });
+
   it('by returning cancels the losers of a race, begun or not', async () => {
     const flow = family(
       ({ kid, sleep, note }) =>
