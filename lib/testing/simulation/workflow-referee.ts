@@ -180,9 +180,10 @@ function describeCall(tool: string, args: readonly unknown[]): string {
 function logAfter(known: Known, transaction: Transaction, item: StoredAggregate): Omit<Known, 'asked'> {
   const journal = journalIn(item);
   const pages = journal.log ? [...known.pages] : [];
-  for (const { page } of writesOf(transaction, 'page')) {
+  for (const { ref, page } of writesOf(transaction, 'page')) {
     const [series, index] = page.key.split('#');
-    if (series === LOG) pages[Number(index)] = page.text;
+    // A parent's pages are in the same transaction as the start of its child.
+    if (series === LOG && ref.log === journal.log?.id) pages[Number(index)] = page.text;
   }
   return { log: new RunLog(journal, pages), pages };
 }
