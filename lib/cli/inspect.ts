@@ -10,6 +10,7 @@ import { type TracedEvent, trace } from '../operator/trace.js';
 import { type DeliveryOutcome, RUNNING } from '../runtime/history/outcome.js';
 import { parseDuration } from './arguments.js';
 import { operatorCommand } from './operator-command.js';
+import { tracedRunLines } from './runs-shared.js';
 import { counted, progressOf, table, tell } from './terminal.js';
 
 export function statusCommand(): Command {
@@ -101,16 +102,22 @@ export function traceCommand(): Command {
       ];
       return {
         json,
-        lines: [...eventLines(json.root), ...(json.truncated ? ['The chain is longer than is shown.'] : [])],
+        lines: [
+          ...eventLines(json.root),
+          ...(json.truncated ? ['The chain is longer than is shown.'] : []),
+          ...tracedRunLines(json.runs),
+        ],
       };
     },
   ).argument('<event-id>');
 }
 
 /** What a workflow's task is for, such as `call "ask"`. */
-function toolOf({ type, data }: TracedEvent): string | undefined {
-  const { run, kind, name, item } = isTaskType(type) ? Object(data) : Object();
-  return run === undefined ? undefined : [kind, name && JSON.stringify(name), item].filter(Boolean).join(' ');
+function toolOf({ id, type, data }: TracedEvent): string | undefined {
+  const { run, start, kind, name, item, ends } = isTaskType(type) ? Object(data) : Object();
+  if (run === undefined) return undefined;
+  if (ends) return `${ends} by its parent`;
+  return id === start ? 'start' : [kind, name && JSON.stringify(name), item].filter(Boolean).join(' ');
 }
 
 export function deliveryLine(

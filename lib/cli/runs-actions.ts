@@ -2,13 +2,15 @@
 import type { Command } from 'commander';
 import { EventspineError } from '../model/errors.js';
 import type { Progress, RunningApp } from '../operator/ports.js';
-import { REDRIVES_PER_SECOND, redrive } from '../operator/repair.js';
+import { REDRIVES_PER_SECOND } from '../operator/repair.js';
 import {
   type ChosenRuns,
   cancelRuns,
   chooseRuns,
   type Ended,
+  lettersOf,
   type RunAction,
+  redriveRuns,
   terminateRuns,
 } from '../operator/run-actions.js';
 import type { RunFilter } from '../operator/runs.js';
@@ -55,7 +57,7 @@ export function terminateCommand(): Command {
     doing: 'Runs terminated',
     question: (them) => `No undo will run, and this is final. Terminate ${them}?`,
     async act(app, choice, { isOne, progress }) {
-      const { deliveriesClosed, deadLettersRemoved, holdingEvents, ...ended } = await terminateRuns(
+      const { deliveriesClosed, deadLettersRemoved, holdingEvents, children, ...ended } = await terminateRuns(
         app,
         choice,
         progress,
@@ -66,6 +68,7 @@ export function terminateCommand(): Command {
       const ofOne = ended.count > 0 || hasCleared ? 'It is terminated.' : unchanged(ended);
       const lines = [
         isOne ? ofOne : `Terminated ${tally(ended, choice)}`,
+        ...(children > 0 ? [`Terminated ${counted(children, 'child', 'children')} too.`] : []),
         ...(deliveriesClosed > 0 ? [`Closed ${closed}.`] : []),
         ...(deadLettersRemoved > 0 ? [`Removed ${copies} from the dead-letter queue.`] : []),
       ];
@@ -77,7 +80,7 @@ export function terminateCommand(): Command {
         );
       }
       return {
-        json: { ...(isOne ? ended.runs[0] : ended), deliveriesClosed, deadLettersRemoved, holdingEvents },
+        json: { ...(isOne ? ended.runs[0] : ended), children, deliveriesClosed, deadLettersRemoved, holdingEvents },
         lines,
       };
     },
@@ -87,16 +90,16 @@ export function terminateCommand(): Command {
 export function redriveCommand(): Command {
   const deliveries = (count: number): string => counted(count, 'dead delivery', 'dead deliveries');
   return actionCommand('redrive', {
-    description: 'run the dead deliveries of runs again',
+    description: 'run the dead deliveries of runs and their children again',
     doing: 'Deliveries redriven',
-    question(_, { runs }) {
-      const count = runs.reduce((sum, { dead }) => sum + dead.length, 0);
+    question(_, choice) {
+      const count = [...lettersOf(choice).values()].flat().length;
       return count > 0 ? `Redrive ${deliveries(count)}?` : undefined;
     },
-    async act(app, { workflow, runs }, { rate, progress }) {
-      const ids = { letters: runs.flatMap(({ dead }) => dead) };
-      const json = await redrive(app, { subscription: workflow.name, ids, perSecond: rate, progress });
-      return { json, lines: [`Redrove ${deliveries(json.count)} of ${workflow.name}.`] };
+    async act(app, choice, { rate, progress }) {
+      const json = await redriveRuns(app, choice, { perSecond: rate, progress });
+      const children = choice.runs.some(({ below }) => below.length > 0) ? ' and its children' : '';
+      return { json, lines: [`Redrove ${deliveries(json.count)} of ${choice.workflow.name}${children}.`] };
     },
   }).option('--rate <number>', 'how many to send in a second, on average', parseCount, REDRIVES_PER_SECOND);
 }

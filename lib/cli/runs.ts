@@ -4,7 +4,7 @@ import { type ListedRun, listRuns, MOST_SHOWN, type RunFilter, type ShownRun, sh
 import { parseCount } from './arguments.js';
 import { operatorCommand } from './operator-command.js';
 import { cancelCommand, redriveCommand, terminateCommand } from './runs-actions.js';
-import { checkTimes, pauseNotes, withFilters } from './runs-shared.js';
+import { checkTimes, labelOf, pauseNotes, withFilters } from './runs-shared.js';
 import { confirm, counted, table, tell } from './terminal.js';
 
 const VALUE_WIDTH = 80;
@@ -57,7 +57,7 @@ function statusOf({ status, stuck, hasEnded }: ListedRun): string {
 function showCommand(): Command {
   return operatorCommand<{ limit?: number; json?: boolean }>(
     'show',
-    "show a run's tools, what it waits for, and its mailbox",
+    "show a run's tools, progress, parent and mailbox, and what it waits for",
     async (app, [name = '', id = ''], options) => {
       const json = await showRun(app, name, id, { limit: options.limit ?? (options.json ? undefined : MOST_SHOWN) });
       return { json, lines: linesOf(json) };
@@ -75,18 +75,33 @@ function linesOf(run: ShownRun): string[] {
   const shown = (value: unknown): string => (JSON.stringify(value) ?? '').slice(0, VALUE_WIDTH);
   const section = (title: string, lines: readonly string[]): string[] =>
     lines.length > 0 ? ['', `${title}:`, ...lines.map((line) => `  ${line}`)] : [];
-  const tools = run.tools.map(({ name, kind, undo, beganAt, endedAt = '', outcome, value, refusal, activity }) => {
-    const detail = refusal
-      ? `${refusal.code}: ${refusal.message}`
-      : shown(kind === 'waitFor' ? Object(value).meta?.id : value);
-    return [name, undo ? `undo ${kind}` : kind, beganAt, endedAt, outcome, activity ?? detail];
-  });
+  const tools = run.tools.map(
+    ({ name, kind, undo, beganAt, endedAt = '', outcome, value, refusal, activity, child }) => {
+      const detail = refusal
+        ? `${refusal.code}: ${refusal.message}`
+        : shown(kind === 'waitFor' ? Object(value).meta?.id : value);
+      return [
+        name,
+        undo ? `undo ${kind}` : kind,
+        beganAt,
+        endedAt,
+        outcome,
+        [child && labelOf(child), activity ?? detail].filter(Boolean).join('  '),
+      ];
+    },
+  );
   const dead = run.dead
     .slice(0, MAX_DEAD_SHOWN)
     .map(({ eventId, tool, item, error }) => [eventId, tool, item, error].filter(Boolean).join('  '));
+  const children = run.stuckChildren
+    .slice(0, MAX_DEAD_SHOWN)
+    .map((child) => `${labelOf(child)}  ${child.dead[0]?.error ?? ''}`);
+  const { parent, progress = run.items } = run;
   return [
-    `${run.workflow} ${JSON.stringify(run.id)} is ${statusOf(run)}. It began at ${run.startedAt}, under version ${run.version}.`,
+    `${labelOf(run)} is ${statusOf(run)}. It began at ${run.startedAt}, under version ${run.version}.`,
     `Its start event is ${run.startEventId}.`,
+    ...(parent ? [`It is the child ${JSON.stringify(parent.tool)} of ${labelOf(parent)}.`] : []),
+    ...(progress === undefined ? [] : [`Progress: ${shown(progress)}`]),
     ...(run.standsAt ? [`It stands at: ${run.standsAt}`] : []),
     ...(run.error ? [`Error: ${run.error.code}: ${run.error.message}`] : []),
     ...(run.result === undefined ? [] : [`Result: ${shown(run.result)}`]),
@@ -108,6 +123,7 @@ function linesOf(run: ShownRun): string[] {
       run.untaken.latest.map(({ type, id }) => `${type}  ${id}`),
     ),
     ...section(`Dead deliveries (${run.dead.length})`, dead),
+    ...section(`Stuck children (${run.stuckChildren.length})`, children),
   ];
 }
 

@@ -5,7 +5,7 @@ import { suggest } from '../model/suggest.js';
 import { expireDispatches } from '../runtime/delivery/handler/dispatch-expiry.js';
 import { tryReadEnvelope } from '../runtime/events/envelope.js';
 import { timeOf } from '../runtime/events/event-ids.js';
-import { dispatchRefOf } from '../runtime/events/tasks.js';
+import { dispatchRefOf, runTaskOf } from '../runtime/events/tasks.js';
 import { inParallel, sleep } from '../runtime/support/concurrency.js';
 import { type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
 import { GRACE_MS } from '../runtime/sweep/plan.js';
@@ -14,7 +14,7 @@ import { isoTime } from './names.js';
 import type { Progress, RunningApp } from './ports.js';
 import { countRows, discardedRow, rowsIn } from './rows.js';
 import { allCursors, orphansAmong } from './status.js';
-import { countUnfinishedRuns } from './stored-runs.js';
+import { countUnfinishedRuns, hasRuns } from './stored-runs.js';
 
 /** What is stored elsewhere and still waits for a subscription's deliveries. */
 interface Dependents {
@@ -119,12 +119,19 @@ async function isSwept(
 async function dependentsOf(app: RunningApp, ref: SubscriptionRef, cursors: readonly Cursor[]): Promise<Dependents> {
   const hadTasks = cursors.some(({ eventName }) => isTaskType(eventName));
   const unfinishedRuns = hadTasks ? await countUnfinishedRuns(app, ref) : 0;
-  return { unfinishedRuns, keepsRows: unfinishedRuns > 0 || wasTimer(cursors) };
+  return { unfinishedRuns, keepsRows: unfinishedRuns > 0 || (await wasTimer(app, ref, cursors)) };
 }
 
-/** Only a timer gets tasks and nothing else. */
-function wasTimer(cursors: readonly Cursor[]): boolean {
-  return cursors.length > 0 && cursors.every(({ eventName }) => isTaskType(eventName));
+/** A timer gets tasks and nothing else. So may a workflow with an input, whose runs or tasks give it away. */
+async function wasTimer(app: RunningApp, ref: SubscriptionRef, cursors: readonly Cursor[]): Promise<boolean> {
+  if (cursors.length === 0 || !cursors.every(({ eventName }) => isTaskType(eventName))) return false;
+  for (const state of ['open', 'dead'] as const) {
+    for await (const batch of rowsIn(app, ref, { state })) {
+      const [envelope] = batch.flatMap(({ row }) => tryReadEnvelope(row.envelope) ?? []);
+      if (envelope) return !runTaskOf(envelope);
+    }
+  }
+  return !(await hasRuns(app, ref));
 }
 
 /**

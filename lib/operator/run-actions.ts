@@ -6,7 +6,9 @@ import { cancelRun, noSuchRun, terminateRun } from '../runtime/workflows/control
 import type { Letter } from './dead-groups.js';
 import { isoTime } from './names.js';
 import type { Progress, RunningApp } from './ports.js';
-import { deadTasks } from './run-deaths.js';
+import { type Repaired, type RepairOptions, redrive } from './repair.js';
+import { type DeadRow, deadTasks } from './run-deaths.js';
+import { childrenLeftBy, stuckChildren } from './run-family.js';
 import { cleanUpTerminated, isClosedByTerminating, type Leftovers } from './run-termination.js';
 import { type FoundRun, type RunFilter, runsThatFit } from './runs.js';
 import { findStoredWorkflow, findWorkflow, type StoredWorkflow } from './stored-runs.js';
@@ -23,13 +25,15 @@ const ACTIONS: Record<RunAction, { statuses?: readonly Run['status'][]; appliesT
     appliesTo: ({ journal, dead, expiresAt }) =>
       expiresAt === undefined || dead.some(({ task }) => isClosedByTerminating(journal, task)),
   },
-  redrive: { appliesTo: ({ dead }) => dead.length > 0 },
+  redrive: { appliesTo: ({ dead, below }) => dead.length + below.length > 0 },
 };
 
 export interface ChosenRun extends Pick<Run, 'id' | 'status'> {
   /** The id of its start event, which tells it from a later run with the same id. */
   readonly start: string | undefined;
   readonly dead: readonly Letter[];
+  /** The dead deliveries of the runs below it. */
+  readonly below: readonly (Letter & { readonly workflow: string })[];
 }
 
 export interface ChosenRuns {
@@ -50,7 +54,8 @@ export async function chooseRuns(
     const journal = await readJournal(app.store, workflow.ref, which);
     if (!journal.start) throw noSuchRun(workflow, which);
     const dead = action === 'redrive' ? (await deadTasks(app, workflow)).get(which) : undefined;
-    return { workflow, runs: [chosen({ id: which, journal, dead: dead ?? [] })] };
+    const below = action === 'redrive' ? (await stuckChildren(app, workflow)).get(which) : undefined;
+    return { workflow, runs: [chosen({ id: which, journal, dead: dead ?? [], below: below ?? [] })] };
   }
   const { statuses, appliesTo } = ACTIONS[action];
   const runs: ChosenRun[] = [];
@@ -61,13 +66,49 @@ export async function chooseRuns(
   return { workflow, runs };
 }
 
-function chosen({ id, journal, dead }: FoundRun): ChosenRun {
+function chosen({ id, journal, dead, below }: FoundRun): ChosenRun {
+  const letterOf = ({ eventId, diedAt }: DeadRow): Letter => ({ eventId, diedAt: isoTime(diedAt) });
   return {
     id,
     status: journal.status as Run['status'],
     start: journal.start?.meta.id,
-    dead: dead.map(({ eventId, diedAt }) => ({ eventId, diedAt: isoTime(diedAt) })),
+    dead: dead.map(letterOf),
+    below: below.flatMap(({ workflow, dead: rows }) => rows.map((row) => ({ ...letterOf(row), workflow }))),
   };
+}
+
+/** The dead deliveries of these runs and of those below them, each once, by the name of their workflow. */
+export function lettersOf({ workflow, runs }: ChosenRuns): Map<string, Letter[]> {
+  const all = runs.flatMap(({ dead, below }) => [
+    ...dead.map((one) => ({ ...one, workflow: workflow.name })),
+    ...below,
+  ]);
+  const letters = new Map<string, Letter[]>([[workflow.name, []]]);
+  for (const { workflow: name, ...letter } of new Map(all.map((one) => [one.eventId, one])).values()) {
+    const own = letters.get(name) ?? [];
+    own.push(letter);
+    letters.set(name, own);
+  }
+  return letters;
+}
+
+export async function redriveRuns(
+  app: RunningApp,
+  choice: ChosenRuns,
+  { perSecond, progress }: Pick<RepairOptions, 'perSecond' | 'progress'> = {},
+): Promise<Repaired> {
+  const total = { subscription: choice.workflow.name, count: 0, deadLettersRemoved: 0 };
+  for (const [subscription, letters] of lettersOf(choice)) {
+    const told: Progress = (done) => progress?.(total.count + done);
+    const redriven = await redrive(app, { subscription, ids: { letters }, perSecond, progress: told });
+    total.count += redriven.count;
+    total.deadLettersRemoved += redriven.deadLettersRemoved;
+  }
+  return total;
+}
+
+interface RunsToEnd extends Pick<ChosenRuns, 'workflow'> {
+  readonly runs: readonly Pick<ChosenRun, 'id' | 'start'>[];
 }
 
 export interface Ended {
@@ -81,19 +122,34 @@ export function cancelRuns(app: RunningApp, choice: ChosenRuns, progress?: Progr
   return endRuns(app, choice, cancelRun, ({ ending }) => !ending, progress);
 }
 
-export async function terminateRuns(
-  app: RunningApp,
-  choice: ChosenRuns,
-  progress?: Progress,
-): Promise<Ended & Leftovers> {
+export interface Terminated extends Ended, Leftovers {
+  /** How many of the runs below them, at any depth, are terminated with them. */
+  readonly children: number;
+}
+
+/** A run's own task terminates its children too, but not while its workflow is paused or removed. */
+export async function terminateRuns(app: RunningApp, choice: RunsToEnd, progress?: Progress): Promise<Terminated> {
   const ended = await endRuns(app, choice, terminateRun, (journal) => !hasEnded(journal), progress);
   const ids = ended.runs.filter(({ status }) => status === 'terminated').map(({ id }) => id);
-  return { ...ended, ...(await cleanUpTerminated(app, choice.workflow, ids)) };
+  // They come first, since a run that has been cleared up is not chosen again if the command is interrupted.
+  const below: [workflow: string, Terminated][] = [];
+  for (const { workflow, links } of await childrenLeftBy(app, choice.workflow.ref, ids)) {
+    const runs = links.map(({ run, start }) => ({ id: run, start }));
+    below.push([workflow.name, await terminateRuns(app, { workflow, runs })]);
+  }
+  const total = { ...ended, ...(await cleanUpTerminated(app, choice.workflow, ids)), children: 0 };
+  for (const [workflow, { runs, children, deliveriesClosed, deadLettersRemoved, holdingEvents }] of below) {
+    total.children += children + runs.filter(({ status }) => status === 'terminated').length;
+    total.deliveriesClosed += deliveriesClosed;
+    total.deadLettersRemoved += deadLettersRemoved;
+    total.holdingEvents = [...total.holdingEvents, ...holdingEvents.map((id) => `${workflow}/${id}`)];
+  }
+  return total;
 }
 
 async function endRuns(
   app: RunningApp,
-  { workflow, runs: choice }: ChosenRuns,
+  { workflow, runs: choice }: RunsToEnd,
   end: typeof cancelRun,
   canEnd: (journal: Journal) => boolean,
   progress?: Progress,

@@ -6,6 +6,7 @@ import { noSuchRun, skipUndo } from '../runtime/workflows/control.js';
 import type { RunningApp } from './ports.js';
 import { redrive } from './repair.js';
 import { type DeadTask, deadTasks, shownTask } from './run-deaths.js';
+import { stuckChildren } from './run-family.js';
 import { findWorkflow } from './stored-runs.js';
 import { failuresOfUndo } from './undo-failures.js';
 
@@ -28,6 +29,14 @@ export async function stuckUndo(
   if (undoing !== undefined && failures.length > 0) {
     const turns = dead.filter(({ task }) => task.kind === 'turn');
     return { undo: undoing, undoName: journal.undoName, dead: [...new Set([...failures, ...turns])].map(shownTask) };
+  }
+  const child = (await stuckChildren(app, workflow)).get(id)?.[0];
+  if (child) {
+    const stuck = `${child.workflow} ${JSON.stringify(child.id)}`;
+    throw new EventspineError(
+      'not_stuck',
+      `${name} ${JSON.stringify(id)} waits for ${stuck}, and it is that run which is stuck. Redrive it, skip its undo or terminate it.`,
+    );
   }
   const advice =
     undoing !== undefined && dead.length > 0 ? " Its dead deliveries are not this undo's. Redrive them." : '';

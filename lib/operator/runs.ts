@@ -8,6 +8,7 @@ import { readActivities } from './call-activity.js';
 import { isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 import { type DeadRow, type DeadTask, deadTasks, shownTask } from './run-deaths.js';
+import { type NamedRun, namedRun, type StuckChild, stuckChildren } from './run-family.js';
 import { readStanding, toolsOf } from './stands-at.js';
 import { findStoredWorkflow, idsWith, RUNS_AT_ONCE, type StoredWorkflow } from './stored-runs.js';
 
@@ -18,7 +19,7 @@ export interface ListedRun extends Run {
   readonly workflow: string;
   readonly startedAt: string;
   readonly hasEnded: boolean;
-  /** Whether one of its deliveries is dead. If the run has ended, that holds nothing up. */
+  /** Whether a delivery of its own, or of a run below it, is dead. If the run has ended, that holds nothing up. */
   readonly stuck: boolean;
   /** The tools that it is waiting for, in words. */
   readonly standsAt: string;
@@ -31,11 +32,17 @@ export interface ShownTool extends Pick<ToolEntry, 'name' | 'kind' | 'value' | '
   readonly endedAt: string | undefined;
   /** For an open call: that it is running, or the kind of limit that it waits for. */
   readonly activity?: string | undefined;
+  /** The run that a `child` has started. */
+  readonly child?: NamedRun | undefined;
 }
 
 export interface ShownRun extends ListedRun {
   readonly version: number | undefined;
   readonly startEventId: string | undefined;
+  /** For a child, its parent and its name there. */
+  readonly parent: (NamedRun & { readonly tool: string }) | undefined;
+  /** How far its `each`s have got. */
+  readonly items: Journal['items'];
   readonly tools: readonly ShownTool[];
   readonly mailbox: readonly { readonly id: string; readonly type: string; readonly time: string }[];
   /** These include the tools and events that a limit has left out. */
@@ -48,6 +55,8 @@ export interface ShownRun extends ListedRun {
   readonly undoName: string | undefined;
   readonly skippedUndos: number;
   readonly dead: readonly DeadTask[];
+  /** The runs below it, at any depth, that have dead deliveries. */
+  readonly stuckChildren: readonly (Omit<StuckChild, 'dead'> & Pick<ShownRun, 'dead'>)[];
 }
 
 export interface RunFilter {
@@ -65,6 +74,7 @@ export interface FoundRun {
   readonly id: string;
   readonly journal: Journal;
   readonly dead: readonly DeadRow[];
+  readonly below: readonly StuckChild[];
   /** It is set once the run has ended and needs no more turns. */
   readonly expiresAt?: number | undefined;
 }
@@ -77,9 +87,11 @@ export async function* runsThatFit(
   statuses: readonly Run['status'][] = RUN_STATUSES,
 ): AsyncGenerator<FoundRun> {
   const dead = await deadTasks(app, workflow);
+  const below = await stuckChildren(app, workflow);
+  const stuckIds = [...new Set([...dead.keys(), ...below.keys()])];
   const wanted = statuses.filter((one) => one === (status ?? one));
   const seen = new Set<string>();
-  for await (const ids of stuck ? chunked([...dead.keys()], RUNS_AT_ONCE) : idsWith(app, workflow.ref, wanted)) {
+  for await (const ids of stuck ? chunked(stuckIds, RUNS_AT_ONCE) : idsWith(app, workflow.ref, wanted)) {
     const stored = await app.store.getAggregates(ids.map((id) => runRef(workflow.ref, id)));
     for (const [index, id] of ids.entries()) {
       const journal = journalIn(stored[index]);
@@ -88,14 +100,21 @@ export async function* runsThatFit(
       const startedAt = Date.parse(journal.start.meta.time);
       if (startedAt < since || startedAt >= before) continue;
       seen.add(id);
-      yield { id, journal, dead: dead.get(id) ?? [], expiresAt: stored[index]?.expiresAt };
+      yield { id, journal, dead: dead.get(id) ?? [], below: below.get(id) ?? [], expiresAt: stored[index]?.expiresAt };
     }
   }
 }
 
-function listed({ name }: StoredWorkflow, { id, journal, dead }: FoundRun, standsAt: string): ListedRun {
+function listed({ name }: StoredWorkflow, { id, journal, dead, below }: FoundRun, standsAt: string): ListedRun {
   const [run, startedAt] = [runIn(id, journal) as Run, journal.start?.meta.time ?? ''];
-  return { workflow: name, ...run, startedAt, hasEnded: hasEnded(journal), stuck: dead.length > 0, standsAt };
+  return {
+    workflow: name,
+    ...run,
+    startedAt,
+    hasEnded: hasEnded(journal),
+    stuck: dead.length + below.length > 0,
+    standsAt,
+  };
 }
 
 /** Unfinished runs come first, and those of one status are in the order of their ids. */
@@ -116,7 +135,9 @@ export async function listRuns(
         break;
       }
       const log = hasEnded(found.journal) ? undefined : await logOf(app.store, workflow.ref, found.journal);
-      runs.push(listed(workflow, found, log ? await readStanding(app, workflow.ref, log, found.dead) : ''));
+      runs.push(
+        listed(workflow, found, log ? await readStanding(app, workflow.ref, log, found.dead, found.below) : ''),
+      );
     }
   }
   return { runs, more };
@@ -139,10 +160,11 @@ export async function showRun(
   const log = await readRunLog(app.store, workflow.ref, id);
   const { journal } = log;
   const dead = (await deadTasks(app, workflow, mostDead)).get(id) ?? [];
+  const below = (await stuckChildren(app, workflow, mostDead)).get(id) ?? [];
   const mailbox = log.mailbox.flatMap((letter) =>
     'meta' in letter ? [{ id: letter.meta.id, type: letter.meta.type, time: letter.meta.time }] : [],
   );
-  const { version, start, untaken = { count: 0, latest: [] }, skipped = [] } = journal;
+  const { version, start, parent, items, untaken = { count: 0, latest: [] }, skipped = [] } = journal;
   if (!start) {
     const error = noSuchRun(workflow, id);
     if (mailbox.length > 0)
@@ -152,15 +174,22 @@ export async function showRun(
   const undoing = hasEnded(journal) ? undefined : journal.undoing;
   // Those with a dead delivery matter most, then the open ones, then the latest.
   const shown = new Set(
-    [...new Set([...toolsOf(log, dead), ...log.allOpen, ...log.tools.toReversed()])].slice(0, limit),
+    [...new Set([...toolsOf(log, dead, below), ...log.allOpen, ...log.tools.toReversed()])].slice(0, limit),
   );
   const open = [...shown].filter((entry) => log.isOpen(entry));
   const activities = await readActivities(app, workflow.ref, open);
   return {
-    ...listed(workflow, { id, journal, dead }, await readStanding(app, workflow.ref, log, dead)),
+    ...listed(workflow, { id, journal, dead, below }, await readStanding(app, workflow.ref, log, dead, below)),
     version,
     startEventId: start.meta.id,
-    tools: log.tools.filter((entry) => shown.has(entry)).map((entry) => shownTool(log, entry, activities.get(entry))),
+    parent: parent && { ...namedRun(app, workflow.ref, parent), tool: parent.name },
+    items,
+    tools: log.tools
+      .filter((entry) => shown.has(entry))
+      .map((entry) => ({
+        ...shownTool(log, entry, activities.get(entry)),
+        child: entry.child && namedRun(app, workflow.ref, entry.child),
+      })),
     toolCount: log.tools.length,
     mailbox: mailbox.slice(0, limit),
     mailboxCount: mailbox.length,
@@ -170,6 +199,7 @@ export async function showRun(
     undoName: undoing === undefined ? undefined : journal.undoName,
     skippedUndos: skipped.length,
     dead: dead.map(shownTask),
+    stuckChildren: below.map((child) => ({ ...child, dead: child.dead.map(shownTask) })),
   };
 }
 

@@ -8,32 +8,44 @@ import { type Progress, progressIn } from '../runtime/workflows/each-progress.js
 import { entryFor } from '../runtime/workflows/run-delivery.js';
 import { isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
+import type { StuckChild } from './run-family.js';
 
 const MAX_NAMED = 10;
 
 type Dead = readonly { readonly task: RunTask }[];
 
-/** The open tools that these deliveries are for. */
-export function toolsOf(log: RunLog, dead: Dead): Set<ToolEntry> {
-  return new Set(dead.flatMap(({ task }) => ('name' in task && entryFor(log, task)) || []));
+type Below = readonly Omit<StuckChild, 'dead'>[];
+
+/** The open tools that these deliveries are for, and then the children that lead to these stuck runs. */
+export function toolsOf(log: RunLog, dead: Dead, below: Below = []): Set<ToolEntry> {
+  return new Set([
+    ...dead.flatMap(({ task }) => ('name' in task && entryFor(log, task)) || []),
+    ...below.flatMap(({ tool }) => log.entry(tool) ?? []),
+  ]);
 }
 
-function openDeadFirst(log: RunLog, dead: Dead): ToolEntry[] {
-  return [...new Set([...toolsOf(log, dead), ...log.allOpen])];
+function openDeadFirst(log: RunLog, dead: Dead, below: Below): ToolEntry[] {
+  return [...new Set([...toolsOf(log, dead, below), ...log.allOpen])];
 }
 
 /**
  * @param dead the run's dead deliveries
  * @param progress how far its open `each`s have got
+ * @param below the stuck runs among its children, and theirs
  */
-export function standsAt(log: RunLog, dead: Dead = [], progress?: ReadonlyMap<ToolEntry, Progress>): string {
+export function standsAt(
+  log: RunLog,
+  dead: Dead = [],
+  progress?: ReadonlyMap<ToolEntry, Progress>,
+  below: Below = [],
+): string {
   const { journal } = log;
-  const [allOpen, failing] = [openDeadFirst(log, dead), toolsOf(log, dead)];
+  const [allOpen, failing] = [openDeadFirst(log, dead, below), toolsOf(log, dead)];
   const { stoppedAt, undoing, undoName } = journal;
   if (hasEnded(journal)) return '';
   const tools = [
     ...(stoppedAt ? [`${stoppedAt.kind} "${stoppedAt.name}" (failing)`] : []),
-    ...allOpen.slice(0, MAX_NAMED).map((entry) => describe(entry, failing.has(entry), progress?.get(entry))),
+    ...allOpen.slice(0, MAX_NAMED).map((entry) => describe(entry, failing.has(entry), progress?.get(entry), below)),
     ...(allOpen.length > MAX_NAMED ? [`and ${allOpen.length - MAX_NAMED} more`] : []),
   ].join(', ');
   if (undoing !== undefined) {
@@ -50,18 +62,21 @@ export async function readStanding(
   workflow: SubscriptionRef,
   log: RunLog,
   dead: Dead,
+  below: Below,
 ): Promise<string> {
   const progress = new Map<ToolEntry, Progress>();
-  for (const entry of openDeadFirst(log, dead).slice(0, MAX_NAMED))
+  for (const entry of openDeadFirst(log, dead, below).slice(0, MAX_NAMED))
     if (entry.kind === 'each') progress.set(entry, await progressIn(store, workflow, log.journal, entry));
-  return standsAt(log, dead, progress);
+  return standsAt(log, dead, progress, below);
 }
 
 function describe(
-  { kind, name, events, until }: ToolEntry,
+  { kind, name, events, until, ends }: ToolEntry,
   isFailing: boolean,
   progress: Progress | undefined,
+  below: Below,
 ): string {
+  const stuck = below.find(({ tool }) => tool === name);
   const items =
     progress &&
     `${progress.done + progress.discarded} ended, ${progress.open.length} open, ${progress.dead.length} dead`;
@@ -69,6 +84,8 @@ function describe(
     events?.join(' or '),
     until !== undefined && `until ${isoTime(until)}`,
     items ?? (isFailing && 'failing'),
+    ends === 'cancelled' && 'being cancelled',
+    stuck && `${stuck.workflow} ${JSON.stringify(stuck.id)} is stuck`,
   ].filter(Boolean);
   return `${kind} "${name}"${details.length > 0 ? ` (${details.join(', ')})` : ''}`;
 }

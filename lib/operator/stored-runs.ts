@@ -2,8 +2,8 @@
 import { findNamed } from '../model/app.js';
 import { RUN_STATUSES } from '../model/run.js';
 import type { Page } from '../runtime/ports.js';
-import { hasEnded, type Journal, journalIn, runRef, runTypeOf } from '../runtime/state/journal.js';
-import { logOf } from '../runtime/state/run-log.js';
+import { hasEnded, type Journal, journalIn, type RunLink, runRef, runTypeOf } from '../runtime/state/journal.js';
+import { logOf, type RunLog } from '../runtime/state/run-log.js';
 import { type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
 import type { OperatedSubscription, RunningApp } from './ports.js';
 
@@ -17,19 +17,30 @@ export function findWorkflow({ subscriptions }: RunningApp, name: string): Opera
 
 export type StoredWorkflow = Pick<OperatedSubscription, 'name' | 'ref'>;
 
+/** One that is removed goes by `module/name`. */
+export function workflowAt({ subscriptions }: RunningApp, ref: SubscriptionRef): StoredWorkflow {
+  return { name: subscriptions.find((one) => subjectOf(one.ref) === subjectOf(ref))?.name ?? subjectOf(ref), ref };
+}
+
 /** Runs outlive their workflow's declaration, so `module/name` also finds one that was removed and left runs behind. */
 export async function findStoredWorkflow(app: RunningApp, name: string): Promise<StoredWorkflow> {
   const [, module, subscription] = /^([\w-]+)\/([\w-]+)$/.exec(name) ?? [];
   if (module && subscription && !app.subscriptions.some(({ ref }) => subjectOf(ref) === name)) {
     const ref = { module, subscription };
-    for await (const ids of idsWith(app, ref, ['unstarted', ...RUN_STATUSES])) {
-      if (ids.length > 0) return { name, ref };
-    }
+    if (await hasRuns(app, ref)) return { name, ref };
   }
   return findWorkflow(app, name);
 }
 
-/** The workflow need not be declared. A run that has not started, or is terminated, counts if its mailbox has events. */
+export async function hasRuns(app: RunningApp, ref: SubscriptionRef): Promise<boolean> {
+  for await (const ids of idsWith(app, ref, ['unstarted', ...RUN_STATUSES])) if (ids.length > 0) return true;
+  return false;
+}
+
+/**
+ * The workflow need not be declared. A run that has not started, or is terminated, counts if its mailbox has events. A
+ * terminated one also counts until its children have been terminated.
+ */
 export async function countUnfinishedRuns(app: RunningApp, ref: SubscriptionRef): Promise<number> {
   const unfinished = new Set<string>();
   for await (const ids of idsWith(app, ref, ['unstarted', 'running', 'waiting', 'undoing', 'terminated'])) {
@@ -38,7 +49,8 @@ export async function countUnfinishedRuns(app: RunningApp, ref: SubscriptionRef)
       // A mailbox that has been emptied for good has an expiry.
       if (!stored[index] || stored[index].expiresAt !== undefined) continue;
       const journal = journalIn(stored[index]);
-      if (!hasEnded(journal) || (await holdsEvents(app, ref, journal))) unfinished.add(id);
+      if (!hasEnded(journal) || (await holdsEvents(app, ref, journal)) || (await leavesChildren(app, ref, journal)))
+        unfinished.add(id);
     }
   }
   return unfinished.size;
@@ -46,6 +58,14 @@ export async function countUnfinishedRuns(app: RunningApp, ref: SubscriptionRef)
 
 export async function holdsEvents({ store }: RunningApp, ref: SubscriptionRef, journal: Journal): Promise<boolean> {
   return (await logOf(store, ref, journal)).mailbox.some((letter) => 'meta' in letter);
+}
+
+export function unansweredChildren(log: RunLog): RunLink[] {
+  return [...log.unfinished.work].flatMap(({ child }) => child ?? []);
+}
+
+async function leavesChildren({ store }: RunningApp, ref: SubscriptionRef, journal: Journal): Promise<boolean> {
+  return unansweredChildren(await logOf(store, ref, journal)).length > 0;
 }
 
 /** It reads an index, which may be behind. */

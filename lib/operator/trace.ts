@@ -2,13 +2,14 @@ import { eventsOf } from '../runtime/delivery/handler/dispatch-log.js';
 import { type Envelope, readEnvelope } from '../runtime/events/envelope.js';
 import { timeOf } from '../runtime/events/event-ids.js';
 import { comesFrom } from '../runtime/events/own-events.js';
-import { dispatchRefOf } from '../runtime/events/tasks.js';
+import { dispatchRefOf, runTaskOf } from '../runtime/events/tasks.js';
 import { type DeliveryOutcome, markIfBefore, outcomeOf } from '../runtime/history/outcome.js';
 import { type EventRef, finishedTimes, isFinished } from '../runtime/support/records.js';
 import { completeEventId, findEvent, unknownEvent } from './events.js';
 import { cleanId, isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 import { allCursors } from './status.js';
+import { type TracedRun, type TracedTask, tracedRuns } from './trace-runs.js';
 
 const MAX_EVENTS = 500;
 
@@ -33,6 +34,8 @@ export interface Trace {
   readonly root: TracedEvent;
   /** Whether some events were left out, because there are too many. */
   readonly truncated: boolean;
+  /** The runs that have a task among the events. */
+  readonly runs: readonly TracedRun[];
 }
 
 /** @param givenId an event's id, or a start of it that no other event has */
@@ -53,11 +56,14 @@ export async function trace(app: RunningApp, givenId: string): Promise<Trace> {
   // They are read before the rows, since the sweep writes a row before it moves a cursor.
   const cursors = await allCursors(app);
   const seen = new Set<string>();
+  const tasks: TracedTask[] = [];
   const walk = async (ref: EventRef, envelope: Envelope | undefined): Promise<TracedEvent> => {
     seen.add(ref.id);
     const subscriptions = app.subscriptions.filter((one) =>
       one.sources.some((source) => comesFrom(source, one.ref, ref)),
     );
+    const task = envelope && runTaskOf(envelope);
+    if (task) tasks.push(...subscriptions.map((one) => ({ ref: one.ref, task })));
     const { rows } = await app.store.getDeliveries(subscriptions.map((one) => ({ ...one.ref, eventId: ref.id })));
     const deliveries: TracedDelivery[] = [];
     for (const [index, { name, ref: subscription, dispatches }] of subscriptions.entries()) {
@@ -94,11 +100,14 @@ export async function trace(app: RunningApp, givenId: string): Promise<Trace> {
   };
 
   const [first = asked] = line;
-  const root = await walk(first.meta, first);
+  let root = await walk(first.meta, first);
   // If a subscription in the chain has been removed, the walk never reaches the asked event. Then start from that event.
-  if (seen.has(eventId)) return { eventId, root, truncated };
-  seen.clear();
-  return { eventId, root: await walk(asked.meta, asked), truncated };
+  if (!seen.has(eventId)) {
+    seen.clear();
+    tasks.length = 0;
+    root = await walk(asked.meta, asked);
+  }
+  return { eventId, root, truncated, runs: await tracedRuns(app, tasks) };
 }
 
 /** A dead letter can outlive the finished rows of its event, whose absence then says nothing. */
