@@ -81,7 +81,7 @@ export function asyncApiOf(app: App, version: string): Exported {
       },
     };
     for (const event of subscriber.events.keys()) {
-      const role = startsOn && { 'x-eventspine-workflow': startsOn.includes(event) ? 'starts' : 'awaits' };
+      const role = startsOn && { 'x-eventspine-workflow': roleOf(subscriber, event) };
       add(`${module.name}.subscription.${name}`, 'receive', event, { ...details, ...own, ...role });
     }
   }
@@ -98,6 +98,13 @@ export function asyncApiOf(app: App, version: string): Exported {
     const { follows } = subscriber.effects;
     return follows ? [entryOf(subscriber, { aggregate: follows.name })] : [];
   });
+  // A workflow with an input may have no event at all, and so no operation.
+  const workflows = app.subscribers.flatMap((subscriber) => {
+    const { name, module, reaction, doc } = subscriber;
+    if (reaction.kind !== 'workflow' || !reaction.input) return [];
+    const input = components.add(`${module.name}.${name}.input`, acceptedBy(reaction.input));
+    return [{ name, module: module.name, description: doc, input }];
+  });
   const document = {
     asyncapi: '3.0.0',
     info: { title: app.name, version },
@@ -109,8 +116,14 @@ export function asyncApiOf(app: App, version: string): Exported {
     components: { schemas: components.schemas },
     ...(schedules.length > 0 && { 'x-eventspine-schedules': schedules }),
     ...(timers.length > 0 && { 'x-eventspine-timers': timers }),
+    ...(workflows.length > 0 && { 'x-eventspine-workflows': workflows }),
   };
   return { document, open: components.open };
+}
+
+function roleOf({ effects, reaction }: Subscriber, event: string): 'starts' | 'awaits' | 'both' {
+  if (!effects.startsOn?.includes(event)) return 'awaits';
+  return reaction.kind === 'workflow' && reaction.awaits.some((one) => one.event.name === event) ? 'both' : 'starts';
 }
 
 /** Describes a schedule or a timer. */

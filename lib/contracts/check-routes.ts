@@ -66,11 +66,18 @@ function checkRoute(old: RouteRecord, now: RouteRecord | undefined): Finding[] {
     else if (old.name.startsWith('GET '))
       report('break', 'input_stricter', ` no longer has the parameter "${misfit.path}", and so refuses it`, fix);
   }
-  for (const misfit of old.output && now.output ? misfitsOf(now.output, old.output, 'sent') : []) {
-    const path = misfit.path ? `"${misfit.path}"` : 'the value';
-    const fix = 'Go on giving what its callers expect, or add a route for the new answer.';
-    if (!misfit.dropped)
-      report('break', 'output_changed', `: in its answer, ${path} may no longer fit the old schema`, fix);
+  const fix = 'Go on giving what its callers expect, or add a route for the new answer.';
+  for (const [part, was, is] of [
+    ['answer', old.output, now.output],
+    ['progress', old.progress, now.progress],
+  ] as const) {
+    for (const misfit of was && is ? misfitsOf(is, was, 'sent') : []) {
+      const path = misfit.path ? `"${misfit.path}"` : 'the value';
+      if (!misfit.dropped)
+        report('break', 'output_changed', `: in its ${part}, ${path} may no longer fit the old schema`, fix);
+    }
   }
+  if (old.progress && now.progress === undefined)
+    report('warning', 'output_unchecked', ': its progress may no longer fit what its callers got before', fix);
   return findings;
 }

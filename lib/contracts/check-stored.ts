@@ -96,6 +96,7 @@ function checkSubscription(
     named(added, old.name) ??
     added.find(({ command }) => command !== undefined && command === old.command) ??
     added.find(({ timerOf }) => timerOf !== undefined && timerOf === old.timerOf) ??
+    added.find(({ workflow }) => workflow?.input && isSame(workflow.input, old.workflow?.input)) ??
     added.find(({ on, cron }) => (cron ? cron === old.cron : on.some((event) => old.on.includes(event))));
   if (renamed) return [rename(kind, old, renamed, affects)];
   const first = old.timerOf

@@ -1,4 +1,5 @@
 // A timer's and a fallback's tasks outlast a deploy, and are run by whatever then has their subscriber's stored name.
+import { checkWorkflow } from './check-workflows.js';
 import type { Finding } from './findings.js';
 import { aggregateNameOf, kindOf, type ModuleRecord, type SubscriptionRecord } from './snapshot.js';
 
@@ -44,41 +45,6 @@ export function checkTasks(
     });
   }
   return findings;
-}
-
-function checkWorkflow(before: SubscriptionRecord, after: SubscriptionRecord): Finding[] {
-  const [{ name, workflow: old }, { workflow: now }] = [before, after];
-  if (!old || !now) return [];
-  const affects = [`the runs of ${name} that are in flight`];
-  const findings = old.awaits
-    .filter((event) => !now.awaits.includes(event))
-    .map(
-      (event): Finding => ({
-        level: 'warning',
-        code: 'await_removed',
-        message: `The workflow ${name} no longer awaits ${event}. A run that waits for it will never get it, one that has yet to wait will be stuck, and such events that are still queued will not reach their runs.`,
-        affects,
-        fix: `Keep it in "awaits" until those runs have ended. See: eventspine check --runs`,
-      }),
-    );
-  for (const event of before.on.filter((one) => !old.awaits.includes(one))) {
-    const isAwaited = now.awaits.includes(event);
-    if (after.on.includes(event) && !isAwaited) continue;
-    const queued = isAwaited ? 'will start no run' : 'will be dead deliveries';
-    findings.push({
-      level: 'warning',
-      code: 'start_removed',
-      message: `The workflow ${name} no longer starts on ${event}. Such events that are still queued ${queued}. The runs that it has started go on, and still give it to "run" and "allow".`,
-      affects: [...affects, `the queue of ${name}`],
-      fix: 'Keep it in "on" until none is queued, and let "run" read it until those runs have ended. See: eventspine check --runs',
-    });
-  }
-  if (now.version >= old.version) return findings;
-  const message = `The version of ${name} fell from ${old.version} to ${now.version}, so newer runs will wait.`;
-  return [
-    ...findings,
-    { level: 'break', code: 'version_lowered', message, affects, fix: `Keep version ${old.version}.` },
-  ];
 }
 
 function hasAggregate({ aggregates }: ModuleRecord, storedAs: string | undefined): boolean {

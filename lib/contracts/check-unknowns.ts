@@ -66,6 +66,12 @@ function schemasOf({ events, modules, routes }: AppSnapshot): Labelled {
     ...modules.flatMap(({ aggregates, subscriptions }) => [
       ...all('aggregate', aggregates),
       ...subscriptions.flatMap(({ name, copies }) => all(`${name}'s copy of`, copies)),
+      ...subscriptions.flatMap(
+        ({ name, workflow }): Labelled => [
+          [`the input of workflow ${name}`, workflow?.input],
+          [`the progress of workflow ${name}`, workflow?.progress],
+        ],
+      ),
     ]),
     ...all('the input of', routes),
     ...routes.map(({ name, output }) => [`the output of ${name}`, output] as const),

@@ -43,8 +43,11 @@ export function mermaidOf(app: App): string {
       const { name, events, reaction, effects, fallback } = subscriber;
       node(subscriber, '{{', '}}', name, ...timingOf(subscriber));
       if (effects.follows) arrow(effects.follows, '-->', subscriber);
-      for (const event of events.keys())
-        arrow(event, effects.startsOn?.includes(event) === false ? '-.->|awaits|' : '-->', subscriber);
+      const awaited = reaction.kind === 'workflow' ? reaction.awaits.map(({ event }) => event.name) : [];
+      for (const event of events.keys()) {
+        if (effects.startsOn?.includes(event) ?? true) arrow(event, '-->', subscriber);
+        if (awaited.includes(event)) arrow(event, '-.->|awaits|', subscriber);
+      }
       for (const event of reaction.effects.emits ?? []) arrow(subscriber, '-->', event.name);
       for (const operation of reaction.effects.operations ?? []) arrow(subscriber, '-->', operation);
       if (fallback) arrow(subscriber, '-.->|on failure|', fallback.operation);
@@ -62,7 +65,7 @@ function timingOf({ sources, afterMs, fromBeginning, ordered, effects, rateLimit
   const { timetable } = summaryOf(sources);
   const lines: string[] = [];
   if (timetable) lines.push(`${timetable.cron} ${timetable.timezone}`);
-  if (effects.startsOn) lines.push('workflow');
+  if (effects.startsOn) lines.push(effects.startsOn.length > 0 ? 'workflow' : 'workflow with an input');
   if (effects.follows) lines.push('timer');
   if (fromBeginning) lines.push('from the beginning');
   if (ordered) lines.push('ordered');

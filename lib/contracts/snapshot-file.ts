@@ -54,10 +54,25 @@ const isSnapshot = record({
       fallback: optional(text),
       ordered: optional((value) => typeof value === 'boolean'),
       from: optional(text),
-      workflow: optional(record({ version: Number.isInteger, awaits: list(text) })),
+      workflow: optional(
+        record({
+          version: Number.isInteger,
+          awaits: list(text),
+          alsoStarts: optional(list(text)),
+          input: optional(schema),
+          progress: optional(schema),
+          output: optional(schema),
+        }),
+      ),
     }),
   }),
-  routes: named({ auth: text, schema: optional(schema), output: optional(schema), module: optional(text) }),
+  routes: named({
+    auth: text,
+    schema: optional(schema),
+    output: optional(schema),
+    progress: optional(schema),
+    module: optional(text),
+  }),
 });
 
 const OWN_FIX = 'Restore it from version control, or delete it and run: eventspine check --update';

@@ -6,6 +6,7 @@ import { indexesOf } from '../model/indexes.js';
 import type { Schema } from '../model/inference.js';
 import type { JsonSchema } from '../model/json-schema.js';
 import type { Module } from '../model/module.js';
+import type { WorkflowReaction } from '../model/reaction.js';
 import { type Route, routesOf } from '../model/routes.js';
 import { type Source, summaryOf } from '../model/source.js';
 import { acceptedBy, answeredBy, rulesOf, sortedBy } from './schemas.js';
@@ -40,6 +41,18 @@ export interface AggregateRecord extends Stored {
   readonly schema: Accepted;
 }
 
+export interface WorkflowRecord {
+  readonly version: number;
+  /** Those of `on` that it waits for. */
+  readonly awaits: readonly string[];
+  /** Those of `awaits` that also start a run, if there are any. */
+  readonly alsoStarts?: readonly string[];
+  /** Each is set if it is declared. `output` is that of a route with no `view`, which reads the stored results. */
+  readonly input?: Accepted;
+  readonly progress?: Accepted;
+  readonly output?: Accepted;
+}
+
 export interface SubscriptionRecord extends Stored {
   readonly on: readonly string[];
   /** Contracts that it reads with a schema of its own. */
@@ -50,8 +63,7 @@ export interface SubscriptionRecord extends Stored {
   readonly timerOf?: string | undefined;
   /** The command or use case that runs when a delivery has failed for good. */
   readonly fallback?: string | undefined;
-  /** For a workflow, its `version` and those of `on` that it only waits for. */
-  readonly workflow?: { readonly version: number; readonly awaits: readonly string[] } | undefined;
+  readonly workflow?: WorkflowRecord | undefined;
   /** Set for a rule that takes the events of another bus. */
   readonly inbound?: boolean | undefined;
   /** These two are set for a subscription to events. A snapshot from before 0.3.0 lacks them. */
@@ -73,6 +85,8 @@ export interface RouteRecord {
   readonly schema?: Accepted;
   /** Of its result or view, if it declares one. */
   readonly output?: Accepted;
+  /** Of a run's progress, if its workflow declares that and no `viewProgress` changes it. */
+  readonly progress?: Accepted;
   /** For a webhook, the stored name of its module. The first release's snapshots lack it. */
   readonly module?: string;
 }
@@ -139,15 +153,27 @@ function moduleRecord(app: App, module: Module, published: readonly EventRecord[
       command: effects.command?.name,
       timerOf: effects.follows?.storedAs,
       fallback: fallback?.operation.name,
-      workflow:
-        reaction.kind === 'workflow'
-          ? { version: reaction.version, awaits: reaction.awaits.map(({ event }) => event.name).sort() }
-          : undefined,
+      workflow: reaction.kind === 'workflow' ? workflowRecord(module, reaction) : undefined,
       inbound: summaryOf(sources).inbound,
       ...(reaction.kind !== 'workflow' && deliveryOptionsOf(sources)),
     }));
   const { name, storedAs } = module;
   return { name, storedAs, aggregates: byName(aggregates), subscriptions: byName(subscriptions) };
+}
+
+function workflowRecord({ http }: Module, reaction: WorkflowReaction): WorkflowRecord {
+  const { version, input, progress, effects } = reaction;
+  const awaits = reaction.awaits.map(({ event }) => event.name).sort();
+  const alsoStarts = awaits.filter((event) => effects.startsOn?.includes(event));
+  const output = http.find(({ target, view }) => 'reaction' in target && target.reaction === reaction && !view)?.output;
+  return {
+    version,
+    awaits,
+    ...(alsoStarts.length > 0 && { alsoStarts }),
+    ...(input && { input: accepted(input) }),
+    ...(progress && { progress: accepted(progress) }),
+    ...(output && { output: accepted(output) }),
+  };
 }
 
 function deliveryOptionsOf(sources: readonly Source[]): Pick<SubscriptionRecord, 'ordered' | 'from'> {
@@ -162,22 +188,29 @@ function eventRecord({ name, schema }: { name: string; schema: Schema }): EventR
 function routeRecord(route: Route, module: Module): RouteRecord {
   const name = route.key.replace('{id+}', '{id}');
   if (route.kind === 'webhook') return { name, auth: 'signature', allow: false, module: module.storedAs };
-  const { auth, allow, allowList } = route.exposure;
-  const { target } = route.exposure;
-  const input = 'input' in target && { schema: accepted(target.input) };
+  const { auth, allow, allowList, viewProgress, target } = route.exposure;
+  const input = 'input' in target && !['run', 'cancel'].includes(route.kind) && { schema: accepted(target.input) };
+  const progress = 'workflow' in route && !viewProgress && route.workflow.reaction.progress;
   const output = 'output' in target ? target.output : route.exposure.output;
-  const answer = output && answeredBy(output);
+  // A route that starts or cancels a run exists only with its `allowStart` or `allowCancel`.
+  const hasOwnAllow = ['start', 'cancel'].includes(route.kind) || (route.kind === 'list' && allowList !== undefined);
   return {
     name,
     auth,
-    allow: allow !== undefined || (route.kind === 'list' && allowList !== undefined),
+    allow: allow !== undefined || hasOwnAllow,
     ...input,
-    ...(output && { output: answer ? rulesOf(answer) : null }),
+    ...(output && { output: answered(output) }),
+    ...(progress && { progress: answered(progress) }),
   };
 }
 
 function accepted(schema: Schema): Accepted {
   const json = acceptedBy(schema);
+  return json ? rulesOf(json) : null;
+}
+
+function answered(schema: Schema): Accepted {
+  const json = answeredBy(schema);
   return json ? rulesOf(json) : null;
 }
 

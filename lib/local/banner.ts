@@ -7,9 +7,10 @@ const AUTH: Readonly<Record<string, string>> = { AWS_IAM: 'iam', JWT: 'jwt', NON
 
 /** What to print once the stack is ready. */
 export function banner({ servers, deployment: { routes } }: LocalStack, dataDir: string, consoleUrl: string): string {
+  const verbWidth = routes.some(({ key }) => key.startsWith('DELETE ')) ? 6 : 4;
   const rows = routes.map((one) => ({
     auth: one.auth,
-    route: shownKey(one).replace(/^\S+/, (verb) => verb.padEnd(4)),
+    route: shownKey(one).replace(/^\S+/, (verb) => verb.padEnd(verbWidth)),
   }));
   const width = Math.max(...rows.map(({ route }) => route.length));
   const curl = curlLine(routes, servers.url);

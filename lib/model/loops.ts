@@ -1,5 +1,6 @@
 import type { App, Subscriber } from './app.js';
 import { LIMITS } from './limits.js';
+import { hasInput } from './run.js';
 
 /** A loop that waits a minute or more in each round, such as a daily renewal, is no runaway. */
 export function resetsHops(waitMs: number): boolean {
@@ -19,21 +20,37 @@ function isOwnStart({ effects, reaction }: Subscriber, eventName: string): boole
 }
 
 /**
+ * The events that a subscriber's work can cause. A workflow may start any workflow of its module that has an input. Their
+ * steps are its own, so they add only the events that they declare, each by way of that child.
+ */
+function outputsOf(subscriber: Subscriber): { name: string; child?: string }[] {
+  const { effects, module } = subscriber;
+  const own = effects.emits.filter(({ name }) => !isOwnStart(subscriber, name)).map(({ name }) => ({ name }));
+  const children = effects.startsOn ? module.workflows.filter(hasInput) : [];
+  return [
+    ...own,
+    ...children.flatMap(({ name: child, reaction }) =>
+      (reaction.effects.emits ?? []).map(({ name }) => ({ name, child })),
+    ),
+  ];
+}
+
+/**
  * The shortest chain by which a subscriber's work on an event can cause that event again, as alternating names of
- * events and subscriptions. Undefined if the declarations allow none.
+ * events and subscriptions. A child follows its parent. Undefined if the declarations allow none.
  */
 export function findLoop(app: App, start: Subscriber, eventName: string): string[] | undefined {
   const seen = new Set([start]);
   const frontier = [{ subscriber: start, path: [eventName, start.name] }];
   for (const { subscriber, path } of frontier) {
     if (resetsHops(subscriber.afterMs)) continue;
-    for (const { name } of subscriber.effects.emits) {
-      if (isOwnStart(subscriber, name)) continue;
-      if (name === eventName) return [...path, name];
+    for (const { name, child } of outputsOf(subscriber)) {
+      const onward = [...path, ...(child === undefined ? [] : [child]), name];
+      if (name === eventName) return onward;
       for (const next of app.subscribers) {
         if (!triggersOf(next).includes(name) || seen.has(next)) continue;
         seen.add(next);
-        frontier.push({ subscriber: next, path: [...path, name, next.name] });
+        frontier.push({ subscriber: next, path: [...onward, next.name] });
       }
     }
   }

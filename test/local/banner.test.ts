@@ -10,6 +10,11 @@ test('a webhook is listed with the one method that it takes', () => {
   expect(routeChanges([], routes)).toEqual(['  + POST /webhooks/pay  public']);
 });
 
+test('the paths of a run line up', () => {
+  const routes = ['POST /a/Job', 'DELETE /a/Job/{id+}'].map((key) => ({ key, auth: 'JWT' }));
+  expect(bannerOf(routes)).toMatch(/POST {3}\/a\/Job .*\n {2}DELETE \/a\/Job\//);
+});
+
 test('the curl line sends an example that is null as it is', () => {
   expect(bannerOf([{ key: 'POST /a/Do', auth: 'AWS_IAM', example: null }])).toContain("-d 'null'");
 });
