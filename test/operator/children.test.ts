@@ -4,7 +4,6 @@ import { expect, it } from 'vitest';
 import { assembleApp } from '../../lib/model/app.js';
 import { HOUR } from '../../lib/model/duration.js';
 import { checkRuns } from '../../lib/operator/check-runs.js';
-import { setPaused } from '../../lib/operator/pause.js';
 import { discard } from '../../lib/operator/repair.js';
 import { planRetirement, retire } from '../../lib/operator/retire.js';
 import { cancelRuns, chooseRuns, redriveRuns, terminateRuns } from '../../lib/operator/run-actions.js';
@@ -130,18 +129,15 @@ it('does not retire a workflow whose terminated run has yet to terminate its chi
 });
 
 it('does not take a workflow that gets only tasks for a timer, whose rows are kept', async () => {
-  const flow = await started(twoChildren, below(waiting));
-  await flow.operate(setPaused, 'Parent', true);
-  await flow.act(terminateRuns, 'terminate', 'Parent', 'p');
+  const flow = await started(({ sleep }) => sleep('nap', '1d'), waiting);
+  await flow.act(cancelRuns, 'cancel', 'Parent', 'p');
   await flow.drain();
-  await flow.sweepAt(HOUR);
   // As for a workflow that awaits nothing.
   for (const cursor of await flow.store.listCursors('flows'))
     if (cursor.eventName === Replied.name) await flow.store.deleteCursor(cursor);
   const removed = flow.without('Parent');
-  await removed(terminateRuns, await removed(chooseRuns, 'terminate', 'flows/Parent', 'p'));
   const plan = await removed(planRetirement, 'Parent');
-  expect([plan.keepsRows, await removed(retire, plan)]).toEqual([false, 2]);
+  expect([plan.keepsRows, await removed(retire, plan)]).toEqual([false, 1]);
 });
 
 const undoneByChild = ({ undo, kid, note }) => {
