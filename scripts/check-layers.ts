@@ -14,6 +14,7 @@ const RUNTIME = [
   'ports.ts',
   'support',
   'events',
+  'tenants',
   'relay',
   'state',
   'commit',
@@ -23,6 +24,7 @@ const RUNTIME = [
   'history',
   'indexing',
   'workflows',
+  'outside',
 ].map((part) => `lib/runtime/${part}`);
 const runtimeLayer = (index: number): Layer => ({
   below: ['lib/model', 'lib/runtime/support', ...RUNTIME.slice(0, index)],

@@ -36,6 +36,7 @@ import {
 } from './keys.js';
 import { markReader, markWriter } from './marks.js';
 import { errorName, storageFailed, type Table } from './table.js';
+import { tenancyStore } from './tenancy-store.js';
 
 const THROTTLED = ['ThrottlingException', 'ProvisionedThroughputExceededException', 'RequestLimitExceeded'];
 const TRANSIENT_REASONS = ['None', 'TransactionConflict', 'ThrottlingError', 'ProvisionedThroughputExceeded'];
@@ -89,6 +90,7 @@ export function commandStore(table: Table): CommandStore {
       const item = await table.get(markerKey(ref));
       return item && text(item, 'owner');
     },
+    ...tenancyStore(table),
     readMarks: markReader(table),
     putMark: markWriter(table),
     async getRequest(ref) {

@@ -1,7 +1,11 @@
 // Every key in the table. docs/stored-format.md describes them, and they can never change.
+
 import { taskTypeOf } from '../model/source.js';
+import { storedTypeOf } from '../runtime/state/aggregates.js';
+import { workflowRefOf } from '../runtime/state/journal.js';
 import type {
   AggregateRef,
+  AggregateType,
   DeliveryRef,
   EventRef,
   LineRef,
@@ -31,13 +35,19 @@ function shardOf(eventId: string): string {
 }
 
 /** The id comes last, so a `#` in it cannot be mistaken for a separator. */
-export function aggregateKey({ module, aggregate, id }: AggregateRef): Key {
-  return { pk: `A#${module}#${aggregate}#${id}`, sk: ONLY_ITEM };
+export function aggregateKey(ref: AggregateRef): Key {
+  return { pk: `A#${ref.module}#${storedTypeOf(ref)}#${ref.id}`, sk: ONLY_ITEM };
 }
 
-/** The partition key of the `list` index. */
-export function listKey({ module, aggregate, by }: ListRef): string {
-  return aggregateKey({ module, aggregate, id: by }).pk;
+/** It is among the tenants' items of its type, so whoever may write those may write it. No tenant's name is empty. */
+export function tenancyKey(type: AggregateType): Key {
+  return aggregateKey({ ...type, tenant: '', id: '' });
+}
+
+/** The partition key of the `list` index. Only operators list runs, and they list those of all tenants. */
+export function listKey({ module, aggregate, tenant, by }: ListRef): string {
+  const ref = { module, aggregate, id: by };
+  return aggregateKey(workflowRefOf(ref) ? ref : { ...ref, tenant }).pk;
 }
 
 export function withoutAggregatePrefix(key: string): string {
@@ -45,12 +55,12 @@ export function withoutAggregatePrefix(key: string): string {
 }
 
 /** Holds one sorted list's entries, by their keys. */
-export function entryPartition({ module, aggregate, list, by }: SortedListRef): string {
-  return `E#${module}#${aggregate}#${list}#${by}`;
+export function entryPartition(ref: SortedListRef): string {
+  return `E#${ref.module}#${storedTypeOf(ref)}#${ref.list}#${ref.by}`;
 }
 
-export function markerKey({ module, aggregate, name, hash }: MarkerRef): Key {
-  return { pk: `U#${module}#${aggregate}#${name}#${hash}`, sk: ONLY_ITEM };
+export function markerKey(ref: MarkerRef): Key {
+  return { pk: `U#${ref.module}#${storedTypeOf(ref)}#${ref.name}#${ref.hash}`, sk: ONLY_ITEM };
 }
 
 /** Holds a module's marks, by the ids of their indexes, and its secret. */
@@ -63,8 +73,10 @@ export function secretKey(module: string): Key {
 }
 
 export function readAggregateKey(pk: string): AggregateRef {
-  const [, module = '', aggregate = ''] = pk.split('#', 3);
-  return { module, aggregate, id: withoutAggregatePrefix(pk) };
+  const [, module = '', type = ''] = pk.split('#', 3);
+  const [aggregate = '', tenant] = type.split('@');
+  const ref = { module, aggregate, id: withoutAggregatePrefix(pk) };
+  return tenant === undefined ? ref : { ...ref, tenant: decodeURIComponent(tenant) };
 }
 
 export function outboxPartition(eventName: string, shard: string): string {
@@ -148,7 +160,8 @@ export function timeOfDueKey(due: string): number {
 /** Patterns for IAM's `dynamodb:LeadingKeys`. */
 export const leadingKeys = {
   aggregates: (module: string): string => `A#${module}#*`,
-  aggregatesOfType: (module: string, aggregate: string): string => aggregateKey({ module, aggregate, id: '*' }).pk,
+  aggregatesOfType: (module: string, aggregate: string, ofTenants: boolean): string =>
+    aggregateKey({ module, aggregate, tenant: ofTenants ? '*' : undefined, id: '*' }).pk,
   entries: (module: string): string => `E#${module}#*`,
   markers: (module: string): string => `U#${module}#*`,
   marks: markPartition,

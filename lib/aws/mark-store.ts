@@ -30,7 +30,7 @@ export function markStore(table: Table): MarkStore {
       });
       const { Items = [], LastEvaluatedKey } = await client.send(command).catch(storageFailed);
       return {
-        refs: Items.map((item) => readAggregateKey(text(item, 'pk'))),
+        refs: Items.map((item) => readAggregateKey(text(item, 'pk'))).filter(({ tenant }) => tenant !== ''),
         position: LastEvaluatedKey && JSON.stringify(LastEvaluatedKey, ['pk', 'sk', 'S']),
       };
     },

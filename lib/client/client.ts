@@ -9,17 +9,17 @@ import { checkKind, checkOptions } from '../model/checks.js';
 import { SECOND } from '../model/duration.js';
 import type { AnswerOf, InputTo, Operation } from '../model/operation.js';
 import type { RunQuery } from '../model/query.js';
-import type { Readers } from '../model/reading.js';
 import type { RunAccess, StartRun } from '../model/run.js';
+import type { TenantOption } from '../model/tenant.js';
 import { execute, type Request } from '../runtime/commands/request.js';
 import { runQuery } from '../runtime/commands/run-query.js';
 import { isCorrelationId } from '../runtime/events/envelope.js';
 import type { HistorySource } from '../runtime/history/history.js';
-import { type HistoryAccess, historyAccess } from '../runtime/history/history-access.js';
+import { type OutsideReads, outsideReads } from '../runtime/outside/reads.js';
 import type { CommandStore, Runtime } from '../runtime/ports.js';
-import { readersIn } from '../runtime/state/readers.js';
 import { Refusal } from '../runtime/support/refusal.js';
 import { toJson } from '../runtime/support/validation.js';
+import { forTenant } from '../runtime/tenants/for-tenant.js';
 import { runAccess, startFromCode } from '../runtime/workflows/run-access.js';
 
 const COMMIT_MS = 6 * SECOND;
@@ -27,7 +27,7 @@ const CLIENT: Caller = { kind: 'system', id: 'client' };
 
 type ClientRuntime = Runtime<CommandStore & HistorySource['store']>;
 
-export interface DispatchOptions {
+export interface DispatchOptions extends TenantOption {
   /** For 24 hours, a repeat with the same key, caller and input gets the first answer and changes nothing. */
   readonly idempotencyKey?: string;
   /** Whom the command sees. No route's `allow` applies. @default { kind: 'system', id: 'client' } */
@@ -36,19 +36,23 @@ export interface DispatchOptions {
   readonly correlationId?: string;
 }
 
-export interface Client extends Readers, RunAccess, HistoryAccess {
+export interface Client extends OutsideReads, RunAccess {
   /** Commits, or throws an error with the `code` that HTTP would give. */
   dispatch<O extends Operation>(operation: O, input: InputTo<O>, options?: DispatchOptions): Promise<AnswerOf<O>>;
   readonly start: StartRun<DispatchOptions>;
-  readonly query: RunQuery<Pick<DispatchOptions, 'caller'>>;
+  readonly query: RunQuery<Pick<DispatchOptions, 'caller' | 'tenant'>>;
 }
 
-/** Runs an app's commands in this process, on its table. `grantDispatch` gives a function what this needs. */
-export function createClient(app: App): Client {
+/**
+ * Runs an app's commands in this process, on its table. `grantDispatch` gives a function what this needs.
+ * @param defaults the `tenant` of each call that gives none
+ */
+export function createClient(app: App, defaults: TenantOption = {}): Client {
   checkKind('createClient', 'its argument', app, 'app');
+  checkOptions('createClient', defaults, ['tenant']);
   // Made on first use, so that a module which holds a client can be imported where there are no settings.
   let made: ClientRuntime | undefined;
-  const runtimeOf = (): ClientRuntime => {
+  const runtimeFor = ({ tenant = defaults.tenant }: TenantOption): ClientRuntime => {
     made ??= runtimeFromSettings(
       app,
       (table) => ({
@@ -58,27 +62,31 @@ export function createClient(app: App): Client {
       }),
       { payloads: s3Payloads() },
     );
-    return made;
+    return forTenant(made, tenant);
   };
-  const readers = (): Readers => readersIn(runtimeOf().store, (aggregate) => moduleOf(app, aggregate));
+  const endRun =
+    (how: 'cancel' | 'terminate'): RunAccess['cancel'] =>
+    async (workflow, id, options = {}) => {
+      checkOptions(how, options, ['tenant']);
+      return runAccess(runtimeFor(options))[how](workflow, id);
+    };
   return {
-    read: async (aggregate, id) => readers().read(aggregate, id),
-    list: async (aggregate, query) => readers().list(aggregate, query),
-    find: async (aggregate, value) => readers().find(aggregate, value),
-    history: async (aggregate, id, options) => historyAccess(app, runtimeOf().store).history(aggregate, id, options),
-    runOf: async (workflow, id) => runAccess(runtimeOf()).runOf(workflow, id),
-    cancel: async (workflow, id) => runAccess(runtimeOf()).cancel(workflow, id),
-    terminate: async (workflow, id) => runAccess(runtimeOf()).terminate(workflow, id),
+    ...outsideReads(runtimeFor),
+    cancel: endRun('cancel'),
+    terminate: endRun('terminate'),
     async query(query, input, options = {}) {
-      checkOptions('query', options, ['caller']);
+      checkOptions('query', options, ['caller', 'tenant']);
       const { caller = CLIENT } = options;
-      return JSON.parse(await runQuery(runtimeOf(), { module: moduleOf(app, query), query, input, caller }));
+      return JSON.parse(await runQuery(runtimeFor(options), { module: moduleOf(app, query), query, input, caller }));
     },
-    start: async (workflow, input, options = {}) =>
-      startFromCode(runtimeOf(), workflow, input, requestOf('start', runtimeOf(), options)),
+    async start(workflow, input, options = {}) {
+      const runtime = runtimeFor(options);
+      return startFromCode(runtime, workflow, input, requestOf('start', runtime, options));
+    },
     async dispatch(operation, input, options = {}) {
-      const { answer } = await execute(runtimeOf(), {
-        ...requestOf('dispatch', runtimeOf(), options),
+      const runtime = runtimeFor(options);
+      const { answer } = await execute(runtime, {
+        ...requestOf('dispatch', runtime, options),
         module: moduleOf(app, operation),
         operation,
         input: JSON.parse(toJson(input ?? null, `The input of ${operation.name}`)),
@@ -93,7 +101,7 @@ function requestOf(
   { clock }: Runtime,
   options: DispatchOptions,
 ): Omit<Request, 'module' | 'operation' | 'input'> {
-  checkOptions(method, options, ['idempotencyKey', 'caller', 'correlationId']);
+  checkOptions(method, options, ['idempotencyKey', 'caller', 'correlationId', 'tenant']);
   const now = clock.now();
   const { idempotencyKey, caller = CLIENT, correlationId = clock.newId(now) } = options;
   if (!isCorrelationId(correlationId))

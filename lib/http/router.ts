@@ -1,13 +1,16 @@
-import { ANONYMOUS } from '../model/caller.js';
+import { ANONYMOUS, type Caller } from '../model/caller.js';
 import { messageOf } from '../model/errors.js';
 import type { Module } from '../model/module.js';
 import { leftOut } from '../model/optional-code.js';
 import { parametersOf } from '../model/parameters.js';
 import { type Route, routesByKey } from '../model/routes.js';
-import { isVerdict } from '../model/verdicts.js';
+import type { TenantOption } from '../model/tenant.js';
+import { isFrameworkError, isVerdict } from '../model/verdicts.js';
 import { execute } from '../runtime/commands/request.js';
 import type { SpanSpec } from '../runtime/ports.js';
 import { traced } from '../runtime/support/spans.js';
+import { forTenant } from '../runtime/tenants/for-tenant.js';
+import { checkNotTenants, storedTypesOf } from '../runtime/tenants/reach.js';
 import { readInput } from './body.js';
 import { correlationIdOf, idempotencyKeyOf } from './headers.js';
 import { type ApiRuntime, type HttpRequest, type HttpResponse, jsonResponse } from './messages.js';
@@ -20,24 +23,21 @@ import { receiveWebhook } from './webhooks/receive.js';
 declare const EVENTSPINE_WITHOUT_WORKFLOWS: true | undefined;
 
 /** Answers a module's routes. It never throws. */
-export function router(runtime: ApiRuntime, module: Module): (request: HttpRequest) => Promise<HttpResponse> {
+export function router(base: ApiRuntime, module: Module): (request: HttpRequest) => Promise<HttpResponse> {
   const routes = routesByKey(module);
-  const { clock, telemetry } = runtime;
+  const { clock, app } = base;
   // This converts a schema and keeps the result, so that no request has to wait for it.
   for (const route of routes.values()) if (route.kind === 'query') parametersOf(route.query);
 
-  const answer = async (route: Route, request: HttpRequest, correlationId: string): Promise<HttpResponse> => {
+  const answer = async (
+    runtime: ApiRuntime,
+    route: Route,
+    request: HttpRequest,
+    correlationId: string,
+  ): Promise<HttpResponse> => {
     if (route.kind === 'webhook') return receiveWebhook(runtime, module, route.webhook, request, correlationId);
     const { exposure } = route;
-    const caller = exposure.auth === 'public' ? ANONYMOUS : request.caller;
-    // The code and the route's authorizer can disagree for a moment during a deploy.
-    if (caller?.kind !== exposure.auth) {
-      throw new Problem(
-        401,
-        'unauthenticated',
-        `This route needs ${exposure.auth === 'jwt' ? 'a token with "iss" and "sub"' : 'a signed request'}.`,
-      );
-    }
+    const caller = callerOf(route, request);
     if (route.kind === 'query') return jsonResponse(200, await answerQuery(runtime, module, route, request, caller));
     if ('workflow' in route)
       return typeof EVENTSPINE_WITHOUT_WORKFLOWS === 'undefined'
@@ -58,13 +58,24 @@ export function router(runtime: ApiRuntime, module: Module): (request: HttpReque
     return jsonResponse(200, reply.answer, { 'correlation-id': reply.correlationId });
   };
 
-  const respond = async (request: HttpRequest): Promise<HttpResponse> => {
+  /** Only a route's caller has a tenant. A webhook may name one for each of its events. */
+  const tenantOf = async (route: Route, request: HttpRequest): Promise<unknown> => {
+    if (!app.tenant || route.kind === 'webhook') return undefined;
+    const given = await app.tenant({ caller: callerOf(route, request), headers: request.headers });
+    return given === null || given === '' ? undefined : given;
+  };
+
+  const respond = async (request: HttpRequest): Promise<HttpResponse & TenantOption> => {
+    let runtime = base;
     const correlationId = correlationIdOf(request) ?? clock.newId(clock.now());
     const route = routes.get(request.routeKey);
     try {
       if (!route) throw new Problem(404, 'route_not_found', `${module.name} has no route ${request.routeKey}.`);
-      return await answer(route, request, correlationId);
-    } catch (error) {
+      runtime = forTenant(base, await tenantOf(route, request));
+      return { ...(await answer(runtime, route, request, correlationId)), tenant: runtime.tenant };
+    } catch (thrown) {
+      const { telemetry, tenant } = runtime;
+      const error = app.tenant ? thrown : await unlessOutOfReach(base, module, thrown);
       const problem = toProblem(error, runtime.clock.now());
       if (problem.status >= 500) {
         telemetry.log('error', `${request.routeKey} failed: ${messageOf(error)}`, { correlationId, error });
@@ -76,16 +87,31 @@ export function router(runtime: ApiRuntime, module: Module): (request: HttpReque
         const message = `${route.name} refused with "${problem.code}", which its OpenAPI document lacks. Add it to "rejects".`;
         telemetry.log('warn', message, { correlationId });
       }
-      return problemResponse(problem, correlationId);
+      return { ...problemResponse(problem, correlationId), tenant };
     }
   };
-  return (request) =>
-    traced(
-      runtime.tracing,
-      () => requestSpan(request),
-      () => respond(request),
-      describeResponse,
-    );
+  return async (request) => {
+    const span = (): SpanSpec => requestSpan(request);
+    const { statusCode, headers, body } = await traced(base.tracing, span, () => respond(request), describeResponse);
+    return { statusCode, headers, body };
+  };
+}
+
+function callerOf({ exposure: { auth } }: Exclude<Route, { kind: 'webhook' }>, request: HttpRequest): Caller {
+  const caller = auth === 'public' ? ANONYMOUS : request.caller;
+  if (caller?.kind === auth) return caller;
+  // The code and the route's authorizer can disagree for a moment during a deploy.
+  const needed = auth === 'jwt' ? 'a token with "iss" and "sub"' : 'a signed request';
+  throw new Problem(401, 'unauthenticated', `This route needs ${needed}.`);
+}
+
+/** An app that has lost its `tenant` must not say that what its tenants have stored does not exist. */
+async function unlessOutOfReach({ store }: ApiRuntime, module: Module, error: unknown): Promise<unknown> {
+  if (!isFrameworkError(error, 'not_found')) return error;
+  return checkNotTenants(store, storedTypesOf(module)).then(
+    () => error,
+    (other: unknown) => other,
+  );
 }
 
 function requestSpan({ routeKey, headers }: HttpRequest): SpanSpec {
@@ -98,8 +124,12 @@ function requestSpan({ routeKey, headers }: HttpRequest): SpanSpec {
   };
 }
 
-function describeResponse({ statusCode }: HttpResponse): SpanSpec['attributes'] {
-  return { 'http.response.status_code': statusCode, 'error.type': statusCode >= 500 ? String(statusCode) : undefined };
+function describeResponse({ statusCode, tenant }: HttpResponse & TenantOption): SpanSpec['attributes'] {
+  return {
+    'http.response.status_code': statusCode,
+    'error.type': statusCode >= 500 ? String(statusCode) : undefined,
+    'eventspine.tenant': tenant,
+  };
 }
 
 function isUndeclaredRejection(route: Route, error: unknown, { status, code }: Problem): boolean {

@@ -23,6 +23,7 @@ export interface Aggregate<S extends Schema = Schema, Lists extends string = str
   /** The version of the schema. It is not the version counter of a stored item. */
   readonly version: number;
   readonly upgrade: ((context: { state: unknown; from: number }) => unknown) | undefined;
+  readonly shared: boolean;
 }
 
 /** The state of an aggregate, as in `StateOf<typeof Order>`. */
@@ -42,6 +43,8 @@ export interface AggregateOptions<S extends Schema> {
   readonly version?: number;
   /** Turns a state that was stored at an earlier version into today's. It runs on load. */
   readonly upgrade?: (context: { state: unknown; from: number }) => Awaitable<DeepReadonly<InputOf<S>>>;
+  /** In an app with `tenant`, makes it one for all tenants. @default false */
+  readonly shared?: boolean;
   /** Stands for the name in stored keys. Set it to the old name when you rename. */
   readonly storedAs?: string;
 }
@@ -59,8 +62,9 @@ export function aggregate<S extends Schema, Lists extends string = never, Unique
 ): Aggregate<S, NoInfer<Lists>, NoInfer<Unique>> {
   const subject = `aggregate "${checkName('aggregate', name)}"`;
   checkSchema(subject, 'schema', schema);
-  checkOptions(subject, options, ['listBy', 'lists', 'unique', 'version', 'upgrade', 'storedAs']);
-  const { upgrade } = options;
+  checkOptions(subject, options, ['listBy', 'lists', 'unique', 'version', 'upgrade', 'shared', 'storedAs']);
+  const { upgrade, shared = false } = options;
+  if (typeof shared !== 'boolean') throw definitionError(subject, '"shared" must be true or false.');
   const version = checkVersion(subject, options.version);
   if (version > 1 !== (upgrade !== undefined)) {
     throw definitionError(subject, 'an "upgrade" and a "version" above 1 go together. Give both, or neither.');
@@ -78,6 +82,7 @@ export function aggregate<S extends Schema, Lists extends string = never, Unique
     unique: uniqueOf(subject, options.unique),
     version,
     upgrade,
+    shared,
   };
 }
 

@@ -1,5 +1,5 @@
 import type { Aggregate } from './aggregate.js';
-import { checkList, checkName, checkOptions, checkUnique } from './checks.js';
+import { checkList, checkName, checkOptionalFunction, checkOptions, checkUnique } from './checks.js';
 import { type Effects, effectsOf } from './effects.js';
 import { definitionError, EventspineError } from './errors.js';
 import { type EventContract, isEventName, ownerOf } from './event.js';
@@ -14,6 +14,7 @@ import { type Selection, select } from './selector.js';
 import { eventSources, type Source, taskTypeOf } from './source.js';
 import type { Subscription } from './subscription.js';
 import { suggest } from './suggest.js';
+import type { TenantOf } from './tenant.js';
 
 /** Defined only in a function's bundle, whose app has passed its checks at synthesis. */
 declare const EVENTSPINE_BUNDLE: true | undefined;
@@ -35,6 +36,7 @@ export interface App {
   /** The events that it takes and that none of its modules emits. */
   readonly imports: readonly EventContract[];
   readonly middleware: readonly Middleware[];
+  readonly tenant?: TenantOf | undefined;
 }
 
 /** A middy middleware. */
@@ -50,17 +52,20 @@ interface AppOptions {
   readonly imports?: readonly EventContract[];
   /** middy middlewares, for each function that runs your code. */
   readonly middleware?: readonly Middleware[];
+  /** Gives each request its tenant. Every workflow, and every aggregate that is not `shared`, then belongs to one. */
+  readonly tenant?: TenantOf;
 }
 
 /** Declares the whole, and checks that its modules fit together. Make it the default export of the entry file. */
 export function defineApp(name: string, options: AppOptions): App {
   const subject = `app "${checkName('app', name)}"`;
-  checkOptions(subject, options, ['modules', 'imports', 'middleware']);
+  checkOptions(subject, options, ['modules', 'imports', 'middleware', 'tenant']);
+  checkOptionalFunction(subject, 'tenant', options.tenant);
   const modules = checkList(subject, 'modules', options.modules, 'module');
   if (typeof EVENTSPINE_BUNDLE === 'undefined') checkModules(subject, modules);
   const app = assembleApp(name, modules, checkList(subject, 'imports', options.imports, 'event'));
   if (typeof EVENTSPINE_BUNDLE === 'undefined') checkImports(subject, app);
-  return { ...app, middleware: middlewareOf(subject, options) };
+  return { ...app, middleware: middlewareOf(subject, options), tenant: options.tenant };
 }
 
 function checkModules(subject: string, modules: readonly Module[]): void {

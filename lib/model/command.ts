@@ -25,6 +25,8 @@ export interface GuardContext<Input = unknown, State = unknown> {
   readonly state: State;
   readonly id: string;
   readonly caller: Caller;
+  /** Only in an app with `tenant`. */
+  readonly tenant?: string | undefined;
   readonly now: Date;
   readonly use: Use;
 }

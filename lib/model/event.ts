@@ -3,6 +3,7 @@ import { checkSchema } from './checks.js';
 import { definitionError } from './errors.js';
 import type { DeepReadonly, InputOf, Schema } from './inference.js';
 import { LIMITS } from './limits.js';
+import type { TenantOption } from './tenant.js';
 
 export interface EventContract<Name extends string = string, S extends Schema = Schema> {
   readonly kind: 'event';
@@ -31,11 +32,15 @@ export interface EventMeta {
   readonly hops: number;
   /** The caller that began the chain, without its claims. */
   readonly actor?: Omit<Caller, 'claims'> | undefined;
+  /** That of the work which committed it. */
+  readonly tenant?: string | undefined;
 }
 
 export type Emit<Declared extends EventContract> = <E extends Declared>(
   contract: E,
   data: DeepReadonly<InputOf<E['schema']>>,
+  /** Only the system's own work that has no tenant may name one. */
+  options?: TenantOption,
 ) => void;
 
 /** Declares a contract. The first part of the name is the module that owns the event, and alone may emit it. */

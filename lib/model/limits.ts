@@ -8,6 +8,8 @@ export const LIMITS = {
   commitItems: 100,
   commitBytes: 4096 * KB,
   idBytes: 512,
+  /** A key holds it escaped, beside an id, and an index takes keys of up to 1,024 bytes. */
+  tenantBytes: 100,
   bodyBytes: 1024 * KB,
   /** Of one request to a webhook. */
   webhookEvents: 5000,

@@ -6,11 +6,12 @@ import { servesLists } from './expose.js';
 import { hasLimits } from './policies.js';
 
 /** The names to define for this app's bundles. */
-export function unusedCodeOf({ modules, subscribers }: App): string[] {
+export function unusedCodeOf({ modules, subscribers, tenant }: App): string[] {
   const isUsed = {
     INDEXER: subscribers.some(({ reaction }) => reaction.kind === 'indexer'),
     LIMITS: subscribers.some(hasLimits),
     LISTS: modules.some(({ aggregates }) => aggregates.some(servesLists)),
+    TENANTS: tenant !== undefined,
     TIMERS: subscribers.some(({ reaction }) => reaction.kind === 'timer'),
     WORKFLOWS: modules.some(({ workflows }) => workflows.length > 0),
   };

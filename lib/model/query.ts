@@ -6,6 +6,8 @@ import type { Readers } from './reading.js';
 export interface QueryContext<Input = unknown> extends Readers {
   readonly input: Input;
   readonly caller: Caller;
+  /** Only in an app with `tenant`. */
+  readonly tenant?: string | undefined;
   readonly now: Date;
 }
 

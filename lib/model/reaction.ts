@@ -13,6 +13,7 @@ import type { Readers } from './reading.js';
 import { checkSecretName } from './secret.js';
 import type { Received } from './selector.js';
 import type { Use } from './service.js';
+import type { TenantOption } from './tenant.js';
 import { timeoutOf } from './timeouts.js';
 
 /** What a plain handler gets beside the event. */
@@ -29,7 +30,7 @@ export interface HandlerTools<Dispatched extends Operation = Operation> extends 
   readonly dispatch: <O extends Dispatched>(
     operation: O,
     input: InputTo<O>,
-    options?: { readonly key?: string },
+    options?: { readonly key?: string } & TenantOption,
   ) => Promise<AnswerOf<O>>;
   /** The value of one of the subscription's `secrets`. */
   readonly secret: (name: string) => Promise<string>;

@@ -36,10 +36,12 @@ type OneOf<Name extends string, All extends string = Name> = Name extends unknow
   ? { readonly [P in Name]: string } & { readonly [P in Exclude<All, Name>]?: never }
   : never;
 
+export type UniqueValueOf<A extends Aggregate> = OneOf<A['unique'][number]['name']>;
+
 /** Reads the aggregate that has a unique value, as in `find(Customer, { email })`. */
 export type Find = <A extends Aggregate>(
   aggregate: A,
-  value: OneOf<A['unique'][number]['name']>,
+  value: UniqueValueOf<A>,
 ) => Promise<Snapshot<StateOf<A>> | undefined>;
 
 export interface Readers {

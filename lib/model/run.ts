@@ -1,8 +1,10 @@
 // A declared workflow, and its runs as their users see them.
+
 import type { EventMeta } from './event.js';
 import type { DeepReadonly, InputOf, OutputOf, Schema } from './inference.js';
 import type { WorkflowReaction } from './reaction.js';
 import type { Subscription } from './subscription.js';
+import type { TenantOption } from './tenant.js';
 import type { Rejection } from './verdicts.js';
 
 /** A subscription whose deliveries move runs on. */
@@ -57,10 +59,10 @@ export type RunOf<W extends Workflow> = Run<ResultOf<W>, NonNullable<W['types']>
 
 /** Reads a run, or ends it and gives it as it then is. */
 export interface RunAccess {
-  runOf<W extends Workflow>(workflow: W, id: string): Promise<RunOf<W> | undefined>;
-  cancel<W extends Workflow>(workflow: W, id: string): Promise<RunOf<W>>;
+  runOf<W extends Workflow>(workflow: W, id: string, options?: TenantOption): Promise<RunOf<W> | undefined>;
+  cancel<W extends Workflow>(workflow: W, id: string, options?: TenantOption): Promise<RunOf<W>>;
   /** Ends it at once. None of its code runs, and so no undo does. */
-  terminate<W extends Workflow>(workflow: W, id: string): Promise<RunOf<W>>;
+  terminate<W extends Workflow>(workflow: W, id: string, options?: TenantOption): Promise<RunOf<W>>;
 }
 
 /** Starts a run, or throws the refusal `already_exists` if its id is taken. */

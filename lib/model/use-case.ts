@@ -10,6 +10,8 @@ import type { Rejection, RetryLater } from './verdicts.js';
 export interface UseCaseContext<Input = unknown> {
   readonly input: Input;
   readonly caller: Caller;
+  /** Only in an app with `tenant`. */
+  readonly tenant?: string | undefined;
   readonly now: Date;
   /** Runs a command of this module. Later steps and reads see its result. If it fails, nothing is committed. */
   readonly step: <C extends Command>(

@@ -3,6 +3,7 @@ import type { App } from '../model/app.js';
 import type { Use } from '../model/service.js';
 import type {
   AggregateRef,
+  AggregateType,
   DeliveryRef,
   DeliveryRow,
   DispatchRecord,
@@ -67,8 +68,14 @@ export interface RunPageStore {
   deletePage(ref: PagesRef, key: string): Promise<void>;
 }
 
+export interface TenancyStore {
+  /** Whether a tenant has ever stored an item of this type. A `false` may be half a minute old. */
+  hasTenants(type: AggregateType): Promise<boolean>;
+  noteTenants(type: AggregateType): Promise<void>;
+}
+
 /** Reads are strongly consistent. Any method may throw a `storage_failed` error. */
-export interface CommandStore extends RunPageStore {
+export interface CommandStore extends RunPageStore, TenancyStore {
   getAggregate(ref: AggregateRef): Promise<StoredAggregate | undefined>;
   /** Results line up with the refs. */
   getAggregates(refs: readonly AggregateRef[]): Promise<(StoredAggregate | undefined)[]>;
@@ -248,6 +255,14 @@ export interface Runtime<Store = CommandStore> {
   readonly tracing?: Tracing | undefined;
   /** What this process keeps between its invocations, by the class of each thing. Nothing depends on it but speed. */
   readonly memory?: Map<object, unknown> | undefined;
+  /** `forTenant` sets these two. All that is committed on this runtime is that tenant's. */
+  readonly tenant?: string | undefined;
+  readonly scope?: {
+    /** The ref as the table knows it. */
+    qualify(ref: AggregateRef): AggregateRef;
+    /** For an item that was not found. Throws if that is because its key has moved. */
+    checkReach(ref: AggregateRef): Promise<void>;
+  };
   /** Is told that the time from `since` until now was lost to a conflict, a throttle or a missing reply. */
   readonly onLostTry?: ((since: number) => void) | undefined;
 }

@@ -24,6 +24,7 @@ const META: Record<keyof EventMeta, JsonSchema> = {
   correlationId: TEXT,
   causationId: TEXT,
   hops: NUMBER,
+  tenant: { type: 'string' },
   actor: { type: 'object', properties: { kind: TEXT, id: TEXT, issuer: TEXT } },
 };
 const ERROR: Record<keyof DeliveryError, JsonSchema> = { code: TEXT, message: TEXT };

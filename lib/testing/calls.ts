@@ -1,4 +1,5 @@
 // The ways into an app that the test kit and the simulator share.
+
 import type { ApiRuntime, HttpRequest, HttpResponse } from '../http/messages.js';
 import { router } from '../http/router.js';
 import { type App, findNamed, moduleOf } from '../model/app.js';
@@ -9,11 +10,13 @@ import type { Module } from '../model/module.js';
 import type { Operation } from '../model/operation.js';
 import type { Query } from '../model/query.js';
 import type { InputWorkflow, Run } from '../model/run.js';
+import type { TenantOption } from '../model/tenant.js';
 import type { Webhook } from '../model/webhook.js';
 import { execute } from '../runtime/commands/request.js';
 import { runQuery } from '../runtime/commands/run-query.js';
 import type { Runtime, Secrets } from '../runtime/ports.js';
 import { toJson } from '../runtime/support/validation.js';
+import { forTenant } from '../runtime/tenants/for-tenant.js';
 import { startFromCode } from '../runtime/workflows/run-access.js';
 
 const REQUEST_MS = 6 * SECOND;
@@ -24,6 +27,8 @@ const TEST_ORIGIN = 'https://api.test';
 export const TEST_CALLER: Caller = { kind: 'iam', id: 'arn:aws:iam::000000000000:role/test' };
 
 export interface CallOptions {
+  /** @default what the app's `tenant` gives for the `caller`, or with no caller that of `createTestApp` */
+  readonly tenant?: string | undefined;
   /** With a caller, the `allow` of the operation's route applies, or a workflow's `allowStart`. @default an IAM role, whom nothing is refused */
   readonly caller?: Caller;
   readonly idempotencyKey?: string;
@@ -45,12 +50,18 @@ export interface TestResponse {
   readonly body: unknown;
 }
 
+/** A caller has the tenant that a route would give it. */
+async function runtimeFor(base: Runtime, { caller, tenant }: Pick<CallOptions, 'caller' | 'tenant'>): Promise<Runtime> {
+  return forTenant(base, tenant ?? ((caller && (await base.app.tenant?.({ caller, headers: {} }))) || undefined));
+}
+
 export async function call(
-  runtime: Runtime,
+  base: Runtime,
   operation: Operation,
   input: unknown,
-  { caller, idempotencyKey, correlationId }: CallOptions & { readonly correlationId: string },
+  { caller, tenant, idempotencyKey, correlationId }: CallOptions & { readonly correlationId: string },
 ): Promise<unknown> {
+  const runtime = await runtimeFor(base, { caller, tenant });
   const module = moduleOf(runtime.app, operation);
   const exposure = caller && module.http.find(({ target }) => target === operation);
   const { answer } = await execute(runtime, {
@@ -67,27 +78,30 @@ export async function call(
 }
 
 export async function callStart(
-  runtime: Runtime,
+  base: Runtime,
   workflow: InputWorkflow,
   input: unknown,
-  { caller, idempotencyKey, correlationId }: CallOptions & { readonly correlationId: string },
-): Promise<Run> {
+  { caller, tenant, idempotencyKey, correlationId }: CallOptions & { readonly correlationId: string },
+): Promise<{ run: Run } & TenantOption> {
+  const runtime = await runtimeFor(base, { caller, tenant });
   const exposure = caller && runtime.app.modules.flatMap(({ http }) => http).find(({ target }) => target === workflow);
-  return startFromCode(runtime, workflow, input, {
+  const run = await startFromCode(runtime, workflow, input, {
     exposure,
     caller: caller ?? TEST_CALLER,
     idempotencyKey,
     cause: { correlationId, causationId: undefined, hops: 0 },
     deadline: runtime.clock.now() + REQUEST_MS,
   });
+  return { run, tenant: runtime.tenant };
 }
 
 export async function callQuery(
-  runtime: Runtime,
+  base: Runtime,
   query: Query,
   input: unknown,
-  { caller }: Pick<CallOptions, 'caller'>,
+  { caller, tenant }: Pick<CallOptions, 'caller' | 'tenant'>,
 ): Promise<unknown> {
+  const runtime = await runtimeFor(base, { caller, tenant });
   const module = moduleOf(runtime.app, query);
   const exposure = caller && module.http.find(({ target }) => target === query);
   return JSON.parse(await runQuery(runtime, { module, query, exposure, input, caller: caller ?? TEST_CALLER }));

@@ -3,20 +3,20 @@ import type { Aggregate, Snapshot, StateOf } from '../model/aggregate.js';
 import { findNamed, moduleOf } from '../model/app.js';
 import type { EventContract, EventMeta } from '../model/event.js';
 import type { OutputOf } from '../model/inference.js';
-import type { Readers } from '../model/reading.js';
-import type { RunAccess, Workflow } from '../model/run.js';
 import { isTaskType } from '../model/source.js';
+import type { TenantOption } from '../model/tenant.js';
 import { standsAt } from '../operator/stands-at.js';
 import { readEnvelope, tryReadEnvelope } from '../runtime/events/envelope.js';
 import { type RunTask, runTaskOf } from '../runtime/events/tasks.js';
-import { type HistoryAccess, historyAccess } from '../runtime/history/history-access.js';
 import { outcomeOf, RUNNING } from '../runtime/history/outcome.js';
-import { journalIn, readJournal, runIn, workflowRefOf } from '../runtime/state/journal.js';
-import { readersIn } from '../runtime/state/readers.js';
+import { type OutsideReads, outsideReads } from '../runtime/outside/reads.js';
+import type { Runtime } from '../runtime/ports.js';
+import { refKey } from '../runtime/state/aggregates.js';
+import { journalIn, workflowRefOf } from '../runtime/state/journal.js';
 import { RunLog } from '../runtime/state/run-log.js';
 import { LOG, pageKey } from '../runtime/state/run-pages.js';
 import { type DeliveryRow, subjectOf } from '../runtime/support/records.js';
-import { namedWorkflow } from '../runtime/workflows/run-access.js';
+import { forTenant } from '../runtime/tenants/for-tenant.js';
 import type { Deployed, World } from './memory/world.js';
 
 export interface EmittedEvent<Data = unknown> {
@@ -35,27 +35,32 @@ export interface DeliveryRecord {
 }
 
 /** What a test or an invariant can see of an app. */
-export interface Inspector extends Readers, HistoryAccess, Pick<RunAccess, 'runOf'> {
+export interface Inspector extends OutsideReads {
   /** Fails if there is no such aggregate, and says what may have kept it from being made. */
-  state<A extends Aggregate>(aggregate: A, id: string): Promise<StateOf<A>>;
+  state<A extends Aggregate>(aggregate: A, id: string, options?: TenantOption): Promise<StateOf<A>>;
   /** In the order of their ids. */
-  all<A extends Aggregate>(aggregate: A): Promise<Snapshot<StateOf<A>>[]>;
-  /** In the order of their commits. */
+  all<A extends Aggregate>(aggregate: A, options?: TenantOption): Promise<Snapshot<StateOf<A>>[]>;
+  /** In the order of their commits, and of all tenants. */
   events(): EmittedEvent[];
   events<E extends EventContract>(contract: E): EmittedEvent<OutputOf<E['schema']>>[];
   deliveries(subscription?: string): DeliveryRecord[];
   deadLetters(subscription?: string): DeliveryRecord[];
 }
 
-export function inspectorOf(world: World): Inspector {
+/** @param defaults the `tenant` of each read that gives none */
+export function inspectorOf(world: World, defaults: TenantOption = {}): Inspector {
   const { store } = world;
-  const { read, list, find } = readersIn(store, (aggregate) => moduleOf(world.app, aggregate));
-  const all = async (aggregate: Aggregate): Promise<Snapshot[]> => {
-    const { storedAs } = moduleOf(world.app, aggregate);
-    const refs = [...store.aggregates.values()].map(({ ref }) => ref);
-    const own = refs.filter((ref) => ref.module === storedAs && ref.aggregate === aggregate.storedAs);
-    const ids = own.map(({ id }) => id).sort();
-    return (await Promise.all(ids.map((id) => read(aggregate, id)))).filter((found) => found !== undefined);
+  const scoped = ({
+    tenant = defaults.tenant,
+  }: TenantOption = {}): Pick<Runtime<World['store']>, 'app' | 'store' | 'scope'> =>
+    forTenant({ app: world.app, store }, tenant);
+  const reads = outsideReads(scoped);
+  const all = async (aggregate: Aggregate, options?: TenantOption): Promise<Snapshot[]> => {
+    const type = { module: moduleOf(world.app, aggregate).storedAs, aggregate: aggregate.storedAs, id: '' };
+    const own = refKey(scoped(options).scope?.qualify(type) ?? type);
+    const ids = [...store.aggregates].filter(([key]) => key.startsWith(own)).map(([, { ref }]) => ref.id);
+    const found = await Promise.all(ids.sort().map((id) => reads.read(aggregate, id, options)));
+    return found.filter((one) => one !== undefined);
   };
   const deliveries = (name?: string): DeliveryRecord[] => {
     const order = new Map(world.log.map(({ id }, index) => [id, index]));
@@ -69,13 +74,8 @@ export function inspectorOf(world: World): Inspector {
       .sort((a, b) => (order.get(a.eventId) ?? Infinity) - (order.get(b.eventId) ?? Infinity));
   };
   return {
-    history: (...args: Parameters<HistoryAccess['history']>) => historyAccess(world.app, store).history(...args),
-    read,
+    ...reads,
     all,
-    list,
-    find,
-    runOf: async (workflow: Workflow, id: string) =>
-      runIn(id, await readJournal(store, namedWorkflow(world.app, workflow).ref, id)),
     deliveries,
     deadLetters: (name?: string) => deliveries(name).filter(({ status }) => status === 'dead'),
     events: (contract?: EventContract) =>
@@ -86,10 +86,10 @@ export function inspectorOf(world: World): Inspector {
           const large = world.payloads.objects.get(dataref);
           return { type, meta, data: large === undefined ? data : JSON.parse(large) };
         }),
-    async state(aggregate: Aggregate, id: string) {
-      const found = await read(aggregate, id);
+    async state(aggregate: Aggregate, id: string, options?: TenantOption) {
+      const found = await reads.read(aggregate, id, options);
       if (found) return found.state;
-      const ids = (await all(aggregate)).map((other) => JSON.stringify(other.id));
+      const ids = (await all(aggregate, options)).map((other) => JSON.stringify(other.id));
       const notDone = deliveries().filter(({ status }) => status !== 'done');
       return fail(`There is no ${aggregate.name} ${JSON.stringify(id)}.`, {
         [`${aggregate.name} ids`]: ids,
@@ -136,9 +136,10 @@ function deadTasksOf({ deployed, store }: World): Map<string, { task: RunTask }[
       const envelope = row.status === 'dead' ? tryReadEnvelope(row.envelope) : undefined;
       const task = envelope && runTaskOf(envelope);
       if (!task) continue;
-      const own = byRun.get(`${name}/${task.run}`) ?? [];
+      const key = `${name}/${task.start}`;
+      const own = byRun.get(key) ?? [];
       own.push({ task });
-      byRun.set(`${name}/${task.run}`, own);
+      byRun.set(key, own);
     }
   }
   return byRun;
@@ -152,10 +153,11 @@ export function describeRuns(world: World): string[] {
     .map(({ workflow, id, log }) => {
       const { status, start, ending } = log.journal;
       const details = [
-        start && standsAt(log, dead.get(`${workflow.name}/${id}`)),
+        start && standsAt(log, dead.get(`${workflow.name}/${start.meta.id}`)),
         ending?.status === 'failed' && `it was refused with ${ending.error.code}: ${ending.error.message}`,
       ];
-      return [`${workflow.name} ${JSON.stringify(id)} is ${status}`, ...details.filter(Boolean)].join(': ');
+      const owner = start?.meta.tenant === undefined ? '' : ` of ${JSON.stringify(start.meta.tenant)}`;
+      return [`${workflow.name} ${JSON.stringify(id)}${owner} is ${status}`, ...details.filter(Boolean)].join(': ');
     });
 }
 

@@ -4,6 +4,7 @@ import type { Caller } from '../model/caller.js';
 import { EventspineError } from '../model/errors.js';
 import { routesByKey } from '../model/routes.js';
 import { suggest } from '../model/suggest.js';
+import { hasNoTenants } from '../runtime/tenants/naming.js';
 import { TEST_CALLER, type TestResponse, toHttpRequest, toTestResponse } from './calls.js';
 
 /** What an api function with the default timeout allows. */
@@ -12,6 +13,8 @@ const LONGEST_WAIT_MS = 10_500;
 export type Method = 'GET' | 'POST' | 'DELETE';
 
 export interface RequestOptions {
+  /** In place of what the app's `tenant` gives. @default with no `caller` and no `headers`, that of `createTestApp` */
+  readonly tenant?: string | undefined;
   /** Whom the gateway has authenticated. @default an IAM role */
   readonly caller?: Caller;
   readonly headers?: Readonly<Record<string, string>>;
@@ -19,16 +22,19 @@ export interface RequestOptions {
 
 /** Does the gateway's part: finds the route for a path, and passes the request to its module. */
 export async function request(
-  runtime: ApiRuntime,
+  base: ApiRuntime,
   method: Method,
   url: string,
   {
     caller = TEST_CALLER,
     headers,
+    tenant,
     body,
     pause,
   }: RequestOptions & Pick<HttpRequest, 'pause'> & { readonly body?: unknown },
 ): Promise<TestResponse> {
+  if (tenant !== undefined && !base.app.tenant) throw hasNoTenants(base.app.name);
+  const runtime = tenant === undefined ? base : { ...base, app: { ...base.app, tenant: () => tenant } };
   const [path = '', ...search] = url.split('?');
   const [, moduleName, name, ...rest] = path.split('/');
   const routeKey = `${method} /${moduleName}/${name}${rest.length > 0 ? '/{id+}' : ''}`;

@@ -5,8 +5,13 @@ import type { EventContract } from '../model/event.js';
 import type { Module } from '../model/module.js';
 import { matches } from '../model/selector.js';
 
-/** A module alone makes an app, in which the events that it listens to come from outside. */
-export function appOf(subject: App | Module, contracts: readonly EventContract[] = [], caller = 'createTestApp'): App {
+/** A module alone makes an app, in which the events that it listens to come from outside, and every caller has that `tenant`. */
+export function appOf(
+  subject: App | Module,
+  contracts: readonly EventContract[] = [],
+  caller = 'createTestApp',
+  tenant?: string,
+): App {
   checkKind(caller, 'its first argument', subject, 'app', 'module');
   if (subject.kind === 'app') return subject;
   const selectors = [...subject.subscriptions, ...subject.listeners].flatMap(({ on }) => on);
@@ -18,5 +23,5 @@ export function appOf(subject: App | Module, contracts: readonly EventContract[]
       `"${subject.name}" listens to "${selector}" by name. List its contracts under "contracts".`,
     );
   }
-  return assembleApp(subject.name, [subject], outside);
+  return { ...assembleApp(subject.name, [subject], outside), tenant: tenant === undefined ? undefined : () => tenant };
 }

@@ -9,6 +9,7 @@ import type { AnswerOf, InputTo, Operation } from '../model/operation.js';
 import type { RunQuery } from '../model/query.js';
 import type { RunAccess, StartRun } from '../model/run.js';
 import type { Service } from '../model/service.js';
+import type { TenantOption } from '../model/tenant.js';
 import type { CallOptions, TestResponse, WebhookOptions } from './calls.js';
 import type { Inspector } from './inspector.js';
 import type { RequestOptions } from './routes.js';
@@ -25,6 +26,8 @@ export interface TestAppOptions {
   readonly largeEvents?: boolean;
   /** How long the kit waits in real time for an attempt. One that takes longer stays in flight, until it ends or `advance` times it out. @default '12s' */
   readonly realWait?: Duration;
+  /** The tenant of each call that gives none. A module alone is then tested as in an app with `tenant`. */
+  readonly tenant?: string;
   /** For a module alone: the events that it names only by a prefix or in a subscription file. */
   readonly contracts?: readonly EventContract[];
 }
@@ -32,13 +35,23 @@ export interface TestAppOptions {
 export interface TestApp extends Inspector {
   now(): Date;
   /** Stores a state with its timers, lists and unique values, and emits nothing. */
-  seed<A extends Aggregate>(aggregate: A, id: string, state: DeepReadonly<InputOf<A['schema']>>): Promise<void>;
+  seed<A extends Aggregate>(
+    aggregate: A,
+    id: string,
+    state: DeepReadonly<InputOf<A['schema']>>,
+    options?: TenantOption,
+  ): Promise<void>;
   /** Stores a state as an earlier `version` of the aggregate did, for its `upgrade` to meet. */
-  seed(aggregate: Aggregate, id: string, state: unknown, options: { readonly version: number }): Promise<void>;
+  seed(
+    aggregate: Aggregate,
+    id: string,
+    state: unknown,
+    options: { readonly version: number } & TenantOption,
+  ): Promise<void>;
   /** Commits, or throws the refusal. Listeners run; subscriptions wait for `settle`. */
   dispatch<O extends Operation>(operation: O, input: InputTo<O>, options?: CallOptions): Promise<AnswerOf<O>>;
   /** Gives a query's output, or throws its refusal. */
-  readonly query: RunQuery<Pick<CallOptions, 'caller'>>;
+  readonly query: RunQuery<Pick<CallOptions, 'caller' | 'tenant'>>;
   /** Starts a run, settles, and gives the run as it then is. */
   readonly start: StartRun<CallOptions>;
   /** Calls a route, with its `auth`, `allow` and `view`. The cause of a 5xx is thrown. A `wait` settles, and moves the clock. */
@@ -52,7 +65,7 @@ export interface TestApp extends Inspector {
   deliver<E extends EventContract>(
     contract: E,
     data: DeepReadonly<InputOf<E['schema']>>,
-    options?: { readonly subject?: string },
+    options?: { readonly subject?: string } & TenantOption,
   ): Promise<EventMeta>;
   /** Gives an event of AWS or a partner to an inbound rule, whatever its pattern, and settles. `id` and `time` are optional. */
   deliverInbound(name: string, event: Partial<ForeignEvent>): Promise<void>;

@@ -9,18 +9,20 @@ import { indexesOf } from '../model/indexes.js';
 import type { Module } from '../model/module.js';
 import type { RunAccess } from '../model/run.js';
 import { suggest } from '../model/suggest.js';
+import type { TenantOption } from '../model/tenant.js';
 import { foreignEventOf, standIn } from '../operator/emit.js';
 import { discard, redrive } from '../operator/repair.js';
 import { cleanUpTerminated } from '../operator/run-termination.js';
 import { commitWork } from '../runtime/commit/commit.js';
 import { readEnvelope } from '../runtime/events/envelope.js';
 import { RUNNING } from '../runtime/history/outcome.js';
-import type { Telemetry } from '../runtime/ports.js';
+import type { Runtime, Telemetry } from '../runtime/ports.js';
 import { aggregateRef } from '../runtime/state/aggregates.js';
 import type { UnitOfWork } from '../runtime/state/unit-of-work.js';
 import { findDifference, ownField } from '../runtime/support/json.js';
 import type { EventRef } from '../runtime/support/records.js';
 import { toStorable } from '../runtime/support/validation.js';
+import { forTenant } from '../runtime/tenants/for-tenant.js';
 import { namedWorkflow, runAccess } from '../runtime/workflows/run-access.js';
 import { call, callQuery, callStart, postWebhook, secretsFrom, type TestResponse } from './calls.js';
 import { Engine } from './engine.js';
@@ -35,7 +37,15 @@ const START = '2030-01-01T00:00:00Z';
 
 /** Runs an app, or one module, in memory and on a virtual clock. */
 export function createTestApp(subject: App | Module, options: TestAppOptions = {}): TestApp {
-  checkOptions('createTestApp', options, ['now', 'secrets', 'services', 'largeEvents', 'realWait', 'contracts']);
+  checkOptions('createTestApp', options, [
+    'now',
+    'secrets',
+    'services',
+    'largeEvents',
+    'realWait',
+    'contracts',
+    'tenant',
+  ]);
   const start = new Date(options.now ?? START).getTime();
   if (Number.isNaN(start)) throw definitionError('createTestApp', `"now" must be a time, such as '${START}'.`);
   const outside = {
@@ -44,13 +54,25 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
     largeEvents: options.largeEvents,
   };
   const realWaitMs = options.realWait === undefined ? undefined : toMillis(options.realWait, 'createTestApp, realWait');
-  const engine = new Engine(appOf(subject, options.contracts), start, outside, realWaitMs);
+  const engine = new Engine(
+    appOf(subject, options.contracts, 'createTestApp', options.tenant),
+    start,
+    outside,
+    realWaitMs,
+  );
   const { world, runtime } = engine;
   const { clock } = runtime;
-  const inspector = inspectorOf(world);
-  const commit = async (decide: (unit: UnitOfWork) => Promise<unknown>): Promise<readonly EventRef[]> => {
-    const cause = { correlationId: clock.newId(clock.now()), causationId: undefined, hops: 0 };
-    const outcome = await commitWork(runtime, { name: 'the test', cause, deadline: clock.now() + 10_000, decide });
+  const inspector = inspectorOf(world, options);
+  const runtimeFor = ({ tenant = options.tenant }: TenantOption): typeof runtime => forTenant(runtime, tenant);
+  const checked = <Given extends RequestOptions>(method: string, given: Given, known: readonly string[]): Given => {
+    checkOptions(method, given, [...known, 'tenant']);
+    return given.caller || given.headers ? given : { ...given, tenant: given.tenant ?? options.tenant };
+  };
+  const commit = async (on: Runtime, decide: (unit: UnitOfWork) => Promise<unknown>): Promise<readonly EventRef[]> => {
+    // What a test delivers is the system's own work, which may name a tenant.
+    const actor = on.app.tenant && ({ kind: 'system', id: 'test' } as const);
+    const cause = { correlationId: clock.newId(clock.now()), causationId: undefined, hops: 0, actor };
+    const outcome = await commitWork(on, { name: 'the test', cause, deadline: clock.now() + 10_000, decide });
     if (outcome.kind === 'duplicate') return [];
     if (outcome.listenerFailure) throw outcome.listenerFailure;
     return outcome.events;
@@ -71,20 +93,26 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
     body: unknown,
     given: RequestOptions = {},
   ): Promise<TestResponse> => {
-    checkOptions(path, given, ['caller', 'headers']);
+    const all = checked(path, given, ['caller', 'headers']);
     // A run that can end at once does so with no time passing.
     let pauses = 0;
     const pause = (ms: number): Promise<void> => engine.advance(pauses++ === 0 ? 0 : ms);
-    return loudly((logged) => request(logged, method, path, { ...given, body, pause }));
+    return loudly((logged) => request(logged, method, path, { ...all, body, pause }));
   };
   const endRun =
     (how: 'cancel' | 'terminate'): RunAccess['cancel'] =>
-    async (workflow, id) => {
-      const access = runAccess(runtime);
+    async (workflow, id, given = {}) => {
+      checkOptions(how, given, ['tenant']);
+      const own = runtimeFor(given);
+      const access = runAccess(own);
       const changed = await access[how](workflow, id);
       await engine.settle();
       if (how === 'terminate')
-        await cleanUpTerminated(world.runningApp(clock), namedWorkflow(runtime.app, workflow), [id]);
+        await cleanUpTerminated(
+          { ...world.runningApp(clock), store: own.store as typeof world.store },
+          namedWorkflow(runtime.app, workflow),
+          [id],
+        );
       return (await access.runOf(workflow, id)) ?? changed;
     };
 
@@ -95,41 +123,39 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
     delete: (path, given) => route('DELETE', path, undefined, given),
     now: () => new Date(clock.now()),
     settle: () => engine.settle(),
-    deploy: async (next) => engine.deploy(appOf(next, options.contracts, 'deploy')),
+    deploy: async (next) => engine.deploy(appOf(next, options.contracts, 'deploy', options.tenant)),
     advance: async (duration) => engine.advance(toMillis(duration, 'advance')),
 
     async postWebhook(name, body, webhookOptions = {}) {
       checkOptions('postWebhook', webhookOptions, ['headers', 'id', 'verify', 'url']);
       return loudly((logged) => postWebhook(logged, name, body, webhookOptions));
     },
-    async dispatch(operation, input, callOptions = {}) {
-      checkOptions('dispatch', callOptions, ['caller', 'idempotencyKey']);
-      return call(runtime, operation, input, {
-        ...callOptions,
-        correlationId: clock.newId(clock.now()),
-      }) as Promise<never>;
+    async dispatch(operation, input, given = {}) {
+      const all = checked('dispatch', given, ['caller', 'idempotencyKey']);
+      return call(runtime, operation, input, { ...all, correlationId: clock.newId(clock.now()) }) as Promise<never>;
     },
-    async start(workflow, input, callOptions = {}) {
-      checkOptions('start', callOptions, ['caller', 'idempotencyKey']);
-      const started = await callStart(runtime, workflow, input, {
-        ...callOptions,
-        correlationId: clock.newId(clock.now()),
-      });
+    async start(workflow, input, given = {}) {
+      const all = { ...checked('start', given, ['caller', 'idempotencyKey']), correlationId: clock.newId(clock.now()) };
+      const { run, tenant } = await callStart(runtime, workflow, input, all);
       await engine.settle();
-      return (await inspector.runOf(workflow, started.id)) ?? started;
+      return (await inspector.runOf(workflow, run.id, { tenant })) ?? run;
     },
-    async query(query, input, callOptions = {}) {
-      checkOptions('query', callOptions, ['caller']);
-      return callQuery(runtime, query, input, callOptions) as Promise<never>;
-    },
-    async seed(aggregate: Aggregate, id: string, state: unknown, seedOptions: { readonly version?: number } = {}) {
-      checkOptions('seed', seedOptions, ['version']);
+    query: async (query, input, given = {}) =>
+      callQuery(runtime, query, input, checked('query', given, ['caller'])) as Promise<never>,
+    async seed(
+      aggregate: Aggregate,
+      id: string,
+      state: unknown,
+      seedOptions: { readonly version?: number } & TenantOption = {},
+    ) {
+      checkOptions('seed', seedOptions, ['version', 'tenant']);
+      const own = runtimeFor(seedOptions);
       const ref = aggregateRef(moduleOf(world.app, aggregate), aggregate, id);
       const { stored, json } = await seedOf(aggregate, id, state, seedOptions.version ?? aggregate.version);
-      await commit(async (unit) => (await unit.track(stored, ref)).set(json, false));
+      await commit(own, async (unit) => (await unit.track(stored, ref)).set(json, false));
       if (stored === aggregate) return;
       // Today's declarations can read only the upgraded state, so it is indexed as a pass would do it.
-      await commit(async (unit) => {
+      await commit(own, async (unit) => {
         if (!indexesOf(moduleOf(world.app, aggregate)).some((index) => index.aggregate === aggregate.storedAs)) return;
         const tracked = await unit.track(aggregate, ref);
         tracked.touchIfOutdated();
@@ -137,7 +163,7 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
       });
     },
     async deliver(contract, data, deliverOptions = {}) {
-      checkOptions('deliver', deliverOptions, ['subject']);
+      checkOptions('deliver', deliverOptions, ['subject', 'tenant']);
       const { subject } = deliverOptions;
       const own = world.app.modules
         .flatMap(({ commands }) => commands)
@@ -156,8 +182,9 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
         );
       }
       const json = await toStorable(contract.schema, data, `The event ${contract.name}`);
-      const [event] = await commit(async (unit) => {
-        unit.events.push({ contract, data: json, ...(await standIn(world.store, unit, subject)) });
+      const on = runtimeFor(deliverOptions);
+      const [event] = await commit(on, async (unit) => {
+        unit.events.push({ contract, data: json, ...(await standIn(on.store, unit, subject)) });
       });
       const { meta } = readEnvelope(world.log.findLast(({ id }) => id === event?.id)?.envelope ?? '');
       await engine.settle();

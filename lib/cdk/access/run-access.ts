@@ -9,7 +9,12 @@ import { runTypeOf } from '../../runtime/state/journal.js';
 import type { SharedResources } from '../constructs/shared-resources.js';
 import { tableAccess } from './table-access.js';
 
-export function runRouteAccess(shared: SharedResources, module: Module, routes: readonly Route[]): PolicyStatement[] {
+export function runRouteAccess(
+  shared: SharedResources,
+  module: Module,
+  routes: readonly Route[],
+  hasTenants: boolean,
+): PolicyStatement[] {
   const { storedAs } = module;
   const refsOf = (...kinds: Route['kind'][]): { module: string; subscription: string }[] =>
     routes.flatMap((route) =>
@@ -19,7 +24,7 @@ export function runRouteAccess(shared: SharedResources, module: Module, routes: 
     );
   const read = refsOf('run');
   const changed = refsOf('start', 'cancel').flatMap((ref) => [
-    leadingKeys.aggregatesOfType(storedAs, runTypeOf(ref).aggregate),
+    leadingKeys.aggregatesOfType(storedAs, runTypeOf(ref).aggregate, hasTenants),
     leadingKeys.outboxOfType(taskTypeOf(module, { storedAs: ref.subscription })),
   ]);
   const requests = refsOf('start').map(() => leadingKeys.requests(storedAs));

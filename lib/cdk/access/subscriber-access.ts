@@ -1,11 +1,13 @@
 // A subscriber's permissions, which follow from the effects that its reaction declares.
+
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import type { Construct } from 'constructs';
 import { leadingKeys } from '../../aws/keys.js';
+import type { Aggregate } from '../../model/aggregate.js';
 import type { Subscriber } from '../../model/app.js';
 import { INDEXER } from '../../model/indexes.js';
-import { hasState } from '../../model/module.js';
+import { hasState, type Module } from '../../model/module.js';
 import { hasLimits } from '../../model/policies.js';
 import { subscriptionRef } from '../../runtime/delivery/delivery.js';
 import type { SharedResources } from '../constructs/shared-resources.js';
@@ -28,6 +30,7 @@ export function subscriberStatements(
   shared: SharedResources,
   subscriber: Subscriber,
   queues: readonly IQueue[],
+  hasTenants: boolean,
 ): PolicyStatement[] {
   const { module, effects } = subscriber;
   const rows = leadingKeys.deliveries(subscriptionRef(subscriber));
@@ -57,7 +60,7 @@ export function subscriberStatements(
       ['PutItem'],
       [
         rows,
-        ...writtenKeys(subscriber),
+        ...writtenKeys(subscriber, hasTenants),
         ...requests,
         ...dispatches,
         ...rates,
@@ -74,7 +77,7 @@ export function subscriberStatements(
     ...tableAccess(
       shared,
       ['ConditionCheckItem'],
-      [...checkedByTimer(subscriber), ...checkedRows, ...(effects.startsOn ? aggregates : [])],
+      [...checkedByTimer(subscriber, hasTenants), ...checkedRows, ...(effects.startsOn ? aggregates : [])],
     ),
     ...listAccess(shared, effects.reads ? [module] : []),
     ...payloadAccess(shared, effects.emits, [...subscriber.events.keys()]),
@@ -84,20 +87,26 @@ export function subscriberStatements(
 }
 
 /** A timer's commit checks its own aggregate, and that of its command if the command leaves it unchanged. */
-function checkedByTimer({ module, effects: { follows, command } }: Subscriber): string[] {
+function checkedByTimer({ module, effects: { follows, command } }: Subscriber, hasTenants: boolean): string[] {
   if (!follows) return [];
   const checked = new Set([follows, ...(command?.kind === 'command' ? [command.aggregate] : [])]);
-  return [...checked].map(({ storedAs }) => leadingKeys.aggregatesOfType(module.storedAs, storedAs));
+  return keysOfTypes(module, checked, hasTenants);
 }
 
 /** A plain handler that lists its commands may write only their aggregates and events. */
-function writtenKeys({ module, effects }: Subscriber): string[] {
+function writtenKeys({ module, effects }: Subscriber, hasTenants: boolean): string[] {
   if (effects.command || !effects.isExact) return commitKeys(module);
   const written = [...effects.commands.map(({ aggregate }) => aggregate), ...effects.touches];
-  const aggregates = new Set(written.map(({ storedAs }) => storedAs));
+  const aggregates = new Set(written);
   return [
-    ...[...aggregates].map((aggregate) => leadingKeys.aggregatesOfType(module.storedAs, aggregate)),
+    ...keysOfTypes(module, aggregates, hasTenants),
     ...effects.emits.map(({ name }) => leadingKeys.outboxOfType(name)),
     ...(aggregates.size > 0 ? derivedKeys(module) : []),
   ];
+}
+
+function keysOfTypes(module: Module, aggregates: ReadonlySet<Aggregate>, hasTenants: boolean): string[] {
+  return [...aggregates].map(({ storedAs, shared }) =>
+    leadingKeys.aggregatesOfType(module.storedAs, storedAs, hasTenants && !shared),
+  );
 }

@@ -27,6 +27,7 @@ export interface ModuleApiProps {
   readonly shared: SharedResources;
   readonly module: Module;
   readonly code: AppCode;
+  readonly hasTenants: boolean;
   readonly options: ApiOptions;
 }
 
@@ -37,7 +38,7 @@ export interface ModuleApiProps {
 export class ModuleApi extends Construct {
   readonly function: LambdaFunction;
 
-  constructor(scope: Construct, id: string, { shared, module, code, options }: ModuleApiProps) {
+  constructor(scope: Construct, id: string, { shared, module, code, hasTenants, options }: ModuleApiProps) {
     super(scope, id);
     const routes = routesOf(module);
     const label = `${module.name} api`;
@@ -48,7 +49,7 @@ export class ModuleApi extends Construct {
       logRetention: shared.logRetention,
       timeoutSeconds: timeoutSeconds(label, options.timeout ?? '15s', MAX_TIMEOUT_SECONDS),
       settings: { ...tableSettings(shared), EVENTSPINE_STORED_AS: module.storedAs },
-      statements: statementsFor(this, shared, module, routes),
+      statements: statementsFor(this, shared, module, routes, hasTenants),
       options,
     });
     // One permission for all routes: a function's policy has room for only a few dozen.
@@ -104,6 +105,7 @@ function statementsFor(
   shared: SharedResources,
   module: Module,
   routes: readonly Route[],
+  hasTenants: boolean,
 ): PolicyStatement[] {
   const operations = routes.flatMap((route) => (route.kind === 'operation' ? [route.operation] : []));
   const commits = operations.length + module.webhooks.length > 0;
@@ -115,7 +117,7 @@ function statementsFor(
     routes.some(({ kind }) => kind === 'list' || kind === 'query') || operations.some(({ kind }) => kind === 'useCase');
   return [
     ...tableAccess(shared, ['GetItem'], [...aggregates, ...requests]),
-    ...runRouteAccess(shared, module, routes),
+    ...runRouteAccess(shared, module, routes, hasTenants),
     ...tableAccess(shared, ['PutItem'], commits ? [...commitKeys(module), ...requests] : []),
     ...indexWriteAccess(shared, operations.length > 0 ? [module] : []),
     ...checkAccess(shared, module, operations),

@@ -25,6 +25,7 @@ export interface SubscriberProps {
   readonly shared: SharedResources;
   readonly subscriber: Subscriber;
   readonly code: AppCode;
+  readonly hasTenants: boolean;
   readonly options: SubscriberOptions;
   /** The `timeout` among the options, unless that is only the default for all functions. */
   readonly ownTimeout: SubscriberOptions['timeout'];
@@ -46,7 +47,11 @@ export class SubscriberResources extends Construct {
   /** That of its calls' queue, if it has one. */
   readonly visibilitySeconds: number;
 
-  constructor(scope: Construct, id: string, { shared, subscriber, code, options, ownTimeout }: SubscriberProps) {
+  constructor(
+    scope: Construct,
+    id: string,
+    { shared, subscriber, code, hasTenants, options, ownTimeout }: SubscriberProps,
+  ) {
     super(scope, id);
     this.subscriber = subscriber;
     this.plan = planOf(subscriber);
@@ -97,7 +102,7 @@ export class SubscriberResources extends Construct {
         ...inboxSettings(this.queue, main),
         ...(callsQueue && { EVENTSPINE_CALLS_QUEUE_URL: callsQueue.queueUrl }),
       },
-      statements: subscriberStatements(this, shared, subscriber, this.queues),
+      statements: subscriberStatements(this, shared, subscriber, this.queues, hasTenants),
     });
     // If the rule gained an event type first, the old code would receive events that it cannot handle.
     updateAfter(this.rule, this.function);

@@ -105,9 +105,10 @@ export class System extends Construct {
     watchLimits(this);
 
     const code = { entry, hasPayloads: shared.bucket !== undefined, unused: unusedCodeOf(app) };
+    const common = { shared, code, hasTenants: app.tenant !== undefined };
     if (routes > 0) {
       const options = mergeOptions(`${path}, api`, functionDefaults, props.api, ['reservedConcurrency']);
-      this.apiFunction = new ModuleApi(this, 'Api', { shared, module, code, options }).function;
+      this.apiFunction = new ModuleApi(this, 'Api', { ...common, module, options }).function;
     }
     const group = new Construct(this, 'On');
     const resources = subscribers.map((subscriber) => {
@@ -115,7 +116,7 @@ export class System extends Construct {
       const own = props.subscribers?.[name];
       const given = storedAs === INDEXER ? { ...INDEXER_OPTIONS, ...own } : own;
       const options = mergeOptions(name, functionDefaults, given, ['maxConcurrency', 'batchSize', 'batchWindow']);
-      return new SubscriberResources(group, storedAs, { shared, subscriber, code, options, ownTimeout: own?.timeout });
+      return new SubscriberResources(group, storedAs, { ...common, subscriber, options, ownTimeout: own?.timeout });
     });
     this.deployed = resources.map(({ plan, function: fn, queue, deadLetterQueue, calls }) => ({
       name: plan.name,

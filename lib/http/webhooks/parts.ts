@@ -76,8 +76,8 @@ function matchByPosition(plan: Plan, events: readonly StagedEvent[], bodyHash: s
   return hasMoved ? undefined : [...events];
 }
 
-export function hashOfEvent({ contract, data }: StagedEvent): string {
-  return hashOf(`${contract.name} ${data}`).slice(0, EVENT_HASH_LENGTH);
+export function hashOfEvent({ contract, data, tenant }: StagedEvent): string {
+  return hashOf(`${contract.name} ${data}${tenant === undefined ? '' : `\n${tenant}`}`).slice(0, EVENT_HASH_LENGTH);
 }
 
 function outlineOf(events: readonly StagedEvent[], bodyHash: string): string {

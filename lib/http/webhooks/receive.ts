@@ -85,10 +85,10 @@ async function eventsOf(
   const { events } = await collectEvents({ name, emits: webhook.emits }, (emit) =>
     webhook.toEvents({
       ...request,
-      emit: (contract, data) => {
+      emit: (contract, data, options) => {
         count++;
         checkCount();
-        emit(contract, data);
+        emit(contract, data, options);
       },
     }),
   );

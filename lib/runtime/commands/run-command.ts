@@ -67,12 +67,13 @@ export async function runCommand(
   const taken = (): Refusal => new Refusal('already_exists', `${described} already exists.`);
   if (mode === 'creates' && tracked.exists) throw taken();
 
-  const { use } = runtime;
+  const { use, tenant } = runtime;
   const context: GuardContext = {
     input,
     state: tracked.stateForHandler(),
     id: ref.id,
     caller,
+    tenant,
     now: new Date(now),
     use,
   };
@@ -92,7 +93,13 @@ export async function runCommand(
     );
   for (const event of events) {
     const subject = `${aggregate.name}/${ref.id}`;
-    unit.events.push({ subject, aggregateVersion: tracked.version, aggregate: ref, ...event });
+    unit.events.push({
+      subject,
+      aggregateVersion: tracked.version,
+      aggregate: ref,
+      isShared: aggregate.shared,
+      ...event,
+    });
   }
   return tracked.snapshot();
 }

@@ -22,14 +22,14 @@ export interface QueryRequest {
 }
 
 /** Returns the query's output as JSON. */
-export function runQuery({ store, clock }: Runtime, request: QueryRequest): Promise<string> {
+export function runQuery({ store, clock, tenant }: Runtime, request: QueryRequest): Promise<string> {
   const { module, query, exposure, caller } = request;
   return readOnly(query.name, async () => {
     const input = await parseInput(query, request.input);
     const { read, list, find } = readersOf(store, module);
     const asking = { caller, input, read: refusingNewer(read), find: refusingNewer(find) };
     if (!(await isAllowed(exposure, asking))) throw forbidden(query.name);
-    const result = await query.run({ input, caller, now: new Date(clock.now()), read, list, find });
+    const result = await query.run({ input, caller, tenant, now: new Date(clock.now()), read, list, find });
     if (isVerdict(result)) throw result;
     return toOutput(query.output, result, `The result of ${query.name}`);
   });

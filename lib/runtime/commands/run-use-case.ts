@@ -60,7 +60,8 @@ export async function runUseCase(
   try {
     if (!(await isAllowed(exposure, { caller, input, read, find }))) throw forbidden(useCase.name);
     const { list } = readersOf(runtime.store, module);
-    const context = { input, caller, now: new Date(runtime.clock.now()), step, read, list, find, use: runtime.use };
+    const { use, tenant, clock } = runtime;
+    const context = { input, caller, tenant, now: new Date(clock.now()), step, read, list, find, use };
     const result = await useCase.run(context as UseCaseContext);
     // A step that was not awaited still belongs to the transaction.
     for (let awaited: unknown; awaited !== last; await awaited) awaited = last;

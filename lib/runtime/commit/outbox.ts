@@ -1,4 +1,5 @@
 // Gives a commit's events and tasks their ids and envelopes.
+
 import { SECOND } from '../../model/duration.js';
 import type { EventMeta } from '../../model/event.js';
 import { LIMITS } from '../../model/limits.js';
@@ -13,6 +14,7 @@ import type { Runtime } from '../ports.js';
 import { refKey } from '../state/aggregates.js';
 import type { AggregateRef, StoredAggregate, Write } from '../support/records.js';
 import { checkSize, Refusal } from '../support/refusal.js';
+import { checkMayName, hasNoTenants } from '../tenants/naming.js';
 
 /** A time that a command works out as a minute from `now`, or from its event, is up to this much nearer at the commit. */
 const DECIDING_MS = 15 * SECOND;
@@ -35,44 +37,50 @@ export function stampEvents(
   cause: Cause,
   now: number,
 ): Stamped[] {
-  return events.map(({ subject, aggregateVersion, aggregate, contract: { name: type }, data }) => {
-    const id = runtime.clock.newId(now);
-    // On this path each spread comes last, because V8 is slow to add fields to a copy.
-    const meta = {
-      id,
-      type,
-      subject,
-      aggregateVersion,
-      sequence: undefined as EventMeta['sequence'],
-      actor: undefined as EventMeta['actor'],
-      ...metaOf(cause, now),
-    };
-    // What follows is not counted towards the limit, so that an event's place in a chain never makes it too large.
-    const payload =
-      data.length < SMALL_DATA_LENGTH
-        ? undefined
-        : payloadIfLarge(runtime, type, data, Buffer.byteLength(writeEnvelope(meta, data)));
-    meta.actor = cause.actor;
-    const item = aggregate && itemOf(aggregate, writes);
-    const previous = item?.latest;
-    if (item) {
-      meta.sequence = (item.sequence ?? 0) + 1;
-      Object.assign(item, { sequence: meta.sequence, latest: withLatest(previous, meta) });
-    }
-    const { item: write } = stamped(
-      runtime,
-      {
-        meta,
-        previous,
-        audience: audienceOf(runtime.app, type, previous),
-        dataref: payload?.dataref,
-        trail: cause.trail,
-      },
-      data,
-      now,
-    );
-    return { meta, item: write, payload };
-  });
+  return events.map(
+    ({ subject, aggregateVersion, aggregate, isShared, tenant: named, contract: { name: type }, data }) => {
+      if (named !== undefined && !runtime.app.tenant) throw hasNoTenants(runtime.app.name);
+      const tenant = named === undefined ? runtime.tenant : checkMayName(runtime, cause.actor, named);
+      const id = runtime.clock.newId(now);
+      // On this path each spread comes last, because V8 is slow to add fields to a copy.
+      const meta = {
+        id,
+        type,
+        subject,
+        aggregateVersion,
+        sequence: undefined as EventMeta['sequence'],
+        actor: undefined as EventMeta['actor'],
+        ...metaOf(cause, now),
+      };
+      // What follows is not counted towards the limit, so that an event's place in a chain never makes it too large.
+      const payload =
+        data.length < SMALL_DATA_LENGTH
+          ? undefined
+          : payloadIfLarge(runtime, type, data, Buffer.byteLength(writeEnvelope(meta, data)));
+      meta.actor = cause.actor;
+      if (tenant !== undefined) Object.assign(meta, { tenant });
+      const item = aggregate && itemOf(aggregate, writes);
+      const previous = item?.latest;
+      if (item) {
+        meta.sequence = (item.sequence ?? 0) + 1;
+        Object.assign(item, { sequence: meta.sequence, latest: withLatest(previous, meta) });
+      }
+      const { item: write } = stamped(
+        runtime,
+        {
+          meta,
+          previous,
+          audience: audienceOf(runtime.app, type, previous),
+          isShared: (tenant !== undefined && isShared) || undefined,
+          dataref: payload?.dataref,
+          trail: cause.trail,
+        },
+        data,
+        now,
+      );
+      return { meta, item: write, payload };
+    },
+  );
 }
 
 function payloadIfLarge({ payloads }: Runtime, type: string, json: string, envelopeBytes: number): Payload | undefined {
@@ -91,14 +99,24 @@ function itemOf(aggregate: AggregateRef, writes: readonly Write[]): StoredAggreg
 }
 
 export function stampTask(
-  runtime: Pick<Runtime, 'clock' | 'retentionMs' | 'tracing'>,
+  runtime: Pick<Runtime, 'clock' | 'retentionMs' | 'tracing' | 'tenant'>,
   staged: StagedTask,
   cause: Cause,
   now: number,
 ): Stamped {
   const { type, task, subject, notBefore, id = runtime.clock.newId(now) } = staged;
   const hops = hopsOfTask(staged, cause, now);
-  const meta = { ...metaOf(cause, now), id, type, subject, aggregateVersion: undefined, hops, actor: cause.actor };
+  const tenant = staged.isShared ? undefined : runtime.tenant;
+  const meta = {
+    ...metaOf(cause, now),
+    id,
+    type,
+    subject,
+    aggregateVersion: undefined,
+    hops,
+    actor: cause.actor,
+    tenant,
+  };
   return stamped(runtime, { meta, trail: cause.trail, notBefore }, JSON.stringify(task), now);
 }
 
@@ -121,12 +139,21 @@ function metaOf(
 
 function stamped(
   { retentionMs, tracing }: Pick<Runtime, 'retentionMs' | 'tracing'>,
-  { meta, previous, audience, dataref, trail, notBefore }: Omit<Envelope, 'data'>,
+  { meta, previous, audience, isShared, dataref, trail, notBefore }: Omit<Envelope, 'data'>,
   data: string,
   now: number,
 ): Stamped {
   const expiresAt = now + retentionMs;
   const traceparent = tracing?.traceparent();
-  const envelope = writeEnvelope(meta, data, { previous, audience, dataref, traceparent, trail, notBefore, expiresAt });
+  const envelope = writeEnvelope(meta, data, {
+    previous,
+    audience,
+    isShared,
+    dataref,
+    traceparent,
+    trail,
+    notBefore,
+    expiresAt,
+  });
   return { meta, item: { kind: 'event', id: meta.id, type: meta.type, envelope, expiresAt } };
 }

@@ -98,7 +98,7 @@ class Batch {
   }
 
   private async runGroup(jobs: readonly Job[], isFirstInLane: boolean): Promise<GroupResult> {
-    const { consumer } = this;
+    const { consumer } = jobs[0] as Job;
     const firstLoad = isFirstInLane ? jobs[0]?.firstLoad : undefined;
     const result = await this.inTime(() => commitGroup(consumer, jobs, this.budget.limitMs, firstLoad)).catch(
       (error: unknown) => ({
@@ -110,8 +110,8 @@ class Batch {
   }
 
   private async runAlone(job: Job, isFirstInLane: boolean): Promise<void> {
-    const { consumer, budget, gates, known } = this;
-    const { delivery } = job;
+    const { budget, gates, known } = this;
+    const { delivery, consumer } = job;
     // It stays parked, and whoever finishes its predecessor wakes it.
     if (job.isFollower && !isNext(consumer.subscriber, delivery, known)) return;
     const isSecondCopy = this.begun.has(delivery.meta.id);

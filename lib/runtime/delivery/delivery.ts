@@ -24,6 +24,7 @@ import {
   type SubscriptionRef,
   type UnfinishedRow,
 } from '../support/records.js';
+import { forTenant } from '../tenants/for-tenant.js';
 import type { Settlement } from './settlement.js';
 
 export type DeliveryRuntime = Runtime<
@@ -54,7 +55,9 @@ export interface Job {
   readonly row: DeliveryRow | undefined;
   /** Whether an earlier receive of its message recorded no outcome, as after a crash. */
   readonly suspect: boolean;
-  /** The aggregate that it will load, if that can be told ahead. */
+  /** The batch's, as its tenant's work sees it. */
+  readonly consumer: Consumer;
+  /** The aggregate that it will load, as the table knows it, if that can be told ahead. */
   readonly target: AggregateRef | undefined;
   readonly firstLoad: Loader | undefined;
   /** A follower is a parked event that is handled along with a wake-up. It has no message in the queue. */
@@ -124,6 +127,11 @@ export interface Attempt {
 
 export function subscriptionRef(subscriber: Subscriber): SubscriptionRef {
   return { module: subscriber.module.storedAs, subscription: subscriber.storedAs };
+}
+
+/** The consumer for the work of one event. In an app without `tenant`, a tenant's event fails before any code runs. */
+export function consumerFor(consumer: Consumer, { meta }: Pick<Envelope, 'meta'>): Consumer {
+  return consumer.runtime.app.tenant ? { ...consumer, runtime: forTenant(consumer.runtime, meta.tenant) } : consumer;
 }
 
 export function callerOf(subscriber: Subscriber): Caller {

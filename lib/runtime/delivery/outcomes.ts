@@ -1,4 +1,5 @@
 // Writes what has become of a delivery to its row, and says what to do with its message.
+
 import { MINUTE, SECOND } from '../../model/duration.js';
 import { EventspineError, messageOf } from '../../model/errors.js';
 import { backoffSeconds, type DeliveryError } from '../../model/retry.js';
@@ -7,6 +8,7 @@ import { isLarge } from '../events/payloads.js';
 import { dispatchRefOf, dueTimeOf, taskOf } from '../events/tasks.js';
 import { type DeliveryRow, isFinished, subjectOf, type UnfinishedRow } from '../support/records.js';
 import { Halt } from '../support/refusal.js';
+import { isTenantFault } from '../tenants/naming.js';
 import { type Consumer, type Delivery, log } from './delivery.js';
 import { leaveFallback, policyOf } from './fallback/leave-fallback.js';
 import { expireDispatches } from './handler/dispatch-expiry.js';
@@ -68,7 +70,7 @@ export async function afterFailure(
   // No policy drops an event that its subscription has not been able to read.
   const isUnread = isLarge(delivery) && Object(thrown).code === 'payload_missing';
   const input =
-    isUnread || mustKeep || thrown instanceof Halt
+    isUnread || mustKeep || thrown instanceof Halt || isTenantFault(thrown)
       ? { ...given, policy: { ...given.policy, onFailure: 'dead_letter' as const } }
       : given;
   if (isFrameworkError(thrown, 'index_building')) {
@@ -77,7 +79,7 @@ export async function afterFailure(
     const row = waitingRow(seen, input, attempt - 1, input.now + Math.round(ms));
     return wait(consumer, delivery, seen, { ...row, error: messageOf(thrown) }, false);
   }
-  const final = isVerdict(thrown) && thrown.verdict === 'reject';
+  const final = (isVerdict(thrown) && thrown.verdict === 'reject') || isTenantFault(thrown);
   const afterMs = waitOfVerdict(thrown, input.now);
   const text = final ? `${thrown.code}: ${thrown.message}` : withCause(thrown);
   const seconds = backoffSeconds(input.policy, attempt, clock.random());

@@ -1,11 +1,11 @@
 // Reads what a batch needs ahead, and sorts its deliveries into lanes.
 import { isLarge } from '../events/payloads.js';
-import { idInSubject } from '../events/previous.js';
+import { aggregateOf } from '../events/previous.js';
 import { refKey } from '../state/aggregates.js';
 import type { Loader } from '../state/unit-of-work.js';
 import { withinLimit } from '../support/concurrency.js';
 import { type AggregateRef, type DeliveryRow, isFinished, type StoredAggregate } from '../support/records.js';
-import { type Consumer, type Delivery, type Job, subscriptionRef } from './delivery.js';
+import { type Consumer, consumerFor, type Delivery, type Job, subscriptionRef } from './delivery.js';
 import { type KnownRows, predecessorsOf } from './order/gate.js';
 import { followerOf, lineBehind } from './order/wake.js';
 import { readWithPause } from './pause.js';
@@ -20,26 +20,34 @@ type Targets = ReadonlyMap<Delivery, AggregateRef>;
 
 /** @param known is told of every row that is read */
 export async function planBatch(consumer: Consumer, received: readonly Delivery[], known: KnownRows): Promise<Job[]> {
-  const { store } = consumer.runtime;
   const read = consumer.subscriber.ordered ? readInOrder : readAtOnce;
   const { followers, rows, targets, aggregates, isPaused } = await read(consumer, received);
   for (const [id, row] of rows) if (row) known.set(id, isFinished(row) ? 'finished' : 'unfinished');
   const stored = new Map([...targets.values()].map((ref, index) => [refKey(ref), aggregates[index]]));
-  const firstLoad: Loader = async (ref) =>
-    stored.has(refKey(ref)) ? stored.get(refKey(ref)) : store.getAggregate(ref);
+  const loaderOf =
+    ({ runtime: { store, scope } }: Consumer): Loader =>
+    async (ref) => {
+      const key = refKey(scope?.qualify(ref) ?? ref);
+      if (!stored.has(key)) return store.getAggregate(ref);
+      return stored.get(key) ?? void (await scope?.checkReach(ref));
+    };
 
   const isSuspect = ({ meta, message }: Delivery): boolean => mayHaveCrashed(rows.get(meta.id), message);
   const retries = received.filter((delivery) => !isSuspect(delivery) && !isFresh(delivery));
   const targetsOfRetries = await targetsOf(consumer, retries);
-  return [...received, ...followers].map((delivery, index) => ({
-    delivery,
-    row: rows.get(delivery.meta.id),
-    suspect: isSuspect(delivery),
-    target: targets.get(delivery) ?? targetsOfRetries.get(delivery),
-    firstLoad: targets.has(delivery) ? firstLoad : undefined,
-    isFollower: index >= received.length,
-    isPaused,
-  }));
+  return [...received, ...followers].map((delivery, index) => {
+    const own = consumerFor(consumer, delivery);
+    return {
+      delivery,
+      consumer: own,
+      row: rows.get(delivery.meta.id),
+      suspect: isSuspect(delivery),
+      target: targets.get(delivery) ?? targetsOfRetries.get(delivery),
+      firstLoad: targets.has(delivery) ? loaderOf(own) : undefined,
+      isFollower: index >= received.length,
+      isPaused,
+    };
+  });
 }
 
 /** Finding a target runs the user's mapping, which a message that may have crashed must not do until it is counted. */
@@ -101,7 +109,7 @@ async function targetsOf(consumer: Consumer, deliveries: readonly Delivery[]): P
   const targets = new Map<Delivery, AggregateRef>();
   if (deliveries.length === 0) return targets;
   const find = async (delivery: Delivery): Promise<void> => {
-    const target = await targetOfDelivery(consumer, delivery);
+    const target = await targetOfDelivery(consumerFor(consumer, delivery), delivery);
     if (target) targets.set(delivery, target);
   };
   await withinLimit(consumer.runtime.clock, TARGET_WAIT_MS, () => Promise.all(deliveries.map(find))).catch(
@@ -118,9 +126,9 @@ async function targetsOf(consumer: Consumer, deliveries: readonly Delivery[]): P
 export function lanesOf({ subscriber: { ordered } }: Consumer, jobs: readonly Job[]): Job[][] {
   let lanes: { keys: Set<string>; jobs: Job[] }[] = [];
   for (const job of jobs) {
-    const { id, subject, sequence } = job.delivery.meta;
+    const { id, sequence } = job.delivery.meta;
     const own = job.target ? refKey(job.target) : isLarge(job.delivery) ? 'large' : id;
-    const keys = [own, ...(ordered && sequence ? [`/${idInSubject(subject)}`] : [])];
+    const keys = [own, ...(ordered && sequence ? [`/${aggregateOf(job.delivery)}`] : [])];
     const joined = lanes.filter((lane) => keys.some((key) => lane.keys.has(key)));
     const [lane = { keys: new Set<string>(), jobs: [] }, ...others] = joined;
     for (const key of [...keys, ...others.flatMap((other) => [...other.keys])]) lane.keys.add(key);

@@ -1,4 +1,5 @@
 // The list of the kinds of reaction. Each has a folder beside this file.
+
 import { EventspineError } from '../../model/errors.js';
 import { leftOut } from '../../model/optional-code.js';
 import type { TimerReaction, WorkflowReaction } from '../../model/reaction.js';
@@ -12,6 +13,7 @@ import { receive } from '../events/receiving.js';
 import { runTaskOf, taskOf } from '../events/tasks.js';
 import type { UnitOfWork } from '../state/unit-of-work.js';
 import type { AggregateRef, UnfinishedRow } from '../support/records.js';
+import { hasNoTenants } from '../tenants/naming.js';
 import { runCommandReaction, targetOfCommand } from './command/command-reaction.js';
 import { type Attempt, type Consumer, type Delivery, finishRow } from './delivery.js';
 import { runHandler } from './handler/handler-reaction.js';
@@ -91,6 +93,7 @@ export async function react(consumer: Consumer, delivery: Delivery, attempt: Att
   if (meta.type === TICK_EVENT && !subscriber.sources.some((source) => comesFrom(source, ref, meta))) {
     throw reject('unexpected_event', `This tick belongs to another schedule than ${subscriber.name}. Discard it.`);
   }
+  if (!isWelcome(consumer, delivery)) throw hasNoTenants(consumer.runtime.app.name);
   checkHops(subscriber, delivery);
   const runner = runnerOf(consumer, delivery);
   const task = taskOf(delivery);
@@ -114,20 +117,25 @@ export async function react(consumer: Consumer, delivery: Delivery, attempt: Att
   });
 }
 
+/** An app without `tenant` would mix one tenant's data with another's. */
+function isWelcome({ runtime }: Consumer, { meta }: Delivery): boolean {
+  return meta.tenant === runtime.tenant;
+}
+
 /** A probe runs none of the user's code, and a fallback is not what a rate limit protects. */
-function runsReaction(delivery: Delivery): boolean {
-  return delivery.meta.type !== PROBE_EVENT && taskOf(delivery)?.kind !== 'fallback';
+function runsReaction(consumer: Consumer, delivery: Delivery): boolean {
+  return isWelcome(consumer, delivery) && delivery.meta.type !== PROBE_EVENT && taskOf(delivery)?.kind !== 'fallback';
 }
 
 export async function startOfDelivery(consumer: Consumer, delivery: Delivery): Promise<Received | undefined> {
-  return runsReaction(delivery) ? runnerOf(consumer, delivery).start() : undefined;
+  return runsReaction(consumer, delivery) ? runnerOf(consumer, delivery).start() : undefined;
 }
 
 /** Any failure is left for the attempt to meet. */
 export async function targetOfDelivery(consumer: Consumer, delivery: Delivery): Promise<AggregateRef | undefined> {
-  return runsReaction(delivery) && !isLarge(delivery)
-    ? runnerOf(consumer, delivery)
-        .target?.()
-        .catch(() => undefined)
-    : undefined;
+  if (!runsReaction(consumer, delivery) || isLarge(delivery)) return undefined;
+  return runnerOf(consumer, delivery)
+    .target?.()
+    .then((ref) => ref && (consumer.runtime.scope?.qualify(ref) ?? ref))
+    .catch(() => undefined);
 }

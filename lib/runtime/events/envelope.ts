@@ -2,6 +2,7 @@ import { EventspineError } from '../../model/errors.js';
 import { type EventMeta, isEventName, ownerOf } from '../../model/event.js';
 import { LIMITS } from '../../model/limits.js';
 import { isTaskType } from '../../model/source.js';
+import { isTenantName } from '../../model/tenant.js';
 import type { LogFields } from '../ports.js';
 import { isRecord } from '../support/json.js';
 import { envelopeOfForeign } from './foreign.js';
@@ -23,6 +24,8 @@ export interface Envelope {
   readonly previous?: string | undefined;
   /** The subscriptions that its publisher expects to take it, in the form that `isExpected` reads. */
   readonly audience?: string | undefined;
+  /** For a tenant's event, whether its aggregate is shared, and so has one history over all tenants. */
+  readonly isShared?: boolean | undefined;
   /** For a large event, the URI of its data. `data` is then undefined until it has been fetched. */
   readonly dataref?: string | undefined;
   /** The W3C trace context of its commit. */
@@ -48,7 +51,16 @@ export function isCorrelationId(text: unknown): text is string {
 export function writeEnvelope(
   meta: EventMeta,
   data: string,
-  { previous, audience, dataref, traceparent, trail, notBefore, expiresAt }: Omit<Envelope, 'meta' | 'data'> = {},
+  {
+    previous,
+    audience,
+    isShared,
+    dataref,
+    traceparent,
+    trail,
+    notBefore,
+    expiresAt,
+  }: Omit<Envelope, 'meta' | 'data'> = {},
 ): string {
   const head = JSON.stringify({
     specversion: '1.0',
@@ -65,6 +77,8 @@ export function writeEnvelope(
     previous,
     audience,
     actor: meta.actor && JSON.stringify(meta.actor),
+    tenant: meta.tenant,
+    sharedsubject: isShared,
     traceparent,
     dataref,
     trail,
@@ -105,10 +119,14 @@ export function readEnvelope(text: string): Envelope {
     hops: countOf(raw.hops) ?? 0,
     actor: actorIn(raw.actor),
   };
+  // If it were taken for an event with no tenant, it might be taken for the system's own work.
+  if (raw.tenant !== undefined && !isTenantName(raw.tenant)) return fail('"tenant" is not the name of one');
+  if (raw.tenant !== undefined) Object.assign(meta, { tenant: raw.tenant });
+  const isShared = raw.sharedsubject === true || undefined;
   const notBefore = isTaskType(meta.type) ? timeIn(raw.notbefore) : undefined;
   const [previous, dataref, traceparent, trail] = [raw.previous, raw.dataref, raw.traceparent, raw.trail].map(textOf);
   const [audience, expiresAt] = [textOf(raw.audience), timeIn(raw.expirytime)];
-  return { meta, data: raw.data, previous, audience, dataref, traceparent, trail, notBefore, expiresAt };
+  return { meta, data: raw.data, previous, audience, isShared, dataref, traceparent, trail, notBefore, expiresAt };
 }
 
 /** An attribute of a CloudEvent cannot be an object, so this one is JSON text. */
@@ -139,7 +157,7 @@ function countOf(value: unknown): number | undefined {
 }
 
 export function logFieldsOf(meta: EventMeta): LogFields {
-  return { eventId: meta.id, eventType: meta.type, correlationId: meta.correlationId };
+  return { eventId: meta.id, eventType: meta.type, correlationId: meta.correlationId, tenant: meta.tenant };
 }
 
 /** For an envelope that is only being passed on, and so need not be readable. */

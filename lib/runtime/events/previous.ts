@@ -1,6 +1,8 @@
 // An aggregate's latest event of each type, newest first, as its item and each of its envelopes hold them.
+
 import { isEventName } from '../../model/event.js';
 import type { EventRef } from '../support/records.js';
+import type { Envelope } from './envelope.js';
 
 function prefixOf(type: string): string {
   return type.slice(0, type.lastIndexOf('.') + 1);
@@ -57,4 +59,11 @@ export function withLatest(text: string | undefined, event: EventRef): string {
 /** The aggregate's id in an event's `subject`. The name before it changes if the aggregate is renamed. */
 export function idInSubject(subject = ''): string {
   return subject.slice(subject.indexOf('/') + 1);
+}
+
+/** Tells the aggregates of a subscription's events apart, also where two tenants use one id. */
+export function aggregateOf({ meta, isShared }: Pick<Envelope, 'meta' | 'isShared'>): string {
+  const id = idInSubject(meta.subject);
+  // No tenant's name has a line break.
+  return meta.tenant === undefined || isShared ? id : `${meta.tenant}\n${id}`;
 }

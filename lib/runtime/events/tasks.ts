@@ -82,6 +82,8 @@ export type Task =
       readonly version: number;
       readonly pass: string;
       readonly ids: readonly string[];
+      /** They line up with the ids, if the aggregates are tenants'. */
+      readonly tenants?: readonly (string | null)[];
     }
   /** A delivery has failed for good. */
   | {
@@ -97,6 +99,8 @@ export interface StagedTask {
   readonly notBefore?: number;
   /** For a timer that has been moved, the time that it had before. */
   readonly movedFrom?: number | undefined;
+  /** The timer of a shared aggregate has no tenant, whoever has set it. */
+  readonly isShared?: boolean;
   /** Given if something else in the commit refers to it. */
   readonly id?: string;
 }

@@ -115,13 +115,18 @@ async function recordSlice(step: IndexingStep, pass: Pass, { refs, position }: S
   const { ref } = step.target;
   const { index, version, pass: passId, tasks: open, found } = pass.mark;
   const now = clock.now();
-  const own = refs.filter(({ aggregate }) => aggregate === pass.index.aggregate).map(({ id }) => id);
-  const tasks = chunked(own, IDS_PER_TASK).map((ids) => ({ eventId: clock.newId(now), due: now, ids }));
+  const own = refs.filter(({ aggregate }) => aggregate === pass.index.aggregate);
+  const tasks = chunked(own, IDS_PER_TASK).map((some) => ({
+    eventId: clock.newId(now),
+    due: now,
+    ids: some.map(({ id }) => id),
+    tenants: some.some(({ tenant }) => tenant !== undefined) ? some.map(({ tenant }) => tenant ?? null) : undefined,
+  }));
   const type = taskTypeOf({ storedAs: ref.module }, { storedAs: ref.subscription });
-  await inParallel(tasks, WRITES_AT_ONCE, async ({ eventId, ids }) => {
+  await inParallel(tasks, WRITES_AT_ONCE, async ({ eventId, ids, tenants }) => {
     const none = { subject: undefined, aggregateVersion: undefined, causationId: undefined };
     const meta = { id: eventId, type, time: new Date(now).toISOString(), correlationId: passId, hops: 0, ...none };
-    const task: Task = { kind: 'touch', index, version, pass: passId, ids };
+    const task: Task = { kind: 'touch', index, version, pass: passId, ids, ...(tenants && { tenants }) };
     const envelope = writeEnvelope(meta, JSON.stringify(task));
     const row: UnfinishedRow = { status: 'pending', envelope, attempts: 0, sends: 0, due: now, rev: 1 };
     await store.putDelivery({ ...ref, eventId }, row, { is: 'unchanged', rev: undefined });

@@ -2,7 +2,7 @@ import type { Aggregate, Snapshot } from '../../model/aggregate.js';
 import { LIMITS } from '../../model/limits.js';
 import type { Module } from '../../model/module.js';
 import type { CommandStore } from '../ports.js';
-import type { AggregateRef, StoredAggregate } from '../support/records.js';
+import type { AggregateRef, AggregateType, StoredAggregate } from '../support/records.js';
 import { Refusal } from '../support/refusal.js';
 import { parseWith, toJson } from '../support/validation.js';
 
@@ -27,9 +27,17 @@ export function aggregateRef(module: Module, aggregate: Aggregate, id: unknown):
   return { module: module.storedAs, aggregate: aggregate.storedAs, id };
 }
 
-/** A string that identifies the aggregate, for use as a Map key. It is unambiguous because names contain no slash. */
-export function refKey({ module, aggregate, id }: AggregateRef): string {
-  return `${module}/${aggregate}/${id}`;
+/** A string that identifies the aggregate, for use as a Map key. It is unambiguous because a type has no slash. */
+export function refKey(ref: AggregateRef): string {
+  return `${ref.module}/${storedTypeOf(ref)}/${ref.id}`;
+}
+
+/**
+ * The part of a key that names the type and the tenant. No name has an `@`, and a tenant's is escaped, so it cannot run
+ * together with an id. It is stored, so it can never change.
+ */
+export function storedTypeOf({ aggregate, tenant }: AggregateType): string {
+  return tenant === undefined ? aggregate : `${aggregate}@${encodeURIComponent(tenant)}`;
 }
 
 export function describeAggregate(aggregate: Aggregate, id: string): string {

@@ -91,6 +91,7 @@ export function setTimers(
       subject: `${timer.of.name}/${snapshot.id}`,
       notBefore: at,
       movedFrom,
+      isShared: timer.of.shared,
     });
   }
   return { records: records.size > 0 ? Object.fromEntries(records) : undefined, tasks };

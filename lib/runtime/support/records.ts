@@ -5,13 +5,18 @@ import { DAY } from '../../model/duration.js';
 export type * from './index-records.js';
 export type * from './limit-records.js';
 
-export interface AggregateRef {
+export interface AggregateType {
   readonly module: string;
   readonly aggregate: string;
+  /** Only `TenantScope` sets this. */
+  readonly tenant?: string | undefined;
+}
+
+export interface AggregateRef extends AggregateType {
   readonly id: string;
 }
 
-export interface ListRef extends Omit<AggregateRef, 'id'> {
+export interface ListRef extends AggregateType {
   readonly by: string;
 }
 
@@ -57,7 +62,7 @@ export interface SortedListRef extends ListRef {
 }
 
 /** Identifies the marker of one unique value. */
-export interface MarkerRef extends Omit<AggregateRef, 'id'> {
+export interface MarkerRef extends AggregateType {
   readonly name: string;
   readonly hash: string;
 }
@@ -186,12 +191,16 @@ export interface RequestRef {
   readonly operation: string;
   readonly caller: string;
   readonly key: string;
+  /** Only `TenantScope` sets this. */
+  readonly tenant?: string | undefined;
+  /** A dispatch's key holds the id of its event, and any tenant that it names. */
+  readonly isOfDelivery?: true;
 }
 
 /** Identifies a request within its module. It is part of a stored key, so it can never change. */
-export function requestIdOf({ operation, caller, key }: RequestRef): string {
+export function requestIdOf({ operation, caller, key, tenant }: RequestRef): string {
   return createHash('sha256')
-    .update(JSON.stringify([operation, caller, key]))
+    .update(JSON.stringify([operation, caller, key, ...(tenant === undefined ? [] : [tenant])]))
     .digest('hex');
 }
 

@@ -5,6 +5,7 @@ export interface LogFields {
   readonly eventType?: string;
   readonly correlationId?: string;
   readonly subscription?: string;
+  readonly tenant?: string | undefined;
   readonly messageId?: string;
   readonly error?: unknown;
 }

@@ -3,7 +3,7 @@
 import { summaryOf } from '../../model/source.js';
 import { type Envelope, tryReadEnvelope } from '../events/envelope.js';
 import { positionAt, timeOf } from '../events/event-ids.js';
-import { idInSubject, readPrevious } from '../events/previous.js';
+import { aggregateOf, readPrevious } from '../events/previous.js';
 import { isFinished } from '../support/records.js';
 import { eventsBetween, readInChunks } from './outbox-range.js';
 import type { SweepStep } from './plan.js';
@@ -21,13 +21,14 @@ export class Overtaken {
   ) {}
 
   /** Undefined if there was no time to tell. */
-  async has({ meta }: Envelope): Promise<boolean | undefined> {
+  async has(envelope: Envelope): Promise<boolean | undefined> {
+    const { meta } = envelope;
     const { gapUntil = 0 } = this.cursor;
     const isOrdered = this.step.target.sources.some((source) => source.kind === 'events' && source.ordered);
     if (!isOrdered || meta.sequence === undefined || timeOf(meta.id) >= gapUntil) return false;
     this.found ??= this.findLatest(gapUntil);
     const latest = await this.found;
-    return latest && meta.sequence < (latest.get(idInSubject(meta.subject)) ?? 0);
+    return latest && meta.sequence < (latest.get(aggregateOf(envelope)) ?? 0);
   }
 
   /** By aggregate id, the highest sequence that is finished and that follows an event of the cursor's type. */
@@ -42,9 +43,9 @@ export class Overtaken {
       const { rows } = await store.getDeliveries(chunk.map(({ id }) => ({ ...target.ref, eventId: id })));
       const finished = chunk.filter((_, index) => isFinished(rows[index]));
       for (const text of finished.length > 0 ? await store.getEnvelopes(finished) : []) {
-        const { meta, previous } = tryReadEnvelope(text ?? '') ?? {};
+        const { meta, previous, isShared } = tryReadEnvelope(text ?? '') ?? {};
         if (!meta || !readPrevious(previous).some(({ type }) => type === this.cursor.eventName)) continue;
-        const key = idInSubject(meta.subject);
+        const key = aggregateOf({ meta, isShared });
         latest.set(key, Math.max(latest.get(key) ?? 0, meta.sequence ?? 0));
       }
     });

@@ -49,7 +49,7 @@ export async function stageChild(
   const parent = { workflow: consumer.subscriber.storedAs, run: stage.id, start, name: request.name, depth };
   const cause = { correlationId, causationId: start, hops: journal.hops, actor, parent };
   try {
-    const started = stageStart(consumer.runtime.clock, unit, child.start, child.stored, cause).start as KeptEvent;
+    const started = stageStart(consumer.runtime, unit, child.start, child.stored, cause).start as KeptEvent;
     record.child = { workflow: request.workflow.storedAs, run: child.start.ref.id, start: started.meta.id };
     return undefined;
   } catch (error) {

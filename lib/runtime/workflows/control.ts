@@ -77,8 +77,13 @@ export function taskFor(
 
 /** Stamps a task as one of this run's. */
 export function stampFor(ports: Ports, { start }: Journal, task: StagedTask): Stamped {
-  const { correlationId, actor } = (start as KeptEvent).meta;
-  return stampTask(ports, task, { correlationId, actor, causationId: undefined, hops: 0 }, ports.clock.now());
+  const { correlationId, actor, tenant } = (start as KeptEvent).meta;
+  return stampTask(
+    { ...ports, tenant },
+    task,
+    { correlationId, actor, causationId: undefined, hops: 0 },
+    ports.clock.now(),
+  );
 }
 
 /** Commits the change with a task that has the run go on. A change must do nothing the second time, so that any failure can be retried. */

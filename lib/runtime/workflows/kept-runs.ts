@@ -80,7 +80,7 @@ export class RunHold {
     const { memory } = consumer.runtime;
     this.kept = (memory?.get(KeptRuns) as KeptRuns | undefined) ?? new KeptRuns();
     memory?.set(KeptRuns, this.kept);
-    this.key = `${consumer.subscriber.name}/${id}`;
+    this.key = JSON.stringify([consumer.subscriber.name, consumer.runtime.tenant, id]);
   }
 
   /**

@@ -24,7 +24,8 @@ export async function startRun(runtime: Runtime, request: StartRequest): Promise
   return { ...JSON.parse(answer), correlationId, isRepeat: repeated };
 }
 
-function workOfStart({ clock, store }: Runtime, request: StartRequest): Work<string> {
+function workOfStart(runtime: Runtime, request: StartRequest): Work<string> {
+  const { clock, store } = runtime;
   const { module, operation: workflow, exposure, caller, deadline } = request;
   const cause = causeOfRequest(request);
   return {
@@ -36,7 +37,7 @@ function workOfStart({ clock, store }: Runtime, request: StartRequest): Work<str
       const { id } = start.ref;
       if (!(await isAllowed(exposure, { caller, id, input: JSON.parse(start.input) }))) throw forbidden(workflow.name);
       const stored = start.isNewId ? undefined : await store.getAggregate(start.ref);
-      stageStart(clock, unit, start, stored, cause);
+      stageStart(runtime, unit, start, stored, cause);
       return JSON.stringify({ id, revision: (stored?.version ?? 0) + 1 });
     },
   };

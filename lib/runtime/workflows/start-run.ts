@@ -7,7 +7,7 @@ import type { InputWorkflow } from '../../model/run.js';
 import { taskTypeOf } from '../../model/source.js';
 import { parseInput } from '../commands/run-command.js';
 import type { Cause } from '../events/envelope.js';
-import type { Clock } from '../ports.js';
+import type { Clock, Runtime } from '../ports.js';
 import { type Journal, journalIn, journalWrite, runRef } from '../state/journal.js';
 import type { UnitOfWork } from '../state/unit-of-work.js';
 import type { AggregateRef, StoredAggregate } from '../support/records.js';
@@ -46,7 +46,7 @@ export async function checkStart(
  * @param stored the run's item, which may hold events that came before the start
  */
 export function stageStart(
-  clock: Clock,
+  { clock, tenant }: Pick<Runtime, 'clock' | 'tenant'>,
   unit: UnitOfWork,
   { module, workflow, input, ref }: Start,
   stored: StoredAggregate | undefined,
@@ -62,7 +62,18 @@ export function stageStart(
   const now = clock.now();
   const [id, type, subject] = [clock.newId(now), taskTypeOf(module, workflow), `${workflow.name}/${ref.id}`];
   const time = new Date(now).toISOString();
-  const meta = { id, type, time, subject, aggregateVersion: undefined, correlationId, causationId, hops, actor };
+  const meta = {
+    id,
+    type,
+    time,
+    subject,
+    aggregateVersion: undefined,
+    correlationId,
+    causationId,
+    hops,
+    actor,
+    tenant,
+  };
   Object.assign(journal, {
     status: 'running',
     start: { meta, data: JSON.parse(input) },

@@ -24,7 +24,9 @@ export async function writeDeadRow(
   const { store, clock } = runtime;
   const envelope = tryReadEnvelope(row.envelope);
   const task = envelope && runTaskOf(envelope);
-  if (task?.start === undefined) return store.putDelivery(ref, row, { is: 'unchanged', rev: seen?.rev });
+  const isOutOfReach = (runtime.app.tenant === undefined) !== (meta.tenant === undefined);
+  if (task?.start === undefined || isOutOfReach)
+    return store.putDelivery(ref, row, { is: 'unchanged', rev: seen?.rev });
   const own: RunLink = { workflow: ref.subscription, run: task.run, start: task.start };
   const page = { key: DEAD + ref.eventId, text: JSON.stringify(own) };
 

@@ -4,6 +4,7 @@ import { refKey } from '../../runtime/state/aggregates.js';
 import { markerKey } from '../../runtime/state/unique/values.js';
 import type {
   AggregateRef,
+  AggregateType,
   ListRef,
   Mark,
   MarkerRef,
@@ -29,6 +30,7 @@ export class MemoryAggregates implements MarkStore {
   /** For a scan, by module. */
   private readonly keys = new SortedKeys();
   private readonly marks = new Map<string, Mark>();
+  private readonly typesOfTenants = new Set<string>();
   private readonly secrets = new Map<string, string>();
 
   aggregateAt(ref: AggregateRef): StoredAggregate | undefined {
@@ -67,6 +69,14 @@ export class MemoryAggregates implements MarkStore {
   async deletePage(ref: PagesRef, key: string): Promise<void> {
     this.pages.get(pagesKey(ref))?.delete(key);
     this.pageKeys.set(pagesKey(ref), key, false);
+  }
+
+  async hasTenants({ module, aggregate }: AggregateType): Promise<boolean> {
+    return this.typesOfTenants.has(`${module}/${aggregate}`);
+  }
+
+  async noteTenants({ module, aggregate }: AggregateType): Promise<void> {
+    this.typesOfTenants.add(`${module}/${aggregate}`);
   }
 
   async getOwner(ref: MarkerRef): Promise<string | undefined> {
@@ -135,8 +145,8 @@ export class MemoryAggregates implements MarkStore {
   }
 }
 
-function listKey({ module, aggregate, list, by }: SortedListRef): string {
-  return `${module}/${aggregate}/${list}/${by}`;
+function listKey(ref: SortedListRef): string {
+  return refKey({ ...ref, id: `${ref.list}/${ref.by}` });
 }
 
 function pagesKey({ module, subscription, log }: PagesRef): string {

@@ -67,6 +67,9 @@ function faultyStore(process: Process): Store {
       request(() => store.listPages(ref, { ...range, limit: shortened(range.limit ?? Infinity) })),
     expirePage: (ref, page, time) => write(() => store.expirePage(ref, page, time)),
     deletePage: (ref, key) => write(() => store.deletePage(ref, key)),
+    // A process most often has these answers in its cache.
+    hasTenants: (type) => store.hasTenants(type),
+    noteTenants: async (type) => void ((await store.hasTenants(type)) || (await write(() => store.noteTenants(type)))),
     getOwner: (ref) => request(() => store.getOwner(ref)),
     readMarks: (module) => request(() => store.readMarks(module)),
     putMark: (mark, seen) => write(() => store.putMark(mark, seen), mark.index),

@@ -48,7 +48,7 @@ export interface WorkloadContext {
   query<Q extends Query>(
     query: Q,
     input: DeepReadonly<InputOf<Q['input']>>,
-    options?: Pick<CallOptions, 'caller'>,
+    options?: Pick<CallOptions, 'caller' | 'tenant'>,
   ): Promise<Outcome<OutputOf<Q['output']>>>;
   postWebhook(name: string, body: unknown, options?: Omit<WebhookOptions, 'verify'>): Promise<TestResponse>;
   /** In virtual time. */
@@ -132,6 +132,7 @@ export function clientOf(run: Run, deployed?: Promise<void>): WorkloadContext {
       operation.name,
       identityOf(options?.caller ?? TEST_CALLER),
       idempotencyKey,
+      options?.tenant,
     ]);
     const { send, refuse, accept } = caller(operation.name, key, DAY - MINUTE);
     for (;;) {
@@ -159,7 +160,7 @@ export function clientOf(run: Run, deployed?: Promise<void>): WorkloadContext {
       commit(operation, options, (runtime, deployed, all) => call(runtime, deployed, input, all) as Promise<never>),
     start: (workflow, input, options) =>
       commit(workflow, options, async (runtime, deployed, all) => ({
-        id: (await callStart(runtime, deployed, input, all)).id,
+        id: (await callStart(runtime, deployed, input, all)).run.id,
       })),
 
     async query(query, input, options = {}) {

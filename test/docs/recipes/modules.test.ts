@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { HOUR, MINUTE } from '../../../lib/model/duration.js';
 import { commitWork } from '../../../lib/runtime/commit/commit.js';
 import { START, startVirtual } from '../../support/virtual.js';
-import { recipe, SEEDS } from './load.js';
+import { load, recipe, SEEDS } from './load.js';
 
 const user = (id: string, claims = {}) => ({
   caller: { kind: 'jwt', issuer: 'https://login.example.com', id, claims } as const,
@@ -52,44 +52,26 @@ describe('the read model', async () => {
 });
 
 describe('tenants', async () => {
-  const { default: saas, CreateProject, Project, ProjectCreated } = await recipe('Tenants');
-  const [ann, abe] = ['ann', 'abe'].map((id) => user(id, { tenant: 'acme' }));
-  const eve = user('eve', { tenant: 'other' });
+  const { default: saas, AddOrganisation, Usage } = await load('docs/tenants.md', 'Keeping customers apart');
+  const [ann, abe] = ['ann', 'abe'].map((id) => user(id, { org: 'acme' }));
+  const eve = user('eve', { org: 'other' });
 
-  test.each([
-    ['another tenant', eve],
-    ['no tenant', user('nobody')],
-  ])('a caller of %s cannot read, list or rename a project', async (_, stranger) => {
+  test('each sees only its own projects, under ids and names that others use too', async () => {
     const app = createTestApp(saas);
-    const { id } = (await app.post('/projects/CreateProject', { name: 'Apollo' }, ann)).body;
-    const attempts = async (who) => [
-      (await app.get(`/projects/Project/${id}`, who)).status,
-      (await app.get('/projects/Project?list=byTenant&by=acme', who)).body.items?.length,
-      (await app.post('/projects/RenameProject', { id, name: who.caller.id }, who)).status,
-    ];
-    expect(await attempts(abe)).toEqual([200, 1, 200]);
-    expect(await attempts(stranger)).toEqual([404, undefined, 404]);
-    expect(await app.state(Project, id)).toEqual({ tenant: 'acme', name: 'abe' });
+    const create = async (who, id) => (await app.post('/projects/CreateProject', { id, name: 'Apollo' }, who)).status;
+    expect([await create(ann, 'a'), await create(abe, 'b'), await create(user('nobody'), 'c')]).toEqual([
+      200, 409, 403,
+    ]);
+    expect([(await app.get('/projects/Project/a', eve)).status, await create(eve, 'a')]).toEqual([404, 200]);
+    expect((await app.get('/projects/Project?list=all&by=all', abe)).body.items).toHaveLength(1);
   });
 
-  test('a project and its event get the tenant of the token, whatever the input says', async () => {
+  test('the schedule counts a day for each, past one page of them', async () => {
     const app = createTestApp(saas);
-    const { id } = (await app.post('/projects/CreateProject', { name: 'Apollo', tenant: 'acme' }, eve)).body;
-    await app.post('/projects/RenameProject', { id, name: 'Gemini', tenant: 'acme' }, eve);
-    expect(await app.state(Project, id)).toEqual({ tenant: 'other', name: 'Gemini' });
-    app.expectEmitted(ProjectCreated, { id, tenant: 'other' });
-  });
-
-  test('a caller with no tenant cannot create a project', async () => {
-    const app = createTestApp(saas);
-    expect((await app.post('/projects/CreateProject', { name: 'Apollo' }, user('nobody'))).status).toBe(403);
-    await expect(app.dispatch(CreateProject, { name: 'Apollo' })).rejects.toMatchObject({ code: 'no_tenant' });
-  });
-
-  test('a name is unique only within its tenant', async () => {
-    const app = createTestApp(saas);
-    const create = async (who) => (await app.post('/projects/CreateProject', { name: 'Apollo' }, who)).status;
-    expect([await create(ann), await create(eve), await create(abe)]).toEqual([200, 200, 409]);
+    const tenants = Array.from({ length: 60 }, (_, at) => `t${at}`);
+    for (const tenant of tenants) await app.dispatch(AddOrganisation, { tenant });
+    await app.advance('2d');
+    for (const tenant of tenants) expect(await app.state(Usage, 'usage', { tenant })).toEqual({ days: 2 });
   });
 });
 

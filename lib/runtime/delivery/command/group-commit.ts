@@ -41,8 +41,10 @@ export function groupAtHead(
   if (lane.length < 2 || !target || subscriber.reaction.kind !== 'command') return [];
   const assumed = new Map(known);
   const end = lane.findIndex((job) => {
-    const { id, type, hops } = job.delivery.meta;
+    const { id, type, hops, tenant } = job.delivery.meta;
     if (!job.target || refKey(job.target) !== refKey(target)) return true;
+    // A shared aggregate has the events of all tenants in its lane, and a commit is one tenant's.
+    if (tenant !== lane[0]?.delivery.meta.tenant) return true;
     // These need the checks that a single delivery gets.
     if (!subscriber.events.has(type) || hops >= LIMITS.hops) return true;
     if (begun.has(id) || assumed.get(id) === 'finished') return true;
@@ -78,7 +80,7 @@ export async function commitGroup(
 
   const fill = async (isFirstTry: boolean): Promise<Group> => {
     const load = (isFirstTry && firstLoad) || ((ref: AggregateRef) => store.getAggregate(ref));
-    const group = new Group(jobs[0]?.target as AggregateRef, load);
+    const group = new Group({ ...(jobs[0]?.target as AggregateRef), tenant: undefined }, load);
     const fillUntil = clock.now() + FILL_MS;
     failed = undefined;
     for (const job of jobs) {

@@ -14,7 +14,7 @@ import {
   writesOf,
 } from '../../support/records.js';
 import { Refusal } from '../../support/refusal.js';
-import type { Consumer, Delivery } from '../delivery.js';
+import type { Consumer, Delivery, DeliveryRuntime } from '../delivery.js';
 
 /** The fingerprint of a request key that any input matches. */
 const ANY_INPUT = '-';
@@ -25,6 +25,8 @@ export interface DispatchCall {
   /** A hash of the input. */
   readonly input: string;
   readonly key: string | undefined;
+  /** The tenant that it names, if its delivery has none. */
+  readonly tenant?: string | undefined;
   /** The id of its aggregate, or empty if the input does not determine one. Only a call with no key is stored under it. */
   readonly target: string;
 }
@@ -77,9 +79,16 @@ export class DispatchLog {
     }
   }
 
-  /** Commits the call under its request key. If the key is taken, it gives the dispatch that took it. */
-  async commit(call: DispatchCall, work: Work<string>): Promise<DispatchRecord | 'another keyless dispatch'> {
-    const { runtime, subscriber } = this.consumer;
+  /**
+   * Commits the call under its request key. If the key is taken, it gives the dispatch that took it.
+   * @param runtime that of the call's tenant
+   */
+  async commit(
+    call: DispatchCall,
+    runtime: DeliveryRuntime,
+    work: Work<string>,
+  ): Promise<DispatchRecord | 'another keyless dispatch'> {
+    const { subscriber } = this.consumer;
     const ref = this.refOf(call);
     const position = call.key === undefined ? { target: call.target, place: 1 } : {};
     const keyOf = (answer: string, events: readonly EventRef[]): RequestRecord => ({
@@ -176,13 +185,20 @@ export class DispatchLog {
     return record;
   }
 
-  private refOf({ operation, key, target }: DispatchCall): RequestRef {
-    return this.requestRef(operation, key === undefined ? [target, 1] : [key]);
+  private refOf({ operation, key, target, tenant }: DispatchCall): RequestRef {
+    const name = key === undefined ? [target, 1] : [key];
+    return this.requestRef(operation, tenant === undefined ? name : [...name, { tenant }]);
   }
 
   private requestRef(operation: string, name: readonly unknown[]): RequestRef {
     const { module, subscription, eventId } = this.ref;
-    return { module, operation, caller: `subscription:${subscription}`, key: JSON.stringify([eventId, ...name]) };
+    return {
+      module,
+      operation,
+      caller: `subscription:${subscription}`,
+      key: JSON.stringify([eventId, ...name]),
+      isOfDelivery: true,
+    };
   }
 }
 

@@ -1,20 +1,29 @@
 // A plain handler's `dispatch`. Each call has a name that a repeat of the handler arrives at again.
+
 import { EventspineError } from '../../../model/errors.js';
 import { checkOwn } from '../../../model/module.js';
 import type { Operation } from '../../../model/operation.js';
 import { TICK_EVENT } from '../../../model/source.js';
+import type { TenantOption } from '../../../model/tenant.js';
 import { workOf } from '../../commands/request.js';
 import { targetOf } from '../../commands/run-operation.js';
 import type { Work } from '../../commit/commit.js';
 import { fingerprintOf } from '../../commit/idempotency.js';
+import type { Runtime } from '../../ports.js';
 import { sleep } from '../../support/concurrency.js';
 import { ObservedPromise } from '../../support/observed-promise.js';
 import { type DispatchRecord, subjectOf } from '../../support/records.js';
 import { Halt, isTransient } from '../../support/refusal.js';
+import { forTenant } from '../../tenants/for-tenant.js';
+import { checkMayName, hasNoTenants, isTenantFault } from '../../tenants/naming.js';
 import { type Attempt, type Consumer, callerOf, type Delivery, log } from '../delivery.js';
 import { causeOf } from '../hops.js';
 import { type DispatchCall, DispatchLog } from './dispatch-log.js';
 import { checkNotRenamed, keyRequired, notRepeated, repeats, unadoptedIn } from './dispatch-rules.js';
+
+interface DispatchOptions extends TenantOption {
+  readonly key?: string;
+}
 
 /** The promise is wrapped, so that the next call can be admitted while this one commits. */
 interface Admitted {
@@ -48,8 +57,8 @@ export class Dispatcher {
     this.hasListed = true;
   }
 
-  readonly dispatch = (operation: Operation, input: unknown, { key }: { key?: string } = {}): Promise<unknown> => {
-    const committing = this.call(operation, input, key);
+  readonly dispatch = (operation: Operation, input: unknown, options: DispatchOptions = {}): Promise<unknown> => {
+    const committing = this.call(operation, input, options);
     const watched = new ObservedPromise((resolve) => resolve(committing));
     const ended = committing
       .catch((error: unknown) => {
@@ -57,7 +66,8 @@ export class Dispatcher {
         if (error instanceof Halt) this.attempt.setMustKeep(true);
         // A transient failure says nothing about the work, so a handler must not go on without it. A handler that has
         // returned can no longer deal with any failure.
-        if (isTransient(error) || error instanceof Halt || this.handler !== 'running') this.fatal ??= error;
+        if (isTransient(error) || error instanceof Halt || isTenantFault(error) || this.handler !== 'running')
+          this.fatal ??= error;
       })
       .finally(() => this.running.delete(ended));
     this.running.add(ended);
@@ -88,7 +98,7 @@ export class Dispatcher {
     return [...this.log.records.values()];
   }
 
-  private async call(operation: Operation, input: unknown, key: string | undefined): Promise<unknown> {
+  private async call(operation: Operation, input: unknown, { key, tenant: named }: DispatchOptions): Promise<unknown> {
     const { name, module, effects } = this.consumer.subscriber;
     checkOwn(module, operation, 'command', 'useCase');
     if (!effects.operations.includes(operation)) {
@@ -101,7 +111,14 @@ export class Dispatcher {
     }
     if (this.handler === 'closed') throw this.late(operation);
     this.checkHasKey(operation.name, key);
-    const call = { operation: operation.name, input: fingerprintOf(input), key, target: '' };
+    const tenant = this.tenantNamed(named);
+    const call = {
+      operation: operation.name,
+      input: fingerprintOf(tenant === undefined ? input : [tenant, input]),
+      key,
+      tenant,
+      target: '',
+    };
     // Calls are admitted one at a time, in the order in which they were made. So nothing commits after one that is
     // refused for its key, although the commits themselves run side by side.
     const admitted = this.admitting.then(async () => {
@@ -113,6 +130,14 @@ export class Dispatcher {
       if (error instanceof Halt || isTransient(error)) this.fatal ??= error;
     });
     return JSON.parse((await (await admitted).done).answer);
+  }
+
+  /** Undefined if the call stays with its delivery's tenant. */
+  private tenantNamed(named: string | undefined): string | undefined {
+    const { runtime, subscriber } = this.consumer;
+    if (named === undefined || named === runtime.tenant) return undefined;
+    if (!runtime.app.tenant) throw hasNoTenants(runtime.app.name);
+    return checkMayName(runtime, causeOf(subscriber, this.delivery).actor, named);
   }
 
   private checkHasKey(operation: string, key: string | undefined): void {
@@ -135,7 +160,7 @@ export class Dispatcher {
   }
 
   private async admitKeyed(operation: Operation, input: unknown, call: DispatchCall): Promise<Admitted> {
-    const name = JSON.stringify([call.operation, call.key]);
+    const name = JSON.stringify([call.operation, call.key, call.tenant]);
     // A key may be used again for the same input, or after a refusal, which committed nothing.
     const before = this.keyed.get(name);
     if ((await before?.took) && before?.input !== call.input) {
@@ -177,13 +202,14 @@ export class Dispatcher {
   }
 
   private async commit(operation: Operation, input: unknown, call: DispatchCall): Promise<DispatchRecord> {
-    const record = await this.log.commit(call, this.workOf(operation, input));
+    const runtime = call.tenant === undefined ? this.consumer.runtime : forTenant(this.consumer.runtime, call.tenant);
+    const record = await this.log.commit(call, runtime, this.workOf(operation, input, runtime));
     if (typeof record !== 'string') return record;
     throw keyRequired(call.operation, 'another run of this delivery has made a different dispatch');
   }
 
-  private workOf(operation: Operation, input: unknown): Work<string> {
-    const { runtime, subscriber } = this.consumer;
+  private workOf(operation: Operation, input: unknown, runtime: Runtime = this.consumer.runtime): Work<string> {
+    const { subscriber } = this.consumer;
     return workOf(runtime, {
       module: subscriber.module,
       operation,

@@ -1,4 +1,5 @@
 // The indexer's tasks. Each names one index, and some stored aggregates to bring into it.
+
 import type { Aggregate } from '../../../model/aggregate.js';
 import { EventspineError, messageOf } from '../../../model/errors.js';
 import { type IndexPlan, indexPlan, listByPlan } from '../../../model/index-plan.js';
@@ -14,6 +15,8 @@ import type { UnitOfWork } from '../../state/unit-of-work.js';
 import { inParallel } from '../../support/concurrency.js';
 import { findDifference } from '../../support/json.js';
 import { isStorageFailure, NotUnique } from '../../support/refusal.js';
+import { forTenant } from '../../tenants/for-tenant.js';
+import { outOfReach } from '../../tenants/reach.js';
 import { type Attempt, type Consumer, type Delivery, finishRow } from '../delivery.js';
 import { causeOf } from '../hops.js';
 import { type Distrust, distrusting } from './distrust.js';
@@ -55,15 +58,25 @@ export async function runTouch(
 
   // One aggregate that cannot be indexed does not stop the others, so the error names all that need mending.
   const [duplicates, failures] = [[] as string[], [] as string[]];
-  await inParallel(task.ids, TOUCHES_AT_ONCE, (id) =>
-    touch(consumer, delivery, attempt, { index, aggregate, id, distrust, skipsNewer }).catch((error: unknown) => {
+  const isOfTenants = runtime.app.tenant !== undefined && !aggregate.shared;
+  await inParallel(task.ids, TOUCHES_AT_ONCE, async (id, at) => {
+    const tenant = task.tenants?.[at] ?? undefined;
+    if (isOfTenants !== (tenant !== undefined)) {
+      // If a stored item counted as done, the code that can reach it would rely on an index that lacks it.
+      const ref = { ...aggregateRef(subscriber.module, aggregate, id), tenant };
+      if (isOfTenants) return runtime.scope?.checkReach(ref);
+      throw outOfReach(ref, 'a tenant');
+    }
+    const own = { ...consumer, runtime: forTenant(runtime, tenant) };
+    await touch(own, delivery, attempt, { index, aggregate, id, distrust, skipsNewer }).catch((error: unknown) => {
       if (isStorageFailure(error) || attempt.signal.aborted) throw error;
-      const described = describeAggregate(aggregate, id);
+      const described =
+        describeAggregate(aggregate, id) + (tenant === undefined ? '' : ` of ${JSON.stringify(tenant)}`);
       if (error instanceof NotUnique)
         duplicates.push(`${described} has the value of ${describeAggregate(aggregate, error.owner)}.`);
       else failures.push(`${described}: ${messageOf(error)}`);
-    }),
-  );
+    });
+  });
   const message = `${index.label} cannot be indexed. ${[...duplicates.sort(), ...failures.sort()].join(' ')}`;
   if (failures.length > 0) throw new EventspineError('index_failed', message);
   if (duplicates.length > 0) {

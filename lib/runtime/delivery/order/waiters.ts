@@ -1,12 +1,12 @@
 // A waiter leads from an event to the one that is parked behind it, and a wake-up is the message that releases that one.
 import { createHash } from 'node:crypto';
 import type { Envelope } from '../../events/envelope.js';
-import { idInSubject } from '../../events/previous.js';
+import { aggregateOf } from '../../events/previous.js';
 import type { Clock, DeliveryStore, OrderStore, Requeued } from '../../ports.js';
 import { isFinished, type SubscriptionRef, type WaitersRef } from '../../support/records.js';
 
-export function waitersOf({ module, subscription }: SubscriptionRef, { meta }: Envelope): WaitersRef {
-  const aggregate = createHash('sha256').update(idInSubject(meta.subject)).digest('hex').slice(0, 32);
+export function waitersOf({ module, subscription }: SubscriptionRef, envelope: Envelope): WaitersRef {
+  const aggregate = createHash('sha256').update(aggregateOf(envelope)).digest('hex').slice(0, 32);
   return { module, subscription, aggregate };
 }
 

@@ -1,9 +1,11 @@
 // A marker is an item that names the one aggregate which has a unique value. Its key holds a hash of the value.
+
 import { createHash } from 'node:crypto';
 import type { Aggregate, Snapshot } from '../../../model/aggregate.js';
 import type { DeclaredUnique } from '../../../model/lists.js';
 import type { MarkerRef } from '../../support/records.js';
 import { Refusal } from '../../support/refusal.js';
+import { refKey } from '../aggregates.js';
 
 export function hashOf(value: string): string {
   return createHash('sha256').update(value).digest('hex');
@@ -23,6 +25,6 @@ export function hashIn(
 }
 
 /** A string that identifies the marker, for use as a Map key. */
-export function markerKey({ module, aggregate, name, hash }: MarkerRef): string {
-  return `${module}/${aggregate}/${name}/${hash}`;
+export function markerKey(ref: MarkerRef): string {
+  return refKey({ ...ref, id: `${ref.name}/${ref.hash}` });
 }

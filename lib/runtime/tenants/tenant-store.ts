@@ -1,0 +1,138 @@
+// The one place where a tenant gets into keys. All work of an app with `tenant` reaches the table through this.
+import { tryReadEnvelope } from '../events/envelope.js';
+import type { CommandStore, DeliveryStore } from '../ports.js';
+import type { AggregateRef, AggregateType, EventRef, RequestRef, Write } from '../support/records.js';
+import { Refusal } from '../support/refusal.js';
+import { checkNotTenants, outOfReach } from './reach.js';
+
+/** Whose the items of a type are. Undefined for a type that the app does not declare. */
+export type OwnerOf = (type: AggregateType) => 'tenant' | 'shared' | undefined;
+
+/** The key of a delivery, a page or a limit follows from a random id, or is meant for all tenants. */
+type Unscoped = 'listPages' | 'expirePage' | 'deletePage' | 'putMark' | 'hasTenants' | 'noteTenants';
+
+interface EnvelopeStore {
+  getEnvelopes(events: readonly EventRef[]): Promise<(string | undefined)[]>;
+}
+
+/** A method that is added to the port must be added here or to `Unscoped`, or this does not compile. */
+type Scoped = Omit<CommandStore, Unscoped> & Pick<DeliveryStore, 'getDeliveries'> & EnvelopeStore;
+
+export class TenantScope {
+  /** The ids that are known to have no item from before their type was a tenant's. */
+  private readonly reached = new Set<string>();
+
+  constructor(
+    private readonly base: CommandStore,
+    private readonly ownerOf: OwnerOf,
+    private readonly tenant: string | undefined,
+  ) {}
+
+  /** Gives the ref its tenant, if its type is a tenant's. One that has a tenant keeps it. */
+  readonly qualify = <Ref extends AggregateType>(ref: Ref): Ref => {
+    const [owner, { tenant }] = [this.ownerOf(ref), this];
+    if (owner === 'shared' || ref.tenant !== undefined) return ref;
+    if (tenant !== undefined) return { ...ref, tenant };
+    if (owner === undefined) return ref;
+    const name = ref.aggregate.replace(/^run\./, '');
+    throw new Refusal('no_tenant', `${name} belongs to a tenant, and this work has none.`);
+  };
+
+  /** Call it for an item that was not found. Throws if that is because its key has moved. */
+  readonly checkReach = async (ref: AggregateRef): Promise<void> => {
+    const key = `${ref.module}/${ref.aggregate}/${ref.id}`;
+    if (this.reached.has(key)) return;
+    await this.ifNothing(ref, async () => (await this.base.getAggregate(ref))?.state !== undefined);
+    this.reached.add(key);
+  };
+
+  /** The store as this tenant's work sees it. */
+  store<Store extends CommandStore>(): Store {
+    const own = this.methods(this.base as CommandStore & Scoped);
+    return new Proxy(this.base as Store, {
+      get: (target, method) => Reflect.get(own, method) ?? (Reflect.get(target, method) as () => unknown)?.bind(target),
+    });
+  }
+
+  private methods(base: CommandStore & Scoped): Scoped {
+    const { qualify, tenant } = this;
+    return {
+      getAggregate: async (ref) => (await base.getAggregate(qualify(ref))) ?? void (await this.checkReach(ref)),
+      // Their ids come from a list, or their misses are checked by the commit that creates them.
+      getAggregates: async (refs) => base.getAggregates(refs.map(qualify)),
+      getDeliveries: async (refs, aggregates, pauseOf) => base.getDeliveries(refs, aggregates?.map(qualify), pauseOf),
+      listAggregateIds: async (ref, after, limit) => {
+        const page = await base.listAggregateIds(qualify(ref), after, limit);
+        if (page.items.length === 0)
+          await this.ifNothing(ref, async () => (await base.listAggregateIds(ref, undefined, 1)).items.length > 0);
+        return page;
+      },
+      listEntries: async (ref, range) => {
+        const page = await base.listEntries(qualify(ref), range);
+        if (page.items.length === 0)
+          await this.ifNothing(ref, async () => (await base.listEntries(ref, { ...range, limit: 1 })).items.length > 0);
+        return page;
+      },
+      getOwner: async (ref) =>
+        (await base.getOwner(qualify(ref))) ??
+        void (await this.ifNothing(ref, async () => (await base.getOwner(ref)) !== undefined)),
+      getRequest: (ref) => base.getRequest(this.qualifyRequest(ref)),
+      // Cursors are encrypted with this secret, so one tenant's cannot be opened by another.
+      readMarks: async (module, isEnough) => {
+        const { marks, secret } = await base.readMarks(module, isEnough);
+        return { marks, secret: secret && tenant !== undefined ? `${secret} ${tenant}` : secret };
+      },
+      getEnvelopes: async (events) =>
+        (await base.getEnvelopes(events)).map((text) => {
+          const envelope = text === undefined ? undefined : tryReadEnvelope(text);
+          const owner = envelope?.isShared ? undefined : envelope?.meta.tenant;
+          return owner === undefined || owner === tenant ? text : undefined;
+        }),
+      commit: async ({ token, writes }) => {
+        const qualified = writes.map((write) => this.qualifyWrite(write));
+        await Promise.all(writes.map((write) => this.beforeWriting(write)));
+        const reply = await base.commit({ token, writes: qualified });
+        if (reply.kind !== 'refused') return reply;
+        return { kind: 'refused', failed: writes.filter((_, at) => reply.failed.includes(qualified[at] as Write)) };
+      },
+    };
+  }
+
+  private qualifyRequest(ref: RequestRef): RequestRef {
+    return this.tenant === undefined || ref.isOfDelivery ? ref : { ...ref, tenant: this.tenant };
+  }
+
+  private qualifyWrite(write: Write): Write {
+    switch (write.kind) {
+      case 'aggregate':
+      case 'check':
+      case 'entry':
+      case 'marker':
+        return { ...write, ref: this.qualify(write.ref) } as Write;
+      case 'request':
+        return { ...write, ref: this.qualifyRequest(write.ref) };
+      case 'event':
+      case 'page':
+      case 'delivery':
+      case 'unfinished':
+      case 'dispatch':
+        return write;
+    }
+  }
+
+  /** A type is noted before a tenant's first item of it is stored. */
+  private async beforeWriting(write: Write): Promise<void> {
+    if (write.kind !== 'aggregate' || write.expected !== undefined || write.ref.tenant !== undefined) return;
+    await this.checkReach(write.ref);
+    const { module, aggregate } = write.ref;
+    if (this.ownerOf(write.ref) === 'tenant') await this.base.noteTenants({ module, aggregate });
+  }
+
+  /** @param wasStoredWithout whether the same read finds something under the keys that have no tenant */
+  private async ifNothing(ref: AggregateType, wasStoredWithout: () => Promise<boolean>): Promise<void> {
+    const owner = ref.tenant === undefined ? this.ownerOf(ref) : undefined;
+    const { module, aggregate } = ref;
+    if (owner === 'shared') await checkNotTenants(this.base, [{ module, aggregate }]);
+    if (owner === 'tenant' && (await wasStoredWithout())) throw outOfReach(ref, 'no tenant');
+  }
+}
