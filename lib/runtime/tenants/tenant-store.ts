@@ -18,6 +18,13 @@ interface EnvelopeStore {
 /** A method that is added to the port must be added here or to `Unscoped`, or this does not compile. */
 type Scoped = Omit<CommandStore, Unscoped> & Pick<DeliveryStore, 'getDeliveries'> & EnvelopeStore;
 
+/** The refs that are meant to have no tenant. A dispatch that names a tenant has two scopes, and neither may change these. */
+const probes = new WeakSet<AggregateType>();
+
+function isSettled(ref: AggregateType): boolean {
+  return ref.tenant !== undefined || probes.has(ref);
+}
+
 export class TenantScope {
   /** The ids that are known to have no item from before their type was a tenant's. */
   private readonly reached = new Set<string>();
@@ -31,7 +38,7 @@ export class TenantScope {
   /** Gives the ref its tenant, if its type is a tenant's. One that has a tenant keeps it. */
   readonly qualify = <Ref extends AggregateType>(ref: Ref): Ref => {
     const [owner, { tenant }] = [this.ownerOf(ref), this];
-    if (owner === 'shared' || ref.tenant !== undefined) return ref;
+    if (owner === 'shared' || isSettled(ref)) return ref;
     if (tenant !== undefined) return { ...ref, tenant };
     if (owner === undefined) return ref;
     const name = ref.aggregate.replace(/^run\./, '');
@@ -42,7 +49,7 @@ export class TenantScope {
   readonly checkReach = async (ref: AggregateRef): Promise<void> => {
     const key = `${ref.module}/${ref.aggregate}/${ref.id}`;
     if (this.reached.has(key)) return;
-    await this.ifNothing(ref, async () => (await this.base.getAggregate(ref))?.state !== undefined);
+    await this.ifNothing(ref, async (probe) => (await this.base.getAggregate(probe))?.state !== undefined);
     this.reached.add(key);
   };
 
@@ -64,18 +71,24 @@ export class TenantScope {
       listAggregateIds: async (ref, after, limit) => {
         const page = await base.listAggregateIds(qualify(ref), after, limit);
         if (page.items.length === 0)
-          await this.ifNothing(ref, async () => (await base.listAggregateIds(ref, undefined, 1)).items.length > 0);
+          await this.ifNothing(
+            ref,
+            async (probe) => (await base.listAggregateIds(probe, undefined, 1)).items.length > 0,
+          );
         return page;
       },
       listEntries: async (ref, range) => {
         const page = await base.listEntries(qualify(ref), range);
         if (page.items.length === 0)
-          await this.ifNothing(ref, async () => (await base.listEntries(ref, { ...range, limit: 1 })).items.length > 0);
+          await this.ifNothing(
+            ref,
+            async (probe) => (await base.listEntries(probe, { ...range, limit: 1 })).items.length > 0,
+          );
         return page;
       },
       getOwner: async (ref) =>
         (await base.getOwner(qualify(ref))) ??
-        void (await this.ifNothing(ref, async () => (await base.getOwner(ref)) !== undefined)),
+        void (await this.ifNothing(ref, async (probe) => (await base.getOwner(probe)) !== undefined)),
       getRequest: (ref) => base.getRequest(this.qualifyRequest(ref)),
       // Cursors are encrypted with this secret, so one tenant's cannot be opened by another.
       readMarks: async (module, isEnough) => {
@@ -129,10 +142,14 @@ export class TenantScope {
   }
 
   /** @param wasStoredWithout whether the same read finds something under the keys that have no tenant */
-  private async ifNothing(ref: AggregateType, wasStoredWithout: () => Promise<boolean>): Promise<void> {
-    const owner = ref.tenant === undefined ? this.ownerOf(ref) : undefined;
+  private async ifNothing<Ref extends AggregateType>(
+    ref: Ref,
+    wasStoredWithout: (probe: Ref) => Promise<boolean>,
+  ): Promise<void> {
+    const owner = isSettled(ref) ? undefined : this.ownerOf(ref);
     const { module, aggregate } = ref;
     if (owner === 'shared') await checkNotTenants(this.base, [{ module, aggregate }]);
-    if (owner === 'tenant' && (await wasStoredWithout())) throw outOfReach(ref, 'no tenant');
+    const probe = { ...ref };
+    if (owner === 'tenant' && probes.add(probe) && (await wasStoredWithout(probe))) throw outOfReach(ref, 'no tenant');
   }
 }
