@@ -124,7 +124,7 @@ export interface Journal extends Records {
   untaken?: { count: number; latest: { id: string; type: string }[] } | undefined;
   /** The ids of its latest `turn` tasks that have not finished. */
   turns?: string[] | undefined;
-  /** For a terminated run, how many of its tools have had their deliveries closed. */
+  /** For a terminated run, how many of its tools, and then of its notes of dead deliveries, have had their rows closed. */
   closed?: number;
   /** The random id in its pages' keys, how many its log has, and the one that begins with the start's data. */
   log?: { readonly id: string; pages: number; start?: number } | undefined;

@@ -8,6 +8,8 @@ import type { Journal, KeptEvent } from './journal.js';
 export const PAGE_CHARACTERS = 120_000;
 /** The pages of the log. Joined, they are lines of JSON. */
 export const LOG = 'log';
+/** The key of a page that notes a dead delivery is this, and then the delivery's id. */
+export const DEAD_NOTES = 'dead#';
 
 type Reader = Pick<RunPageStore, 'listPages'>;
 

@@ -7,6 +7,7 @@ import type { ToolEntry } from '../state/journal.js';
 import { chunked } from '../support/batching.js';
 import { isFinished } from '../support/records.js';
 import type { CommitStage } from './commit-stage.js';
+import { closeDeadAnswers } from './dead-answers.js';
 import { countItems, endIfOver, itemKeyOf } from './each.js';
 import { type Progress, readProgress, saveProgress, showProgress } from './each-progress.js';
 import { DROPPED, readRows } from './rows.js';
@@ -105,7 +106,7 @@ export async function closeDeliveries(stage: CommitStage, own: string): Promise<
       return false;
     journal.closed = from + entries.length;
   }
-  return true;
+  return closeDeadAnswers(stage);
 }
 
 async function deliveriesOfEach(stage: CommitStage, entry: ToolEntry): Promise<string[]> {

@@ -176,6 +176,20 @@ describe('a parent that ends', () => {
   });
 });
 
+it('closes the dead answers to a child that its parent terminates, also more than one commit holds', async () => {
+  const flow = family(
+    ({ kid }) => kid('middle'),
+    async ({ id, kid, undo }) => {
+      if (id === 'middle') undo(() => Promise.all(ids(110).map((one) => kid(one))));
+      throw reject('no', 'No.');
+    },
+  );
+  await flow.start();
+  expect(flow.dead()).toHaveLength(110);
+  await flow.app.terminate(flow.Parent, 'p');
+  expect([await flow.statuses('middle'), flow.dead().length]).toEqual([['terminated'], 0]);
+});
+
 describe('under many answers at once', () => {
   async function crowd(count: number) {
     let replays = 0;

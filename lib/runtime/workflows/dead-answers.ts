@@ -1,0 +1,50 @@
+// A child leaves the task with its answer, so its parent's log has no id for that. If the task is dead, a note names it.
+import { TERMINATED } from '../delivery/lease.js';
+import { tryReadEnvelope } from '../events/envelope.js';
+import { runTaskOf } from '../events/tasks.js';
+import type { RunLink } from '../state/journal.js';
+import { DEAD_NOTES } from '../state/run-pages.js';
+import { chunked } from '../support/batching.js';
+import type { CommitStage } from './commit-stage.js';
+import { readRows } from './rows.js';
+
+const [NOTES_AT_ONCE, ROWS_AT_ONCE] = [2000, 90];
+
+/**
+ * Closes the dead answers of a terminated run's children, once the deliveries of its tools are closed. False if it has to go
+ * on in another commit.
+ */
+export async function closeDeadAnswers(stage: CommitStage): Promise<boolean> {
+  const { journal, log } = stage;
+  if (!journal.hasDied || ![...log.unfinished.work].some(({ child }) => child)) return true;
+  let closed = journal.closed ?? 0;
+  for (const ids of chunked((await notedIds(stage)).slice(closed - log.tools.length), ROWS_AT_ONCE)) {
+    for (const [at, row] of (await readRows(stage, ids)).entries()) {
+      // This same commit may be closing a row of another kind already.
+      if (row?.status === 'dead' && isAnswer(row.envelope))
+        if (!(await stage.add(() => stage.close(ids[at] as string, row, TERMINATED)))) return false;
+      journal.closed = ++closed;
+    }
+  }
+  return true;
+}
+
+function isAnswer(text: string): boolean {
+  const envelope = tryReadEnvelope(text);
+  return envelope !== undefined && runTaskOf(envelope)?.kind === 'answer';
+}
+
+/** The run's own deliveries that have been dead. The other notes are of runs below it. */
+async function notedIds(stage: CommitStage): Promise<string[]> {
+  const { store } = stage.consumer.runtime;
+  const ids: string[] = [];
+  for (let from: string | undefined = DEAD_NOTES; from !== undefined; ) {
+    const range = { from, to: `${DEAD_NOTES}~`, limit: NOTES_AT_ONCE };
+    const { items, more } = await store.listPages(stage.pagesRef(), range);
+    for (const { key, text } of items)
+      if ((JSON.parse(text) as RunLink).start === stage.journal.start?.meta.id) ids.push(key.slice(DEAD_NOTES.length));
+    // A range includes its start, and this sorts just after the last key.
+    from = more ? `${items.at(-1)?.key} ` : undefined;
+  }
+  return ids;
+}
