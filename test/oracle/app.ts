@@ -14,19 +14,29 @@ import {
 } from 'eventspine';
 import type { Inspector } from 'eventspine/testing';
 import * as z from 'zod';
-import { type Behaviour, type Expression, execute, type Tools, type Work } from './program.js';
-import type { Happening, Seen } from './timeline.js';
+import { type Behaviour, type Expression, execute, idOfChild, rootOf, type Tools, type Work } from './program.js';
+import type { Seen, Timeline } from './timeline.js';
 
-/** What the app knows of a run, outside of its table. */
+/** What the app knows of a family of runs, outside of its table. */
 export interface Subject {
   readonly program: Expression;
-  readonly ignored: readonly string[];
-  readonly timeline: Happening[];
+  /** The programs of the children, by the ids of their nodes. */
+  readonly programs: Map<string, Expression>;
+  readonly timeline: Timeline;
   /** How often each call and item has run. */
   readonly tries: Map<string, number>;
 }
 
-export const subjects = new Map<string, Subject>();
+const subjects = new Map<string, Subject>();
+
+export const subjectOf = (run: string): Subject => subjects.get(rootOf(run)) as Subject;
+
+/** @param programs by the ids of the root runs. They replace all earlier ones. */
+export function setPrograms(programs: [string, Expression][]): void {
+  subjects.clear();
+  for (const [id, program] of programs)
+    subjects.set(id, { program, programs: new Map(), timeline: [], tries: new Map() });
+}
 
 const Letter = z.object({ run: z.string(), number: z.int() });
 const [Started, Replied, Poked] = ['Started', 'Replied', 'Poked'].map((name) => event(`oracle.v1.${name}`, Letter));
@@ -95,10 +105,11 @@ export const Send = command('Send', {
   },
 });
 
-function toolsOf({ id: run, step, emit, call, each, sleep, waitFor, undo, now }, subject: Subject): Tools {
+function toolsOf({ id: run, step, emit, call, each, sleep, waitFor, child, progress, undo, now }): Tools {
+  const subject = subjectOf(run);
   const behave = (name: string, { waitSeconds, isFlaky, ends }: Behaviour): void => {
-    const tries = (subject.tries.get(name) ?? 0) + 1;
-    subject.tries.set(name, tries);
+    const tries = (subject.tries.get(`${run} ${name}`) ?? 0) + 1;
+    subject.tries.set(`${run} ${name}`, tries);
     if (waitSeconds && tries === 1) throw retryLater('It is slow.', { after: `${waitSeconds}s` });
     if (isFlaky && tries === (waitSeconds ? 2 : 1)) throw new Error(`"${name}" is flaky.`);
     if (ends) throw ends === 'broken' ? new Error(`"${name}" is broken.`) : reject('refused', `"${name}" is refused.`);
@@ -113,7 +124,7 @@ function toolsOf({ id: run, step, emit, call, each, sleep, waitFor, undo, now },
     emit: (name, seen) => emit(name, Posted, { run, line: `${name} ${seen}` }),
     call(name, work, seen) {
       const fn = ({ idempotencyKey: key }) => {
-        subject.timeline.push({ kind: 'attempt', name, key, seen });
+        subject.timeline.push({ kind: 'attempt', run, name, key, seen });
         behave(name, work);
         return `${name} ${seen}`;
       };
@@ -122,7 +133,7 @@ function toolsOf({ id: run, step, emit, call, each, sleep, waitFor, undo, now },
     each(name, work, seen) {
       const fn = async ({ item: { id }, idempotencyKey: key, dispatch }) => {
         const item = id.slice(run.length + 1);
-        subject.timeline.push({ kind: 'attempt', name, item, key, seen });
+        subject.timeline.push({ kind: 'attempt', run, name, item, key, seen });
         if (work.dispatches) await dispatch(Note, { run, book: 'dispatched', line: `${name} ${item}` });
         if (item === work.item) behave(name, work);
       };
@@ -135,6 +146,11 @@ function toolsOf({ id: run, step, emit, call, each, sleep, waitFor, undo, now },
         events.map((type) => EVENTS[type]),
         { timeout, where: onlyEven && (({ event }) => event.number % 2 === 0), ...(unless && { unless }) },
       ),
+    child(name, node, seen) {
+      subject.programs.set(node.id, node.program);
+      return child(name, Child, { run: idOfChild(run, name, node), node: node.id, seen: node.isMisfit ? 'no' : seen });
+    },
+    progress: (seen) => progress({ seen }),
     undo,
     now,
     refusal: (code) => reject(code, 'It is refused.'),
@@ -142,26 +158,38 @@ function toolsOf({ id: run, step, emit, call, each, sleep, waitFor, undo, now },
   };
 }
 
-const id = ({ event }) => event.run;
 const untaken = {
   command: Note,
   input: ({ event }) => ({ ...event, book: 'untaken', line: `untaken ${event.number}` }),
 };
-export const Flow = workflow('Flow', {
+export const workflowOf = (run: string) => (run === rootOf(run) ? Root : Child);
+
+function optionsFor(name: string) {
+  const id = ({ event }) => (workflowOf(event.run).name === name ? event.run : undefined);
+  return {
+    awaits: [correlate(Replied, id, { untaken }), correlate(Poked, id)],
+    emits: [Posted],
+    retry: { maxAttempts: 3 },
+  };
+}
+
+const Root = workflow('Root', {
+  ...optionsFor('Root'),
   on: Started,
-  id,
-  awaits: [correlate(Replied, id, { untaken }), correlate(Poked, id)],
-  emits: [Posted],
-  retry: { maxAttempts: 3 },
-  run(tools) {
-    const subject = subjects.get(tools.id) as Subject;
-    return execute(subject.program, toolsOf(tools, subject), subject.ignored);
-  },
+  id: ({ event }) => event.run,
+  run: (tools) => execute(subjectOf(tools.id).program, toolsOf(tools)),
+});
+const Child = workflow('Child', {
+  ...optionsFor('Child'),
+  input: z.object({ run: z.string(), node: z.string(), seen: z.int() }),
+  id: ({ input }) => input.run,
+  progress: z.object({ seen: z.int() }),
+  run: (tools) => execute(subjectOf(tools.id).programs.get(tools.input.node), toolsOf(tools), tools.input.seen),
 });
 
 const commands = [Send, Note, Post, Add, Label, Remove];
 export const app = defineApp('oracle', {
-  modules: [defineModule('oracle', { commands, useCases: Object.values(useCases), workflows: [Flow] })],
+  modules: [defineModule('oracle', { commands, useCases: Object.values(useCases), workflows: [Root, Child] })],
 });
 
 export async function readEffects(
@@ -174,7 +202,7 @@ export async function readEffects(
   const rows = (found, field: string) =>
     found.filter(Boolean).map(({ id, version, state }) => [id.slice(run.length + 1), version, state[field]]);
   return {
-    run: (await runOf(Flow, run)) ?? { status: 'unstarted' },
+    run: (await runOf(workflowOf(run), run)) ?? { status: 'unstarted' },
     aggregates: { books: rows([p, q], 'lines'), items: rows(items, 'label') },
     untaken: untaken?.state.lines ?? [],
     dispatched: dispatched?.state.lines ?? [],

@@ -2,13 +2,24 @@
 import { SeededRandom } from '../../lib/testing/memory/seeded-random.js';
 import type { Expression, Operation, Statement, Time, Work } from './program.js';
 
+/** What an operator does. If the family rests before the moment comes, they do it there. */
+export interface Stop {
+  readonly how: 'cancel' | 'terminate';
+  /** The moment is this many commits of the first run to have so many at this depth. */
+  readonly after: number;
+  readonly depth: number;
+  /** How many levels above that run the one to stop is. */
+  readonly above: number;
+}
+
 export interface Case {
   readonly program: Expression;
   /** When the start and each awaited event are committed, in seconds. An event's number is its place here. */
   readonly startAt: number;
-  readonly letters: { readonly type: string; readonly at: number }[];
-  /** What an operator does, and after how many of the run's commits. If it rests before then, they do it there. */
-  readonly stops: { readonly how: 'cancel' | 'terminate'; readonly after: number }[];
+  readonly letters: { readonly type: string; readonly at: number; readonly path: string }[];
+  readonly stops: Stop[];
+  /** Whether, without faults, other deliveries commit between a turn's reads and its commit. */
+  readonly isContended?: boolean;
   /** Whether an operator discards the dead calls and items that may be discarded. */
   readonly discards: boolean;
 }
@@ -16,18 +27,28 @@ export interface Case {
 export const ITEMS = ['a', 'b', 'c', 'd'];
 /** From this many tools on, a process keeps a replay alive. */
 const LONG_RUN = 64;
+/** With more than 32 calls and children open, an answer commits without a turn. */
+const WIDTHS = [36, 50, 70, 70];
+const [MAX_CHILDREN, MAX_LEVEL] = [6, 4];
 
 interface Place {
   readonly depth: number;
   readonly promises: readonly string[];
   readonly undos: readonly string[];
   readonly isUndo: boolean;
+  /** Whether a refusal would halt a run, as in an undo and in the children of one. */
+  readonly isCareful: boolean;
+  /** How many runs lie above this one, what its id has after the root's, and what loops add to a name in their first round. */
+  readonly level: number;
+  readonly path: string;
+  readonly suffix: string;
   /** Whether other tools are called together with this one, which a plain wait does not allow. */
   readonly isBeside: boolean;
 }
 
-/** @param isFirstRelease leaves out what the first release did not have: `unless`, `terminate`, and the like */
-export function generate(seed: number, isFirstRelease = false): Case {
+const TOP = { depth: 0, promises: [], undos: [], isUndo: false, isBeside: false, suffix: '' };
+
+export function generate(seed: number): Case {
   const chance = new SeededRandom(`program ${seed}`);
   const { pick } = chance;
   const odds = (share: number): true | undefined => chance.odds(share) || undefined;
@@ -35,7 +56,10 @@ export function generate(seed: number, isFirstRelease = false): Case {
   const mistakes = pick([0, 0, 0, 0.03, 0.1]);
   const refusals = pick([0.03, 0.15, 0.3]);
   const waits = pick([0.3, 1, 3]);
-  let [ids, budget] = [0, pick([4, 8, 12, 18])];
+  const nesting = pick([0, 0, 0, 2, 5, 12]);
+  let [ids, children, deepest, budget] = [0, 0, 0, pick(nesting ? [2, 4, 8] : [4, 8, 12, 18])];
+  /** The paths of the runs that have a wait. */
+  const listeners = new Set<string>();
   const newId = (): string => `n${++ids}`;
   const some = <T>(counts: number[], make: () => T): T[] => Array.from({ length: pick(counts) }, make);
   const weighted = <T>(choices: [number, () => T][]): T => {
@@ -46,16 +70,16 @@ export function generate(seed: number, isFirstRelease = false): Case {
     }
     throw new Error('The weights add up to nothing.');
   };
-  const time = (): Time => ({ seconds: pick([isFirstRelease ? 0 : -5, 0, 1, 10, 10, 40, 120]), asDate: odds(0.2) });
-  const refuses = ({ isUndo }: Place): boolean => chance.odds(isUndo ? mistakes : refusals);
+  const time = (): Time => ({ seconds: pick([-5, 0, 1, 10, 10, 40, 120]), asDate: odds(0.2) });
+  const refuses = ({ isCareful }: Place): boolean => chance.odds(isCareful ? mistakes : refusals);
 
   function operation(place: Place): Operation {
     const [item, label] = [pick(ITEMS), pick([undefined, undefined, 'x', 'y'])];
     const ends = odds(mistakes / 2) ? 'bug' : refuses(place) ? 'refused' : odds(refusals / 2) && 'guard';
-    const mayBeRefused = place.isUndo ? 3 * mistakes : 4 * refusals;
+    const mayBeRefused = place.isCareful ? 3 * mistakes : 4 * refusals;
     return weighted<Operation>([
       [4, () => ({ op: 'post', book: pick(['p', 'p', 'q']), ends })],
-      [1.5, () => ({ op: 'add', item, label: place.isUndo ? undefined : label })],
+      [1.5, () => ({ op: 'add', item, label: place.isCareful ? undefined : label })],
       [mayBeRefused, () => ({ op: pick(['postAndAdd', 'rename'] as const), item, label })],
       [0.7, () => ({ op: 'removeIfThere', item })],
       [place.isUndo ? 0.3 : 3 * mistakes, () => ({ op: 'remove', item })],
@@ -63,33 +87,62 @@ export function generate(seed: number, isFirstRelease = false): Case {
     ]);
   }
 
-  function work(place: Place, mayGoOn: boolean): Work {
-    const goesOn = mayGoOn ? odds(0.25) : undefined;
-    const isBroken = chance.odds(goesOn && !place.isUndo ? 0.5 : mistakes);
+  function work(place: Place): Work {
+    const goesOn = odds(0.25);
+    const isBroken = chance.odds(goesOn && !place.isCareful ? 0.5 : mistakes);
     const ends = isBroken ? 'broken' : refuses(place) ? 'refused' : undefined;
     return { waitSeconds: odds(0.3) && pick([2, 20, 90]), isFlaky: odds(0.1), ends, goesOn, isLimited: odds(0.15) };
   }
 
   function each(place: Place): Expression {
-    const made = work(place, !isFirstRelease);
+    const made = work(place);
     const ends = made.goesOn || odds(5 * mistakes) ? made.ends : undefined;
     return { kind: 'each', id: newId(), ...made, ends, item: pick(ITEMS), dispatches: odds(0.2) };
   }
 
-  function wait({ promises }: Place, mayRace: number): Expression {
-    const unless = !isFirstRelease && promises.length > 0 && odds(mayRace) ? promises.at(-1) : undefined;
+  function wait({ promises, path }: Place, mayRace: number): Expression {
+    listeners.add(path);
+    const unless = promises.length > 0 && odds(mayRace) ? promises.at(-1) : undefined;
     const events = pick([['Replied'], ['Replied'], ['Replied', 'Poked']]);
     return { kind: 'waitFor', id: newId(), events, timeout: odds(0.8) && time(), onlyEven: odds(0.2), unless };
+  }
+
+  function child(place: Place, size: number): Expression {
+    const [id, left, level] = [newId(), budget, place.level + 1];
+    const slot = odds(place.isCareful ? 2 * mistakes : 0.15) && pick(['s', 's', 't']);
+    const path = slot ? `/${slot}` : `${place.path}/${id}${place.suffix}`;
+    [children, deepest, budget] = [children + 1, Math.max(deepest, level), size];
+    const program = whole({ ...TOP, depth: 1, isCareful: place.isCareful, level, path }, [1, 1, 2]);
+    budget = left;
+    return { kind: 'child', id, program: { ...program, isLarge: odds(0.04) }, slot, isMisfit: odds(mistakes / 2) };
+  }
+
+  /** Many calls or children side by side, each of which leads to something more. */
+  function crowd(outer: Place): Expression {
+    const place = { ...outer, suffix: '.0', isCareful: true };
+    const slow = (): Expression => ({ kind: 'call', id: newId(), waitSeconds: odds(0.3) && 2 });
+    const quick = (): Expression =>
+      odds(0.5) ? { kind: 'progress' } : { kind: 'step', id: newId(), op: 'post', book: 'q' };
+    const small = (): Expression => {
+      const body = [odds(0.3) ? { kind: 'sleep' as const, id: newId(), ...time() } : quick()];
+      return odds(0.2) ? child(place, 0) : { kind: 'child', id: newId(), program: { kind: 'helper', body } };
+    };
+    const body: Statement[] = [pick([slow, small])(), pick([slow, small, quick, quick])()];
+    if (odds(0.15)) body.splice(1, 0, { kind: 'undo', variable: newId(), first: { kind: 'emit', id: newId() } });
+    const all: Expression = { kind: 'map', times: pick(WIDTHS), first: { kind: 'helper', body } };
+    return odds(0.25) ? { kind: 'race', parts: [all, { kind: 'sleep', id: newId(), ...time() }] } : all;
   }
 
   function tool(place: Place): Expression {
     budget--;
     return weighted<Expression>([
       [4, () => ({ kind: 'step', id: newId(), ...operation(place) })],
-      [4, () => ({ kind: 'call', id: newId(), ...work(place, true) })],
+      [4, () => ({ kind: 'call', id: newId(), ...work(place) })],
       [1, () => ({ kind: 'emit', id: newId() })],
       [1.5, () => ({ kind: 'sleep', id: newId(), ...time() })],
       [0.8, () => each(place)],
+      [1.2, () => ({ kind: 'progress' })],
+      [children < MAX_CHILDREN && place.level < MAX_LEVEL ? nesting : 0, () => child(place, pick([1, 2, 4]))],
       [place.isBeside ? 5 * mistakes : waits, () => wait(place, 0.4)],
     ]);
   }
@@ -98,6 +151,7 @@ export function generate(seed: number, isFirstRelease = false): Case {
     if (budget <= 0 || place.depth > 3 || odds(0.25 + place.depth / 10)) return tool(place);
     const inner = { ...place, depth: place.depth + 1 };
     const [next, beside] = [() => expression(inner), () => expression({ ...inner, isBeside: true })];
+    const round = { ...inner, suffix: `${place.suffix}.0` };
     const maybe = (share: number): Expression | undefined => odds(share) && next();
     return weighted<Expression>([
       [
@@ -107,8 +161,8 @@ export function generate(seed: number, isFirstRelease = false): Case {
       [2, () => ({ kind: pick(['then', 'catch', 'finally'] as const), first: next(), second: next() })],
       [2, () => ({ kind: 'try', first: next(), handler: maybe(0.8), finalizer: maybe(0.3), catchesBugs: odds(0.3) })],
       [0.5, () => ({ kind: 'if', first: next(), second: next() })],
-      [0.5, () => ({ kind: 'for', times: 2, first: next() })],
-      [0.5, () => ({ kind: 'map', times: pick([2, 3]), first: beside() })],
+      [0.5, () => ({ kind: 'for', times: 2, first: expression(round) })],
+      [0.5, () => ({ kind: 'map', times: pick([2, 3]), first: expression({ ...round, isBeside: true }) })],
       [4, () => helper(inner, [1, 2, 3])],
       [0.3, () => ({ kind: 'resolved' })],
       [place.promises.length > 0 ? 2 : 0, () => ({ kind: 'variable', variable: pick(place.promises) })],
@@ -124,7 +178,7 @@ export function generate(seed: number, isFirstRelease = false): Case {
       const first: Expression = ['variable', 'if'].includes(made.kind) ? { kind: 'helper', body: [made] } : made;
       body.push({ kind: 'const', variable, first });
       place = { ...place, promises: [...place.promises, variable] };
-      const isRaced = !isFirstRelease && !outer.isBeside && odds(waits / 4);
+      const isRaced = !outer.isBeside && odds(waits / 4);
       body.push(isRaced ? wait(place, 1) : expression({ ...place, isBeside: true }));
       if (!odds(0.1 + 3 * mistakes)) later.push({ kind: 'variable', variable });
     };
@@ -133,7 +187,8 @@ export function generate(seed: number, isFirstRelease = false): Case {
       else body.push(expression(place));
       if (!place.isUndo && odds(0.35)) {
         const variable = newId();
-        body.push({ kind: 'undo', variable, first: expression({ ...place, depth: 2, isUndo: true, isBeside: false }) });
+        const first = expression({ ...place, depth: 2, isUndo: true, isCareful: true, isBeside: false });
+        body.push({ kind: 'undo', variable, first });
         place = { ...place, undos: [...place.undos, variable] };
       }
       if (!place.isUndo && place.undos.length > 0 && odds(0.08))
@@ -146,24 +201,51 @@ export function generate(seed: number, isFirstRelease = false): Case {
     return { kind: 'helper', body };
   }
 
-  const program = helper({ depth: 0, promises: [], undos: [], isUndo: false, isBeside: false }, [1, 2, 3, 4]);
-  if (JSON.stringify(program).includes('"each"'))
-    for (const item of ITEMS.slice(pick([1, 2, 2])))
-      program.body.unshift({ kind: 'step', id: newId(), op: 'add', item });
-  if (odds(0.05)) program.body.unshift({ kind: 'for', times: LONG_RUN, first: { kind: 'emit', id: newId() } });
-  const moment = (): number => pick([0, 0, 1, 5, 11, 30, 60, 200]);
+  /** The `run` of the root or of a child. */
+  function whole(place: Place, lengths: number[]): Extract<Expression, { kind: 'helper' }> {
+    const program = helper(place, lengths);
+    if (JSON.stringify(program, (key, value) => (key === 'program' ? undefined : value)).includes('"each"'))
+      for (const item of ITEMS.slice(pick([1, 2, 2])))
+        program.body.unshift({ kind: 'step', id: newId(), op: 'add', item });
+    return program;
+  }
+
+  function stop(how: Stop['how']): Stop {
+    const depth = Math.floor(chance.random() * (deepest + 1));
+    const after = pick(
+      isWide && odds(0.7) ? [2, 9, 20, 35, 60] : depth === 0 ? [1, 2, 3, 4, 6, 9, 1000] : [1, 2, 2, 3, 4],
+    );
+    return { how, after, depth, above: Math.min(depth, pick([0, 0, 1, 1, 2, MAX_LEVEL])) };
+  }
+
+  const root = { ...TOP, isCareful: false, level: 0, path: '' };
+  const program = whole(root, [1, 2, 3, 4]);
+  const [isWide, isLong] = [odds(0.02), odds(0.05)];
+  if (isWide) {
+    const id = newId();
+    const isNested = odds(0.25);
+    const wide = crowd(isNested ? { ...root, level: 1, path: `/${id}` } : root);
+    program.body.splice(pick([0, 0, 1]), 0, isNested ? { kind: 'child', id, program: wide } : wide);
+    deepest = Math.max(deepest, isNested ? 2 : 1);
+  }
+  if (isLong) program.body.unshift({ kind: 'for', times: LONG_RUN, first: { kind: 'emit', id: newId() } });
+  const letter = (path: string): Case['letters'][number] => ({
+    type: pick(['Replied', 'Replied', 'Poked']),
+    at: pick([0, 0, 1, 5, 11, 30, 60, 200]),
+    path,
+  });
   const stops = [
-    ...some([0, 0, 0, 1], () => 'cancel' as const),
-    ...(!isFirstRelease && odds(0.08) ? ['terminate' as const] : []),
+    ...some(deepest > 0 ? [0, 0, 1, 1, 2] : [0, 0, 0, 1], () => stop('cancel')),
+    ...(odds(deepest > 0 ? 0.2 : 0.08) ? [stop('terminate')] : []),
   ];
   return {
     program,
     startAt: pick([0, 0, 3]),
-    letters: some(JSON.stringify(program).includes('"waitFor"') ? [0, 1, 2, 3, 4] : [0, 0, 0, 1], () => ({
-      type: pick(['Replied', 'Replied', 'Poked']),
-      at: moment(),
-    })),
-    stops: stops.map((how) => ({ how, after: pick([1, 2, 3, 4, 6, 9, 1000]) })),
+    letters: [...new Set(['', ...listeners])].flatMap((path) =>
+      some(listeners.has(path) ? (path ? [0, 1, 2] : [0, 1, 2, 3, 4]) : [0, 0, 0, 1], () => letter(path)),
+    ),
+    stops,
     discards: chance.odds(0.5),
+    isContended: odds(isWide || isLong ? 0.75 : 0.2),
   };
 }

@@ -1,59 +1,48 @@
 // Takes a plain run through what happened to a real one, and throws where the two differ. Like the files that it imports,
 // it uses nothing of the package.
 import { deepEqual, equal, ok } from 'node:assert/strict';
+import { answerOfChild, beginChild, mayDropChild, mayEndChild } from './plain-children.js';
 import { isWait, isWork, type Tool } from './plain-function.js';
-import { PlainRun } from './plain-run.js';
+import type { PlainRun } from './plain-run.js';
 import { listed } from './plain-state.js';
-import type { Expression } from './program.js';
-import { checkRest, failsForGood } from './rest.js';
+import { failsForGood } from './rest.js';
 import type { Happening } from './timeline.js';
 
 export interface Conditions {
   /** Under faults, a good attempt can fail, and one that is under way can overlap the commit that ends its tool. */
   readonly hasFaults: boolean;
-  readonly ignored: readonly string[];
 }
 
 type Of<Kind extends Happening['kind']> = Happening & { kind: Kind };
 
-/** Gives the plain run as it has ended. */
-export async function judge(id: string, program: Expression, timeline: readonly Happening[], conditions: Conditions) {
-  const oracle = new Oracle(new PlainRun(id), program, conditions);
-  for (const [at, happening] of timeline.entries()) {
-    try {
-      await oracle.follow(happening);
-    } catch (error) {
-      const told = timeline.slice(0, at + 1).map((one) => `  ${JSON.stringify(one)}`);
-      throw new Error(`${(error as Error).message}\nAfter:\n${told.slice(-40).join('\n')}`, { cause: error });
-    }
-  }
-  return oracle.run;
-}
-
-class Oracle {
+export class Oracle {
   /** Each reason for which the run has been halted at some time. */
-  private readonly halts = new Set<string>();
-  private readonly keys = new Set<string>();
+  readonly halts = new Set<string>();
+  private lastFinished: Tool | undefined;
 
+  /** @param keys the idempotency keys that any run of the family has had */
   constructor(
     readonly run: PlainRun,
-    private readonly program: Expression,
+    private readonly keys: Set<string>,
     private readonly conditions: Conditions,
   ) {}
 
+  noteHalts(): void {
+    for (const halt of this.run.halts()) this.halts.add(halt);
+  }
+
   async follow(happening: Happening): Promise<void> {
-    const { run, conditions } = this;
+    const { run } = this;
     const tool = 'name' in happening ? run.tools.get(happening.name) : undefined;
     if ('name' in happening) ok(tool && !tool.isLate, `"${happening.name}" is not called before its function ends.`);
     switch (happening.kind) {
       case 'start':
-        await run.start(this.program, conditions.ignored, happening.time);
         break;
       case 'event':
         run.mailbox.push(happening);
         return;
       case 'begin':
-        return this.begin(tool, happening.time);
+        return this.begin(tool, happening);
       case 'timeout':
         ok(happening.time >= tool.until, `"${tool.name}" timed out early.`);
         run.mailbox.push({ timeout: tool.name });
@@ -72,20 +61,19 @@ class Oracle {
         return ok(!happening.item && (!run.ending || tool.owner.isUndo), `"${tool.name}" could not be discarded.`);
       case 'finish':
         await this.finish(tool, happening);
+        this.lastFinished = tool;
         break;
       case 'drop':
         this.drop(tool);
         break;
       case 'ending':
-        this.end(happening.status);
+        this.end(happening);
         break;
       case 'stopped':
         return ok(happening.how === 'cancel' ? run.ending : !run.current, `A ${happening.how} did nothing.`);
-      case 'rest':
-        return checkRest(run, happening, this.halts, conditions);
     }
     await run.moveOn();
-    for (const halt of run.halts()) this.halts.add(halt);
+    this.noteHalts();
   }
 
   /** Whether the tool's function is `run`, and that has let a refusal out or is cancelled. */
@@ -93,12 +81,14 @@ class Oracle {
     return !owner.isUndo && (this.run.isUnwinding || owner.refusal !== undefined);
   }
 
-  private begin(tool: Tool, now: number): void {
+  private begin(tool: Tool, { time: now, starts }: Of<'begin'>): void {
     const { run } = this;
     const { name, time, owner } = tool;
     // A sleep or a wait may be dropped, by its function's return, in the commit that begins it.
     const mayBegin = owner === run.current ? owner.isUndo || !run.isUnwinding : isWait(tool) && owner.hasReturned;
     ok(mayBegin && !tool.hasBegun, `"${name}" began, although the run was ending.`);
+    // A commit does not tell whether a wait took its event before or after a later tool began.
+    if (tool.child) beginChild(run, tool, starts, this.lastFinished?.kind === 'waitFor');
     tool.hasBegun = true;
     if (time !== undefined) tool.until = time instanceof Date ? time.getTime() : now + Number.parseInt(time, 10) * 1000;
     tool.lists.push(listed(run.state));
@@ -149,6 +139,7 @@ class Oracle {
     if (kind === 'sleep' && owner.outcome) return;
     ok(owner === run.current && owner.open.has(tool), `"${name}" finished, and was not open.`);
     if (kind === 'each') return run.answer(tool, { value: this.resultOfEach(tool) }, time);
+    if (kind === 'child') return run.answer(tool, answerOfChild(run, tool), time);
     if (kind === 'call') {
       const mayGiveUp = work.goesOn && !owner.isUndo && (work.ends === 'broken' || this.conditions.hasFaults);
       ok(gaveUp ? mayGiveUp : tool.attempts.size > 0 && !failsForGood(tool), `The call "${name}" may not end so.`);
@@ -162,7 +153,8 @@ class Oracle {
     ok(!this.isCutShort(tool), `"${name}" finished, although the run was ending.`);
     if (kind === 'waitFor') return this.endWait(tool, time);
     deepEqual(owner.mistakes(), [], `"${name}" committed, although the run was halted.`);
-    equal(owner.carried.find((other) => !isWork(other))?.name, name, `"${name}" committed out of its turn.`);
+    const next = owner.carried.find((other) => !isWork(other) || (other.child && !other.hasBegun));
+    equal(next?.name, name, `"${name}" committed out of its turn.`);
     const emitted = [...run.state.emitted, `${name} ${seen}`];
     const outcome = kind === 'emit' ? { state: { ...run.state, emitted } } : run.tryStep(tool);
     ok(!('halt' in outcome), `The step "${name}" answered, and should have halted the run.`);
@@ -203,19 +195,21 @@ class Oracle {
   private drop(tool: Tool): void {
     const endings = [...(tool.items?.values() ?? [])];
     const isUntouched = tool.attempts.size === 0 && endings.every((how) => how === 'dropped');
-    const isAllowed = tool.discarded.has('') || (this.isCutShort(tool) && isUntouched);
+    const isAllowed = tool.child
+      ? mayDropChild(this.run, tool)
+      : tool.discarded.has('') || (this.isCutShort(tool) && isUntouched);
     ok(isAllowed, `"${tool.name}" was dropped, and should have been waited for.`);
     this.run.drop(tool);
   }
 
-  private end(status: string): void {
+  private end({ status, byOperator }: Of<'ending'>): void {
     const { run } = this;
     const { main } = run;
     const isAllowed = {
       completed: !run.ending && main.hasReturned && main.mistakes().length === 0,
       failed: !run.ending && main.refusal,
-      cancelled: !run.ending,
-      terminated: true,
+      cancelled: !run.ending && (byOperator || mayEndChild(run, status)),
+      terminated: byOperator || mayEndChild(run, status),
     }[status];
     ok(isAllowed, `The run may not be ${status} here.`);
     run.ending = status;

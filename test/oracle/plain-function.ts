@@ -1,6 +1,6 @@
 // One function of a plain run, `run` or an undo: the tools that it has called, and how it has ended.
 import { MESSAGES } from './plain-state.js';
-import type { Operation, Wait, Work } from './program.js';
+import type { Child, Operation, Wait, Work } from './program.js';
 import type { ItemEnding } from './timeline.js';
 
 export class Refused extends Error {
@@ -15,11 +15,12 @@ export function isRefused(error: unknown): boolean {
 
 export interface Called {
   readonly name: string;
-  readonly kind: 'step' | 'emit' | 'call' | 'each' | 'sleep' | 'waitFor';
+  readonly kind: 'step' | 'emit' | 'call' | 'each' | 'sleep' | 'waitFor' | 'child';
   readonly seen?: number;
   readonly operation?: Operation;
   readonly work?: Work;
   readonly wait?: Wait;
+  readonly child?: Child;
   readonly time?: string | Date | undefined;
   readonly unless?: Promise<unknown> | undefined;
 }
@@ -37,6 +38,9 @@ export interface Tool extends Called {
   isDropped?: boolean;
   isCalledOff?: boolean;
   until?: number;
+  /** For a child that has begun: the id of its run, or else why none started. */
+  started?: string;
+  refusal?: string;
   /** The idempotency keys of its attempts, and what an operator has discarded: by item, or under '' for a call. */
   readonly attempts: Map<string, string>;
   readonly discarded: Set<string>;
@@ -53,7 +57,7 @@ export interface Kept {
 }
 
 export const isWait = ({ kind }: Called): boolean => kind === 'sleep' || kind === 'waitFor';
-export const isWork = ({ kind }: Called): boolean => kind === 'call' || kind === 'each';
+export const isWork = ({ kind }: Called): boolean => kind === 'call' || kind === 'each' || kind === 'child';
 
 export class PlainFunction {
   /** In the order of their calls. */

@@ -12,7 +12,7 @@ import {
   type Tool,
 } from './plain-function.js';
 import { EMPTY, listed, type State, type StepOutcome, takeStep } from './plain-state.js';
-import { type Expression, execute, type Tools } from './program.js';
+import { type Expression, execute, idOfChild, type Tools } from './program.js';
 import type { Letter } from './timeline.js';
 
 export class PlainRun {
@@ -26,6 +26,10 @@ export class PlainRun {
   /** Some of the text of each dead delivery that names what came after a return. */
   readonly leftOver: string[] = [];
   undosRun = 0;
+  /** All that the code has given to `progress`. */
+  readonly progress: number[] = [];
+  /** The tool of its parent that has started it. */
+  origin: { readonly run: PlainRun; readonly tool: Tool } | undefined;
   private readonly undos: ((() => unknown) | undefined)[] = [];
   private together: Tool[] = [];
   /** Rises with all that the code can be seen to do. */
@@ -34,16 +38,31 @@ export class PlainRun {
   latest = { isLookedAt: false, reachesRace: false, losesRace: false };
   private time = 0;
 
-  constructor(readonly id: string) {}
+  /** @param family the runs of its family, by their ids */
+  constructor(
+    readonly id: string,
+    private readonly family: Map<string, PlainRun>,
+  ) {
+    family.set(id, this);
+  }
+
+  /** The run of the family with that id, which need not have started. */
+  member(id: string): PlainRun {
+    return this.family.get(id) ?? new PlainRun(id, this.family);
+  }
+
+  get depth(): number {
+    return this.origin ? this.origin.run.depth + 1 : 0;
+  }
 
   /** Whether it has failed or is cancelled. */
   get isUnwinding(): boolean {
     return this.ending === 'failed' || this.ending === 'cancelled';
   }
 
-  start(program: Expression, ignored: readonly string[], time: number): Promise<void> {
+  start(program: Expression, time: number, seen?: number): Promise<void> {
     this.time = time;
-    return this.enter(() => execute(program, this.toolsForCode(), ignored));
+    return this.enter(() => execute(program, this.toolsForCode(), seen));
   }
 
   /** Why the run cannot go on, each as some of the error's text. */
@@ -52,7 +71,29 @@ export class PlainRun {
     if (!current || (current === this.main && (this.isUnwinding || current.refusal))) return [];
     const step = current.carried.find(({ kind }) => kind === 'step');
     const outcome = step && this.tryStep(step);
-    return [...current.mistakes(), ...(outcome && 'halt' in outcome ? [outcome.halt] : [])];
+    const ofChildren = current.outcome ? [] : current.carried.flatMap((tool) => this.whyNotStart(tool) ?? []);
+    return [...current.mistakes(), ...(outcome && 'halt' in outcome ? [outcome.halt] : []), ...ofChildren];
+  }
+
+  /** Some of the text of the error with which a child that is still to begin halts the run. */
+  whyNotStart(tool: Tool): string | undefined {
+    if (!tool.child || tool.hasBegun) return undefined;
+    if (tool.child.isMisfit) return 'The input of Child is wrong';
+    return tool.owner.isUndo && this.isIdTaken(tool) ? 'already has a run' : undefined;
+  }
+
+  isIdTaken({ name, child }: Tool): boolean {
+    return this.member(idOfChild(this.id, name, child)).origin !== undefined;
+  }
+
+  /** The run that a child has started. */
+  childOf({ started }: Tool): PlainRun | undefined {
+    return this.family.get(started);
+  }
+
+  /** Whether the function that has called the tool is over, so that its children are to end. */
+  isOver({ owner }: Tool): boolean {
+    return owner.isUndo ? owner.hasReturned && owner.mistakes().length === 0 : this.ending !== undefined;
   }
 
   tryStep({ name, seen, operation, owner }: Tool): StepOutcome {
@@ -182,6 +223,11 @@ export class PlainRun {
       each: (name, work, seen) => this.called({ kind: 'each', name, work, seen }),
       sleep: (name, time) => this.called({ kind: 'sleep', name, time }),
       waitFor: (name, wait, time, unless) => this.called({ kind: 'waitFor', name, wait, time, unless }),
+      child: (name, child, seen) => this.called({ kind: 'child', name, child, seen }),
+      progress: (seen) => {
+        this.progress.push(seen);
+        this.actions++;
+      },
       undo: (fn) => {
         const place = this.undos.push(fn) - 1;
         this.actions++;

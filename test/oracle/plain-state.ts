@@ -16,7 +16,14 @@ export type StepOutcome =
 export const EMPTY: State = { books: {}, items: {}, emitted: [] };
 
 /** The text by which each refusal is known when it halts an undo. */
-export const MESSAGES = { refused: 'is refused', guard_failed: 'guard', already_exists: 'exists', not_unique: 'label' };
+export const MESSAGES = {
+  refused: 'is refused',
+  guard_failed: 'guard',
+  already_exists: 'exists',
+  not_unique: 'label',
+  child_cancelled: 'was cancelled',
+  child_terminated: 'was terminated',
+};
 
 export function listed({ items }: State): string[] {
   return Object.keys(items)

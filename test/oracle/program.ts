@@ -26,6 +26,15 @@ export interface Work extends Behaviour {
 export type Time = { seconds: number; asDate?: boolean };
 export type Wait = { events: string[]; timeout?: Time; onlyEven?: boolean; unless?: string };
 
+export interface Child {
+  readonly id: string;
+  readonly program: Expression;
+  /** The end of a run id that other children of the family may have too. */
+  readonly slot?: string;
+  /** Whether its input fails the schema. */
+  readonly isMisfit?: boolean;
+}
+
 /** Each gives a promise. An `id` is used once in a program. */
 export type Expression =
   | ({ kind: 'step'; id: string } & Operation)
@@ -33,14 +42,16 @@ export type Expression =
   | ({ kind: 'call' | 'each'; id: string } & Work)
   | ({ kind: 'sleep'; id: string } & Time)
   | ({ kind: 'waitFor'; id: string } & Wait)
-  | { kind: 'resolved' }
+  | ({ kind: 'child' } & Child)
+  | { kind: 'resolved' | 'progress' }
   | { kind: 'variable'; variable: string }
   | { kind: 'all' | 'allSettled' | 'any' | 'race'; parts: Expression[] }
   | { kind: 'then' | 'catch' | 'finally'; first: Expression; second: Expression }
   | { kind: 'try'; first: Expression; handler?: Expression; finalizer?: Expression; catchesBugs?: boolean }
   | { kind: 'if'; first: Expression; second: Expression }
   | { kind: 'for' | 'map'; times: number; first: Expression }
-  | { kind: 'helper'; body: Statement[] };
+  /** With `isLarge`, its result is too large for a child's answer to carry. */
+  | { kind: 'helper'; body: Statement[]; isLarge?: boolean };
 
 export type Statement =
   | Expression
@@ -57,6 +68,8 @@ export interface Tools {
   each(name: string, work: Work, seen: number): Promise<unknown>;
   sleep(name: string, until: string | Date): Promise<unknown>;
   waitFor(name: string, wait: Wait, timeout?: string | Date, unless?: Promise<unknown>): Promise<unknown>;
+  child(name: string, child: Child, seen: number): Promise<unknown>;
+  progress(seen: number): void;
   undo(fn: () => unknown): () => void;
   now(): Date;
   refusal(code: string): Error;
@@ -69,11 +82,22 @@ export interface Tools {
 
 type Scope = { readonly suffix: string; readonly variables: Map<string, unknown> };
 
-/** @param ignored the fields of answers that the code does not look at */
-export function execute(program: Expression, tools: Tools, ignored: readonly string[]): Promise<unknown> {
-  let seen = 0;
+/** The fields of answers that the code does not look at. */
+const IGNORED = ['meta', 'padding'];
+const PADDING = 'x'.repeat(33 * 1024);
+
+/** A family is a run that an event has started, and all the runs below it. Their ids begin with its own. */
+export const rootOf = (run: string): string => run.split('/')[0];
+
+export function idOfChild(parent: string, name: string, { slot }: Child): string {
+  return slot ? `${rootOf(parent)}/${slot}` : `${parent}/${name}`;
+}
+
+/** @param given for a child, what its parent had seen */
+export function execute(program: Expression, tools: Tools, given = 0): Promise<unknown> {
+  let seen = given;
   const see = (value: unknown): string => {
-    const text = describe(value, ignored);
+    const text = describe(value);
     for (const character of `${text}${tools.now().getTime()}`) seen = (seen * 31 + character.charCodeAt(0)) % 1_000_003;
     return text;
   };
@@ -100,6 +124,11 @@ export function execute(program: Expression, tools: Tools, ignored: readonly str
         const unless = scope.variables.get(node.unless ?? '') as Promise<unknown> | undefined;
         return tools.waitFor(name, node, node.timeout && timeOf(node.timeout), unless);
       }
+      case 'child':
+        return tools.child(name, node, seen);
+      case 'progress':
+        tools.progress(seen);
+        return Promise.resolve(seen);
       case 'resolved':
         return Promise.resolve(seen);
       case 'variable': {
@@ -129,7 +158,7 @@ export function execute(program: Expression, tools: Tools, ignored: readonly str
       case 'map':
         return Promise.all(rounds(node.times, scope).map((round) => evaluate(node.first, round)));
       case 'helper':
-        return helper(node.body, { ...scope, variables: new Map(scope.variables) });
+        return helper(node, { ...scope, variables: new Map(scope.variables) });
     }
   }
 
@@ -150,7 +179,7 @@ export function execute(program: Expression, tools: Tools, ignored: readonly str
     return seen;
   }
 
-  async function helper(body: Statement[], scope: Scope): Promise<unknown> {
+  async function helper({ body, isLarge }: Extract<Expression, { kind: 'helper' }>, scope: Scope): Promise<unknown> {
     const values: string[] = [];
     for (const node of body) {
       if (node.kind === 'throw') throw node.isBug ? new Error(`a bug in ${node.id}.`) : tools.refusal(`no_${node.id}`);
@@ -164,7 +193,7 @@ export function execute(program: Expression, tools: Tools, ignored: readonly str
         tools.onKept?.(promise);
       } else values.push(see(await evaluate(node as Expression, scope)));
     }
-    return values.slice(-6);
+    return isLarge ? { values: values.slice(-6), padding: PADDING } : values.slice(-6);
   }
 
   return evaluate(program, { suffix: '', variables: new Map() });
@@ -175,11 +204,11 @@ function rounds(times: number, scope: Scope): Scope[] {
 }
 
 /** The same text for equal values, whichever tools made them. */
-export function describe(value: unknown, ignored: readonly string[]): string {
-  if (value instanceof AggregateError) return `errors${describe(value.errors, ignored)}`;
+function describe(value: unknown): string {
+  if (value instanceof AggregateError) return `errors${describe(value.errors)}`;
   if (value instanceof Error) return `error(${Object(value).code ?? value.message})`;
-  if (Array.isArray(value)) return `[${value.map((one) => describe(one, ignored))}]`;
+  if (Array.isArray(value)) return `[${value.map(describe)}]`;
   if (typeof value !== 'object' || value === null) return String(value);
-  const fields = Object.entries(value).filter(([key, field]) => field !== undefined && !ignored.includes(key));
-  return `{${fields.map(([key, field]) => `${key}:${describe(field, ignored)}`).sort()}}`;
+  const fields = Object.entries(value).filter(([key, field]) => field !== undefined && !IGNORED.includes(key));
+  return `{${fields.map(([key, field]) => `${key}:${describe(field)}`).sort()}}`;
 }

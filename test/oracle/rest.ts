@@ -1,10 +1,11 @@
 // Compares a run that has come to rest with the plain one: its result, its effects, and what is dead and why.
 import { deepEqual, equal, ok } from 'node:assert/strict';
 import type { Conditions } from './oracle.js';
+import { checkChildren, refusalsInUndos } from './plain-children.js';
 import { isWork, type Tool } from './plain-function.js';
 import type { PlainRun } from './plain-run.js';
 import { listed } from './plain-state.js';
-import type { Happening, Seen } from './timeline.js';
+import type { Rest, Seen } from './timeline.js';
 
 /** The errors of an attempt that a fault has cut short, or that only fails once. */
 const OF_FAULTS = ['an injected failure', 'no outcome', 'is flaky', 'throttled'];
@@ -18,22 +19,26 @@ export function failsForGood({ kind, work, owner }: Tool, item = ''): boolean {
 /** @param halts each reason for which the run has been halted at some time */
 export async function checkRest(
   run: PlainRun,
-  { seen, isLast }: Happening & { kind: 'rest' },
+  { seen: family, isLast }: Rest,
   halts: ReadonlySet<string>,
   { hasFaults }: Conditions,
 ): Promise<void> {
+  const seen = family[run.id];
   checkStatus(run, seen);
+  checkProgress(run, seen);
+  checkChildren(run, family);
   checkEffects(run, seen);
   const isDead = (text: string): boolean => seen.dead.some((error) => error.includes(text));
   const halted = run.halts();
   ok(halted.length === 0 || halted.some(isDead), `The run should be stuck with ${JSON.stringify(halted)}.`);
   const failing = [...(run.current?.open ?? [])].filter(({ hasBegun }) => hasBegun).flatMap(failuresOf);
   const leftOver = run.ending === 'terminated' ? [] : run.leftOver;
-  for (const text of [...failing, ...leftOver]) ok(isDead(text), `No dead delivery says: ${text}`);
+  const refused = refusalsInUndos(run);
+  for (const text of [...failing, ...leftOver, ...refused.dead]) ok(isDead(text), `No dead delivery says: ${text}`);
 
   const everFailing = [...run.tools.values()].flatMap((tool) => failuresOf({ ...tool, items: undefined }));
-  const ever = [...halts, ...everFailing, ...run.leftOver, ...(hasFaults ? OF_FAULTS : [])];
-  const now = isLast || run.ending === 'terminated' ? [...halted, ...failing, ...run.leftOver] : ever;
+  const ever = [...halts, ...everFailing, ...refused.everDead, ...run.leftOver, ...(hasFaults ? OF_FAULTS : [])];
+  const now = isLast || run.ending === 'terminated' ? [...halted, ...failing, ...refused.dead, ...run.leftOver] : ever;
   const unexplained = (errors: readonly string[], texts: string[]): string[] =>
     errors.filter((error) => !texts.some((text) => error.includes(text)));
   deepEqual(unexplained(seen.everDead, ever), [], 'Nothing explains a delivery that was dead.');
@@ -54,6 +59,15 @@ function checkStatus({ current, ending, main, isUnwinding }: PlainRun, { run }: 
   ok(statuses.includes(run.status), `The run is ${run.status}, and should be ${statuses.join(' or ')}.`);
   if (run.status === 'completed') deepEqual(run.result, Object(main.outcome).value);
   equal(run.error?.code, ending === 'failed' ? main.refusal?.code : undefined);
+}
+
+/** No code runs once a run is terminated, so answers that had committed without a turn never reach it. */
+function checkProgress({ ending, progress }: PlainRun, { run }: Seen): void {
+  const allowed = ending === 'terminated' ? [undefined, ...progress] : [progress.at(-1)];
+  ok(
+    allowed.includes(run.progress?.seen),
+    `The progress is not the latest.\nIt is ${run.progress?.seen}, of [${progress}].`,
+  );
 }
 
 function checkEffects({ id, state, current, mailbox, tools }: PlainRun, seen: Seen): void {
@@ -77,7 +91,7 @@ function checkEffects({ id, state, current, mailbox, tools }: PlainRun, seen: Se
   ok(isRight && new Set(dispatched).size === dispatched.length, `Items dispatched [${dispatched}], for [${done}].`);
 }
 
-/** A run that is not halted rests only when all that is left waits for an event, or for a dead call or item. */
+/** A run that is not halted rests only when all that is left waits for an event, a child, or a dead call or item. */
 async function checkNothingIsOwed(run: PlainRun, isLast: boolean): Promise<void> {
   const { current, main } = run;
   if (!current) return;
@@ -85,8 +99,13 @@ async function checkNothingIsOwed(run: PlainRun, isLast: boolean): Promise<void>
   const open = current.hasReturned ? current.carried : [...current.open];
   const owed =
     current === main && run.isUnwinding ? [...current.open].filter((one) => isWork(one) && one.hasBegun) : open;
-  for (const tool of owed.filter(({ kind }) => kind !== 'waitFor'))
+  for (const tool of owed.filter(({ kind }) => kind !== 'waitFor' && kind !== 'child'))
     ok(tool.hasBegun && failuresOf(tool).length > 0 && tool.attempts.size > 0, `"${tool.name}" never finished.`);
+  for (const tool of owed.filter(({ kind }) => kind === 'child')) {
+    const child = run.childOf(tool);
+    const isRefused = tool.owner.isUndo && child?.ending !== 'completed';
+    ok(child && (child.current || isRefused), `The child "${tool.name}" never answered.`);
+  }
   for (const tool of owed.filter(({ kind }) => kind === 'waitFor')) {
     const letter = run.letterFor(tool);
     const mayLeaveEvent = letter && 'type' in letter && !tool.unless && current.open.size > 1;

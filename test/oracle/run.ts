@@ -5,25 +5,23 @@ import { Command } from 'commander';
 import { parseCount } from '../../lib/cli/arguments.js';
 import { table } from '../../lib/cli/terminal.js';
 import { type Case, generate } from './generate.js';
+import { count, countRuns, countSavepoints, totals } from './paths.js';
 import type { PlainRun } from './plain-run.js';
 import { shrink } from './shrink.js';
 import { checkWithFaults, PROGRAMS_AT_ONCE } from './with-faults.js';
 import { checkWithoutFaults } from './without-faults.js';
 
-const { programs, from, faults, firstRelease, show, bail } = new Command('npm run test:oracle --')
+const { programs, from, faults, show, bail } = new Command('npm run test:oracle --')
   .option('--programs <number>', 'how many programs to run', parseCount, 1000)
   .option('--from <seed>', 'the seed of the first', parseCount, 1)
   .option('--faults', `run them in the simulator, ${PROGRAMS_AT_ONCE} at a time`)
-  .option('--first-release', 'leave out what the first release did not have')
   .option('--show <number>', 'how many disagreements to show in full', parseCount, 3)
   .option('--bail', 'stop at the first disagreement, and show it in one line')
   .parse()
   .opts();
 
-const totals: Record<string, number> = { disagreements: 0 };
-const count = (what: string, by = 1): void => {
-  totals[what] = (totals[what] ?? 0) + by;
-};
+count('disagreements', 0);
+countSavepoints();
 let unhandled: unknown;
 process.on('unhandledRejection', (reason) => {
   unhandled = new Error('An unhandled rejection would have ended the process.', { cause: reason });
@@ -31,10 +29,9 @@ process.on('unhandledRejection', (reason) => {
 
 async function check(seed: number, given: Case): Promise<PlainRun[]> {
   unhandled = undefined;
-  const ignored = firstRelease ? ['meta', 'discardedIds'] : ['meta'];
-  const run = await checkWithoutFaults(seed, given, ignored).finally(setImmediate);
+  const runs = await checkWithoutFaults(seed, given).finally(setImmediate);
   if (unhandled) throw unhandled;
-  return [run];
+  return runs;
 }
 
 async function simulated(seed: number): Promise<PlainRun[]> {
@@ -50,7 +47,7 @@ async function explain(seed: number, error: Error): Promise<string> {
   if (faults) return `${error.message}\nReplay it with: ${replay}\n`;
   const errorOf = (given: Case): Promise<Error | undefined> => check(seed, given).then(() => undefined, Object);
   const kindOf = (found?: Error): string | undefined => found?.message.split('\n')[0].replace(/"[^"]*"/g, '');
-  const small = await shrink(generate(seed, firstRelease), async (one) => kindOf(await errorOf(one)) === kindOf(error));
+  const small = await shrink(generate(seed), async (one) => kindOf(await errorOf(one)) === kindOf(error));
   return `Seed ${seed}: ${(await errorOf(small))?.message}\nIn: ${JSON.stringify(small)}\nReplay it with: ${replay}\n`;
 }
 
@@ -58,11 +55,7 @@ const started = Date.now();
 let told = started;
 for (let seed = from; seed < from + programs; seed += faults ? PROGRAMS_AT_ONCE : 1) {
   try {
-    for (const run of await (faults ? simulated(seed) : check(seed, generate(seed, firstRelease)))) {
-      count(run.current ? (run.halts().length > 0 ? 'stuck, rightly' : 'waiting, rightly') : (run.ending as string));
-      count('tools called', run.tools.size);
-      count('undos run', run.undosRun);
-    }
+    countRuns(await (faults ? simulated(seed) : check(seed, generate(seed))));
   } catch (error) {
     count('disagreements');
     console.log(await explain(seed, error as Error));

@@ -6,7 +6,7 @@ export async function shrink(given: Case, fails: (smaller: Case) => Promise<bool
   return given;
 }
 
-const OPTIONAL = /^(is[A-Z]|waitSeconds|goesOn|ends|dispatches|asDate|onlyEven|label|handler|finalizer|timeout)/;
+const OPTIONAL = /^(is[A-Z]|waitSeconds|goesOn|ends|dispatches|asDate|onlyEven|label|slot|handler|finalizer|timeout)/;
 const STATEMENTS = ['const', 'undo', 'withdraw', 'throw'];
 
 function* smallerThan(value: unknown): Generator<unknown> {
@@ -16,9 +16,10 @@ function* smallerThan(value: unknown): Generator<unknown> {
     for (const [at, part] of value.entries()) for (const smaller of smallerThan(part)) yield value.with(at, smaller);
     return;
   }
-  const { kind, first, second, handler, parts = [], body = [] } = Object(value);
+  const { kind, times, first, second, handler, parts = [], body = [] } = Object(value);
   const isExpression = (node): boolean => node?.kind && node.kind !== 'variable' && !STATEMENTS.includes(node.kind);
   if (isExpression({ kind })) yield* [first, second, handler, ...parts, ...body].filter(isExpression);
+  if (times > 2) yield { ...value, times: Math.floor(times * 0.8) };
   for (const [key, field] of Object.entries(value)) {
     if (field !== undefined && OPTIONAL.test(key)) yield { ...value, [key]: undefined };
     const mustStay = (smaller: unknown): boolean => ['parts', 'events'].includes(key) && Object(smaller).length === 0;

@@ -9,7 +9,14 @@ export interface Letter {
 
 /** All that can be seen of a run that has come to rest. */
 export interface Seen {
-  readonly run: { readonly status: string; readonly result?: unknown; readonly error?: { readonly code: string } };
+  readonly run: {
+    readonly status: string;
+    readonly result?: unknown;
+    readonly error?: { readonly code: string };
+    readonly progress?: { readonly seen: number };
+  };
+  /** What its route would give as `stuck`. */
+  readonly isStuck: boolean;
   /** The errors of the deliveries that are dead, and of all that have been. */
   readonly dead: readonly string[];
   readonly everDead: readonly string[];
@@ -20,10 +27,13 @@ export interface Seen {
 }
 
 export type Happening =
-  | { readonly kind: 'start'; readonly time: number }
+  /** A child comes with its parent's id, and its name there. */
+  | { readonly kind: 'start'; readonly time: number; readonly parent?: string; readonly as?: string }
   | ({ readonly kind: 'event' } & Letter)
   /** With `gaveUp`, a call has run out of attempts. */
-  | { readonly kind: 'begin' | 'finish' | 'timeout'; readonly name: string; readonly time: number; gaveUp?: boolean }
+  | { readonly kind: 'finish' | 'timeout'; readonly name: string; readonly time: number; gaveUp?: boolean }
+  /** `starts` is the id of the run that a child has started. */
+  | { readonly kind: 'begin'; readonly name: string; readonly time: number; readonly starts?: string }
   /** The function of a call, or of an `each` for one item, has been run. */
   | { readonly kind: 'attempt'; readonly name: string; readonly item?: string; key: string; readonly seen: number }
   | { readonly kind: 'items'; readonly name: string; readonly ids: readonly string[] }
@@ -32,10 +42,19 @@ export type Happening =
   | { readonly kind: 'discarded' | 'not discardable'; readonly name: string; readonly item?: string }
   | { readonly kind: 'drop'; readonly name: string }
   /** From here on, how the run will end is settled. */
-  | { readonly kind: 'ending'; readonly status: string }
+  | { readonly kind: 'ending'; readonly status: string; readonly byOperator: boolean }
   /** An operator's command has returned. */
-  | { readonly kind: 'stopped'; readonly how: 'cancel' | 'terminate' }
-  /** Nothing more will happen by itself. At the last rest, every dead delivery has been redriven. */
-  | { readonly kind: 'rest'; readonly seen: Seen; readonly isLast: boolean };
+  | { readonly kind: 'stopped'; readonly how: 'cancel' | 'terminate' };
+
+/** Nothing more will happen by itself. At the last rest, every dead delivery has been redriven. */
+export interface Rest {
+  readonly kind: 'rest';
+  /** Every run of the family that has started, by its id. */
+  readonly seen: Readonly<Record<string, Seen>>;
+  readonly isLast: boolean;
+}
+
+/** What has happened to the runs of one family, in order. */
+export type Timeline = ((Happening & { readonly run: string }) | Rest)[];
 
 export type ItemEnding = 'done' | 'deleted' | 'discarded' | 'dropped';

@@ -6,15 +6,15 @@ import { MemoryStore } from '../../lib/testing/memory/store.js';
 import { RETENTION_MS } from '../../lib/testing/memory/world.js';
 import { type Fault, Faults } from '../../lib/testing/simulation/faults.js';
 import { simulateOn } from '../../lib/testing/simulation/simulate.js';
-import { app, Flow, Send, subjects } from './app.js';
+import { app, Send, setPrograms, subjectOf, workflowOf } from './app.js';
 import { type Case, generate } from './generate.js';
-import { judge } from './oracle.js';
+import { judge } from './judge.js';
 import type { PlainRun } from './plain-run.js';
+import { rootOf } from './program.js';
 import { Recorder } from './recorder.js';
 
 /** They share the simulator's sweeps, which would otherwise take most of the time. */
 export const PROGRAMS_AT_ONCE = 5;
-const IGNORED = ['meta'];
 
 /** Throws unless the engine and the oracle agree on the programs of this seed and the next ones. */
 export async function checkWithFaults(
@@ -22,9 +22,8 @@ export async function checkWithFaults(
   given: Case[] = Array.from({ length: PROGRAMS_AT_ONCE }, (_, at) => generate(seed + at)),
 ): Promise<{ report: SimulationReport; runs: PlainRun[] }> {
   const cases = new Map(given.map((one, at) => [`r${seed + at}`, one]));
-  subjects.clear();
-  for (const [id, { program }] of cases)
-    subjects.set(id, { program, ignored: IGNORED, timeline: [], tries: new Map() });
+  setPrograms([...cases].map(([id, { program }]) => [id, program]));
+  const stops = new Set(given.flatMap((one) => one.stops));
   const chance = new SeededRandom(`faults ${seed}`);
   const picked = new Faults(chance, true);
   // Runs that have expired leave nothing to compare.
@@ -38,8 +37,7 @@ export async function checkWithFaults(
 
   const makeStore = (now: () => number): MemoryStore => {
     const store = new MemoryStore(now);
-    recorder = new Recorder(now);
-    store.observers.push(recorder);
+    recorder = new Recorder(store, now);
     const clock = { now, newId: (at: number) => chance.idAt(at, ['3']), random: chance.random, after: (_, go) => go() };
     operator = runAccess({ app, store, clock, retentionMs: RETENTION_MS });
     return store;
@@ -47,15 +45,18 @@ export async function checkWithFaults(
   const report = await simulateOn({ makeStore, faults }, withWarmProcesses(warm, chance), {
     seed,
     async workload({ dispatch, wait }) {
-      recorder.onCommit = (id, count) => {
+      recorder.onCommit = (run) => {
         // A deploy brings new processes, which have kept nothing.
         if (chance.odds(0.03)) warm.length = 0;
-        for (const { how } of cases.get(id).stops.filter(({ after }) => after === count))
-          void wait(`${chance.pick([0, 0, 1, 10])}s`).then(() => operator[how](Flow, id));
+        for (const stop of cases.get(rootOf(run.id)).stops) {
+          const id = run.targetOf(stop);
+          if (id && stops.delete(stop))
+            void wait(`${chance.pick([0, 0, 1, 10])}s`).then(() => operator[stop.how](workflowOf(id), id));
+        }
       };
-      const sent = [...cases].flatMap(([run, { letters, startAt }]) =>
-        [...letters, { type: 'Started', at: startAt }].map(({ type, at }, number) =>
-          wait(`${at}s`).then(() => dispatch(Send, { run, number, type })),
+      const sent = [...cases].flatMap(([root, { letters, startAt }]) =>
+        [...letters, { type: 'Started', at: startAt, path: '' }].map(({ type, at, path }, number) =>
+          wait(`${at}s`).then(() => dispatch(Send, { run: root + path, number, type })),
         ),
       );
       await Promise.all(sent);
@@ -64,8 +65,7 @@ export async function checkWithFaults(
       async 'each run agrees with the oracle'(inspector) {
         for (const [id, { program }] of cases) {
           await recorder.rest(inspector, id, true);
-          const judged = judge(id, program, recorder.of(id).timeline, { hasFaults: true, ignored: IGNORED });
-          runs.push(await judged.catch((error) => Promise.reject(new Error(`${id}: ${error.message}`))));
+          runs.push(...(await judge(id, program, subjectOf(id).timeline, { hasFaults: true })));
         }
       },
     },
