@@ -8,7 +8,9 @@ import { runTaskOf } from '../events/tasks.js';
 import type { CommandStore, DeliveryStore } from '../ports.js';
 import { hasEnded, type Journal, journalIn, journalWrite, type RunLink, runRef } from '../state/journal.js';
 import { inParallel } from '../support/concurrency.js';
-import { isFinished, type SubscriptionRef, type UnfinishedRow, type Write } from '../support/records.js';
+import { isFinished, type PagesRef, type SubscriptionRef, type UnfinishedRow, type Write } from '../support/records.js';
+import { isStorageFailure } from '../support/refusal.js';
+import { PAGES_OUTLIVE_MS } from './storing.js';
 
 const DEAD = 'dead#';
 const COMMIT_MS = 2 * SECOND;
@@ -30,6 +32,8 @@ export async function writeDeadRow(
   const own: RunLink = { workflow: ref.subscription, run: task.run, start: task.start };
   const page = { key: DEAD + ref.eventId, text: JSON.stringify(own) };
 
+  /** The runs whose items the commit leaves unchecked, since thousands of deaths would compete for one. */
+  const unguarded = new Map<string, { readonly link: RunLink; readonly pages: PagesRef }>();
   const notesFrom = async (link: RunLink | undefined): Promise<Write[]> => {
     if (!link) return [];
     const workflow = { module: ref.module, subscription: link.workflow };
@@ -38,6 +42,7 @@ export async function writeDeadRow(
     if (!isUnderWay(journal, link)) return [];
     // A run with no page of its log stays readable to code that knows only format 1.
     const log = journal.log ?? { id: clock.newId(clock.now()), pages: 0 };
+    if (journal.hasDied) unguarded.set(link.start, { link, pages: { ...workflow, log: log.id } });
     const flag = journal.hasDied
       ? []
       : [journalWrite(runRef(workflow, link.run), stored, { ...journal, log, hasDied: true })];
@@ -50,7 +55,18 @@ export async function writeDeadRow(
     decide: async (unit) => unit.writes.push(...(await notesFrom(own))),
     claim: () => ({ kind: 'delivery', ref, row, seen: { rev: seen?.rev } }),
   });
-  return outcome.kind === 'committed';
+  if (outcome.kind !== 'committed') return false;
+  // One of them may have ended meanwhile, and its pages have got their expiry without this one.
+  await inParallel([...unguarded.values()], DELETES_AT_ONCE, async ({ link, pages }) => {
+    if (isUnderWay(journalIn(await store.getAggregate(runRef(pages, link.run))), link)) return;
+    await store.expirePage(pages, page, clock.now() + PAGES_OUTLIVE_MS);
+  }).catch(unlessStorageFailure);
+  return true;
+}
+
+/** A note that is left over does no harm, so tidying it must not fail the work at hand. */
+function unlessStorageFailure(error: unknown): void {
+  if (!isStorageFailure(error)) throw error;
 }
 
 function isUnderWay(journal: Journal, { start }: RunLink): boolean {
@@ -82,7 +98,7 @@ export async function isStuck(
     const isOver = (at: number): boolean =>
       !rows[at] || isFinished(rows[at]) || !isUnderWay(journalIn(aggregates[at]), links[at] as RunLink);
     const stale = items.filter((_, at) => isOver(at));
-    await inParallel(stale, DELETES_AT_ONCE, ({ key }) => store.deletePage(pages, key));
+    await inParallel(stale, DELETES_AT_ONCE, ({ key }) => store.deletePage(pages, key)).catch(unlessStorageFailure);
     if (rows.some((row, at) => row?.status === 'dead' && !isOver(at))) return true;
     if (!more) return false;
     // A range includes its start, and this sorts just after the last key.
