@@ -64,6 +64,16 @@ describe.each(STORES)("a run's storage $name", ({ open }) => {
     expect((await store.listPages(ref, ALL)).items).toEqual([page]);
   });
 
+  test('a page is deleted alone, and deleting one that is not there does nothing', async () => {
+    const ref = pagesRef();
+    const other = { ...ref, log: idAt(1) };
+    const pages = ['dead#a', 'dead#ab'].map((key) => ({ key, text: 't' }));
+    for (const one of [ref, other]) await commit(one, pages);
+    for (const one of [ref, ref, pagesRef()]) await store.deletePage(one, 'dead#a');
+    const left = await Promise.all([ref, other].map(async (one) => (await store.listPages(one, ALL)).items));
+    expect(left).toEqual([pages.slice(1), pages]);
+  });
+
   test("a run's item keeps its format", async () => {
     const ref = runOf(pagesRef());
     for (const [expected, format] of [

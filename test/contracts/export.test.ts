@@ -15,6 +15,7 @@ import { openApiOf } from '../../lib/contracts/openapi.js';
 import { schedule } from '../../lib/index.js';
 import { routesOf } from '../../lib/model/routes.js';
 import { writeEnvelope } from '../../lib/runtime/events/envelope.js';
+import family from '../fixtures/family/app.js';
 import { appWith, boxOffice, handle, treeOf } from './apps.js';
 import { asJson } from './described.js';
 
@@ -38,7 +39,15 @@ const timed = boxOffice(({ timer, subscription, schedule, orFlag }) => ({
 }));
 
 describe.for(
-  Object.entries({ shop, rentals, tickets, timers: timed, 'recursive schemas': knotted, 'no JSON Schema': opaque }),
+  Object.entries({
+    shop,
+    rentals,
+    tickets,
+    family,
+    timers: timed,
+    'recursive schemas': knotted,
+    'no JSON Schema': opaque,
+  }),
 )('%s', ([, app]) => {
   it('gives valid OpenAPI 3.1, with every route', async () => {
     const document = asJson(openApiOf(app, '1').document);
@@ -47,8 +56,10 @@ describe.for(
     expect(await validator.validate(document)).toEqual({ valid: true });
     expect(validator.version).toBe('3.1');
     expect(Object.values(document.paths).flatMap((path) => Object.keys(Object(path)))).toHaveLength(
-      // A read is described twice: with its id in the path, and in the query.
-      app.modules.flatMap(routesOf).reduce((sum, { kind }) => sum + (['read', 'run'].includes(kind) ? 2 : 1), 0),
+      // A route with an id is described twice: with that in the path, and in the query.
+      app.modules
+        .flatMap(routesOf)
+        .reduce((sum, { kind }) => sum + (['read', 'run', 'cancel'].includes(kind) ? 2 : 1), 0),
     );
   });
 

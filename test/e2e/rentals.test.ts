@@ -1,17 +1,11 @@
-import { execFile } from 'node:child_process';
-import { copyFileSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { promisify } from 'node:util';
 import { SendMessageCommand } from '@aws-sdk/client-sqs';
-import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, expect, it } from 'vitest';
 import app from '../../examples/rentals/app.js';
-import { openApiOf } from '../../lib/contracts/openapi.js';
 import { describedBy } from '../contracts/described.js';
+import { frontEndOf } from '../support/front-end.js';
 import { allows, grantsOf, needsOf } from '../support/permissions.js';
 import { eventually, type Stack, startStack } from '../support/stack.js';
 import { signed, whsec } from '../support/webhooks.js';
-import { generateTypes } from './front-end/generator/index.js';
 
 const SECRET = whsec('rentals');
 const ISSUER = 'https://login.example.com';
@@ -184,20 +178,7 @@ it('answers public, JWT and list routes as the OpenAPI document says', async () 
 });
 
 it('serves a front end that is generated from its OpenAPI document', async () => {
-  const dir = mkdtempSync(join(tmpdir(), 'eventspine-front-end-'));
-  onTestFinished(() => rmSync(dir, { recursive: true }));
-  writeFileSync(join(dir, 'api.ts'), await generateTypes(JSON.stringify(openApiOf(app, '1').document)));
-  copyFileSync('test/e2e/front-end/front-end.ts', join(dir, 'front-end.ts'));
-  writeFileSync(join(dir, 'package.json'), '{"type":"module"}');
-  const compilerOptions = { lib: ['esnext', 'dom'] };
-  writeFileSync(
-    join(dir, 'tsconfig.json'),
-    JSON.stringify({ extends: resolve('tsconfig.json'), compilerOptions, include: ['*.ts'] }),
-  );
-  symlinkSync(resolve('node_modules'), join(dir, 'node_modules'));
-  await promisify(execFile)('npx', ['tsc'], { cwd: dir }).catch(({ stdout }) => expect.fail(stdout));
-
-  const { visit } = await import(join(dir, 'front-end.ts'));
+  const { visit } = await frontEndOf(app, 'front-end.ts');
   const token = `e30.${Buffer.from(JSON.stringify({ iss: ISSUER, sub: 'visitor' })).toString('base64url')}.x`;
   expect(await visit(stack.url, token, `${ISSUER}|visitor`)).toEqual({
     price: 4500,

@@ -13,6 +13,7 @@ afterAll(() => stack?.stop());
 
 const text = 'shown'.padStart(5000);
 const runOf = async (id: string) => (await stack.get(`/runs/Flow/${id}`)).body;
+const unstuck = { revision: expect.any(Number), stuck: false };
 async function items(prefix: string) {
   const { Items } = await stack.dynamodb.send(new ScanCommand({ TableName: stack.tableName, ConsistentRead: true }));
   return Items.filter(({ pk }) => pk.S.startsWith(prefix));
@@ -26,7 +27,10 @@ async function expectPagesToExpire(id: string) {
 
 it.concurrent('a run with pages is read through its route, ends, and gives its pages their expiry', async () => {
   await stack.post('/runs/Start', { id: 'long', text });
-  await eventually(async () => expect(await runOf('long')).toEqual({ id: 'long', status: 'waiting' }));
+  const progress = { done: 2, discarded: 0, of: 2 };
+  await eventually(async () =>
+    expect(await runOf('long')).toEqual({ id: 'long', status: 'waiting', ...unstuck, progress }),
+  );
   // So `allow` has been given the start event from a page.
   expect((await items('A#runs#run.Flow#long'))[0].state.S).not.toContain('shown');
   await stack.post('/runs/Reply', { id: 'long', text: 'yes' });
@@ -42,5 +46,8 @@ it.concurrent('a run that is terminated in an each closes its items, and gives i
   const workflow = { name: 'Flow', ref: { module: 'runs', subscription: 'Flow' } };
   await terminateRun(await connect({ data: stack.dataDir }), workflow, 'endless');
   await eventually(() => expectPagesToExpire('endless'));
-  expect([await runOf('endless'), await open()]).toEqual([{ id: 'endless', status: 'terminated' }, []]);
+  expect([await runOf('endless'), await open()]).toMatchObject([
+    { id: 'endless', status: 'terminated', ...unstuck },
+    [],
+  ]);
 });

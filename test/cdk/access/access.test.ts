@@ -88,6 +88,7 @@ describe('the HTTP API', () => {
     expect(one('ApiGatewayV2::Api').CorsConfiguration).toMatchObject({
       AllowOrigins: ['https://app.example.com', 'http://localhost:5173'],
       AllowHeaders: expect.arrayContaining(['authorization', 'content-type', 'idempotency-key', 'x-tenant']),
+      AllowMethods: ['GET', 'POST', 'DELETE'],
       ExposeHeaders: ['correlation-id', 'retry-after'],
     });
   });

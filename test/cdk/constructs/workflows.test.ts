@@ -29,12 +29,14 @@ test('a stuck run sets off an alarm that says how to find it', () => {
   expect(descriptions).toContainEqual(expect.stringContaining('runs list Checkout --stuck'));
 });
 
-test("its role may read and write its own pages and no others, and its route's role may only read them", () => {
+test("its role may read and write its own pages and no others, and its route's role may write none", () => {
   const pages = (label, action) => keysFor(label, action).filter((key) => key.startsWith('J#'));
   expect([pages('Checkout', 'Query'), pages('Checkout', 'PutItem')]).toEqual([
     ['J#box#Checkout#*'],
     ['J#box#Checkout#*'],
   ]);
   expect(pages('box api', 'Query').toSorted()).toEqual(['J#box#Checkout#*', 'J#box#RefundShow#*']);
+  // It removes the notes of dead deliveries once they are stale.
+  expect(pages('box api', 'DeleteItem')).toEqual(pages('box api', 'Query'));
   expect([pages('box api', 'PutItem'), pages('members api', 'Query')]).toEqual([[], []]);
 });
