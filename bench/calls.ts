@@ -1,4 +1,5 @@
-// Five calls beside five steps, on the stack that `eventspine dev` runs: from the request to the run's end.
+// Five calls beside five steps, on the stack that `eventspine dev` runs: from the request to the run's end. And from
+// that end to the answer of a request that waits for it.
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
@@ -20,7 +21,7 @@ export async function* calls(_: Wire, folder: string): AsyncGenerator<Row> {
   const waiting = new Map<string, () => void>();
   function report(output: Output): void {
     const message = output.kind === 'metric' || output.kind === 'text' ? '' : output.record.message;
-    waiting.get(/^done: Work "(.+)" is completed$/.exec(message)?.[1] ?? '')?.();
+    waiting.get(/^done: (?:Work|Asked) "(.+)" is completed$/.exec(message)?.[1] ?? '')?.();
   }
   const stack = await startLocalStack({
     app: { ...readCdkApp(process.cwd()), command: 'node --import tsx bench/apps/processes-cdk.ts' },
@@ -35,6 +36,15 @@ export async function* calls(_: Wire, folder: string): AsyncGenerator<Row> {
     assert.ok(reply.ok, await reply.text());
     await ended;
     return performance.now() - began;
+  };
+  /** The run's end is when its process logs the commit. */
+  const timeAnswer = async (): Promise<number> => {
+    const id = randomUUID();
+    const endedAt = new Promise<number>((resolve) => waiting.set(id, () => resolve(performance.now())));
+    const url = `${stack.servers.url}/asked/Asked?wait=10`;
+    const reply = await fetch(url, { method: 'POST', body: JSON.stringify({ id }) });
+    assert.equal(reply.status, 200, await reply.text());
+    return performance.now() - (await endedAt);
   };
   const rateOf = async (kind: Kind, count: number): Promise<number> => {
     const began = performance.now();
@@ -65,6 +75,10 @@ export async function* calls(_: Wire, folder: string): AsyncGenerator<Row> {
     yield row('Five steps under dev: runs a second', rates.steps);
     yield row('Five calls under dev: runs a second', rates.calls);
     yield row('Five calls: share of the rate of five steps', ratios(rates.calls, rates.steps), '>=', 0.5);
+    await inTurns(WARM_UP_RUNS, { late: timeAnswer });
+    const { late } = await inTurns(TIMED_RUNS, { late: timeAnswer });
+    yield row("A start with wait=10: ms from the run's end to the answer", late, '<=', 100);
+    yield row('A start with wait=10: the longest of those', Math.max(...late));
   } finally {
     await stack.stop();
   }

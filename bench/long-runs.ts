@@ -90,7 +90,7 @@ async function countColdTurn(shape: 'steps' | 'signals'): Promise<Cost> {
 }
 
 export async function* longRunCosts(): AsyncGenerator<Row> {
-  for (const shape of ['calls in a row', 'calls side by side', 'signals', 'signals that wait'] as const) {
+  for (const shape of ['calls in a row', 'calls side by side', 'children', 'signals', 'signals that wait'] as const) {
     // The first run pays for compiling the code.
     await countLongRun({ shape, count: 1000 });
     const { short, long } = await inTurns(3, {

@@ -3,7 +3,7 @@ import { aggregate, command, correlate, defineApp, defineModule, event, useCase,
 import * as z from 'zod';
 
 const Plan = z.object({
-  shape: z.enum(['calls in a row', 'calls side by side', 'signals', 'signals that wait', 'steps', 'each']),
+  shape: z.enum(['calls in a row', 'calls side by side', 'children', 'signals', 'signals that wait', 'steps', 'each']),
   count: z.int(),
   rateLimit: z.object({ count: z.int(), per: z.enum(['1s', '1m']) }).optional(),
 });
@@ -43,14 +43,17 @@ export const AddItems = useCase('AddItems', {
 
 export const RUN_ID = 'run';
 
-/** Its result is how many calls, signals, steps or items it has seen. */
+const Child = workflow('Child', { input: z.object({}), run: async () => 1 });
+
+/** Its result is how many calls, children, signals, steps or items it has seen. */
 export const Long = workflow('Long', {
   on: Started,
   id: () => RUN_ID,
   awaits: [correlate(Signalled, () => RUN_ID)],
-  async run({ event: { shape, count, rateLimit }, step, call, sleep, waitFor, each }) {
+  async run({ event: { shape, count, rateLimit }, step, call, child, sleep, waitFor, each }) {
     const names = Array.from({ length: count }, (_, at) => `tool ${at}`);
     if (shape === 'calls side by side') return (await Promise.all(names.map((name) => call(name, () => 1)))).length;
+    if (shape === 'children') return (await Promise.all(names.map((name) => child(name, Child, {})))).length;
     if (shape === 'each')
       return (await each('all', Item, { list: 'all', by: 'all' }, () => undefined, rateLimit && { rateLimit })).done;
     if (shape === 'signals that wait') await sleep('at first', '1h');
@@ -67,6 +70,10 @@ export const Long = workflow('Long', {
 
 export default defineApp('long-runs', {
   modules: [
-    defineModule('long', { commands: [Begin, Signal, AddNote, AddItem], useCases: [AddItems], workflows: [Long] }),
+    defineModule('long', {
+      commands: [Begin, Signal, AddNote, AddItem],
+      useCases: [AddItems],
+      workflows: [Long, Child],
+    }),
   ],
 });

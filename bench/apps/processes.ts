@@ -1,4 +1,4 @@
-// Three workflows: five steps, five calls in a row, and one over a list.
+// Three workflows: five steps, five calls in a row, and one over a list. A fourth has five steps, and a request starts it.
 import { aggregate, command, defineApp, defineModule, event, expose, useCase, workflow } from 'eventspine';
 import * as z from 'zod';
 
@@ -45,4 +45,22 @@ export const work = defineModule('work', {
   http: [expose(Begin, { auth: 'public', allow: () => true })],
 });
 
-export default defineApp('processes', { modules: [work] });
+const MakeOwnPart = command('MakePart', {
+  creates: aggregate('Part', Part.schema),
+  input: z.object({}),
+  handle: () => ({ status: 'MADE' }),
+});
+const Asked = workflow('Asked', {
+  input: Start,
+  id: ({ input }) => input.id,
+  async run({ step }) {
+    for (const name of FIVE) await step(name, MakeOwnPart, {});
+  },
+});
+const asked = defineModule('asked', {
+  commands: [MakeOwnPart],
+  workflows: [Asked],
+  http: [expose(Asked, { auth: 'public', allow: () => true, allowStart: () => true })],
+});
+
+export default defineApp('processes', { modules: [work, asked] });
