@@ -6,6 +6,7 @@ import { type Route, readRoutes } from './gateway/routes.js';
 import { isSweeper, step } from './output.js';
 import { type PassOver, resolveVariables } from './pass-over.js';
 import { provisionBuckets, provisionQueues, provisionTables, removeOtherQueues } from './provision.js';
+import { readBucketCors } from './services/bucket-cors.js';
 import { type LocalTemplate, unsupported } from './template.js';
 import { sweepIsWanted } from './triggers/idle-sweeps.js';
 import { type MappingContext, mappingTrigger } from './triggers/mappings.js';
@@ -60,6 +61,7 @@ export async function prepare(context: DeploymentContext): Promise<Deployment> {
     .ids('AWS::ApiGatewayV2::Route')
     .flatMap((id) => passOver.attempt(() => readRoutes(only(id), poolFor)).flat());
   const [cors] = passOver.attempt(() => readCors(template));
+  const bucketCors = readBucketCors(template, passOver);
   const rules = readRules(template, passOver);
   for (const id of template.ids('AWS::CloudFormation::Stack')) passOver.note(unsupported(id, 'a nested stack'));
   const schedules = rules.schedules.flatMap((schedule) => {
@@ -98,6 +100,7 @@ export async function prepare(context: DeploymentContext): Promise<Deployment> {
     await provisionQueues(template, servers.sqs);
     // In one step with the pause, so that no request finds a gap and no old subscriber gets what new code emits.
     servers.wiring.busRoutes = rules.routes;
+    servers.wiring.bucketCors = bucketCors;
     if (previous) servers.wiring.api = api;
     await previous?.pause();
     // A pass begins at the first sweep, and would miss what a request to the old code wrote after it.

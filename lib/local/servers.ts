@@ -4,9 +4,11 @@ import type { Cleanup } from './cleanup.js';
 import { startDynamoDbLocal } from './dynamodb-local.js';
 import { type Api, startGateway } from './gateway/gateway.js';
 import type { Report } from './output.js';
+import { type BucketCors, withCors } from './services/bucket-cors.js';
 import { answers, connectDynamoDb, type DynamoDbServices, mayWrite } from './services/dynamodb.js';
 import { type Interceptor, type ServiceName, startEndpoint } from './services/endpoint.js';
 import { type BusRoute, eventBridge } from './services/eventbridge.js';
+import { keepingObjects } from './services/kept-objects.js';
 import { s3Service } from './services/s3.js';
 import { type LocalSecret, secretsService } from './services/secrets.js';
 import type { Service } from './services/service.js';
@@ -29,6 +31,7 @@ export interface ServerOptions {
 export interface Wiring {
   api?: Api;
   busRoutes?: readonly BusRoute[];
+  bucketCors?: BucketCors;
   secrets?: readonly LocalSecret[];
 }
 
@@ -65,7 +68,8 @@ export async function startServers(options: ServerOptions, cleanup: Cleanup): Pr
   );
   const dynamo = connectDynamoDb(database.endpoint, database.accessKeyId);
   const secretsmanager = secretsService(() => wiring.secrets ?? []);
-  const s3 = s3Service(send, join(options.dataDir, 'payloads'));
+  const buckets = withCors(keepingObjects(send, join(options.dataDir, 'objects')), () => wiring.bucketCors);
+  const s3 = s3Service(buckets, join(options.dataDir, 'payloads'));
   services = {
     ...dynamo,
     sqs,

@@ -10,6 +10,8 @@ export interface Cors {
   readonly MaxAge?: number;
 }
 
+type Asking = Pick<IncomingMessage, 'method' | 'headers'>;
+
 export function readCors(template: LocalTemplate): Cors | undefined {
   return template
     .ids('AWS::ApiGatewayV2::Api')
@@ -17,12 +19,12 @@ export function readCors(template: LocalTemplate): Cors | undefined {
     .find(Boolean);
 }
 
-export function isPreflight({ method, headers }: IncomingMessage): boolean {
+export function isPreflight({ method, headers }: Asking): boolean {
   return method === 'OPTIONS' && headers.origin !== undefined && headers['access-control-request-method'] !== undefined;
 }
 
 /** None for a request that is not allowed: it is the browser that refuses, not the gateway. */
-export function corsHeaders(cors: Cors, request: IncomingMessage): Record<string, string> {
+export function corsHeaders(cors: Cors, request: Asking): Record<string, string> {
   const { origin, 'access-control-request-method': method = '' } = request.headers;
   if (origin === undefined || !allows(cors.AllowOrigins, origin)) return {};
   const always = {

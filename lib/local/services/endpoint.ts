@@ -29,6 +29,13 @@ export type Interceptor = (call: AwsCall, forward: (input?: Json) => Promise<Aws
 
 const MAX_REQUEST_BYTES = 32 * 1024 * 1024;
 
+/** The signature's scope, from its header or from a presigned URL. */
+function credentialOf({ method, url = '', headers }: IncomingMessage): string {
+  if (headers.authorization) return /Credential=([^,]+)/.exec(headers.authorization)?.[1] ?? '';
+  // Any web page may send a POST with no preflight, and nothing here checks signatures.
+  return method === 'POST' ? '' : (new URLSearchParams(url.replace(/^[^?]*/, '')).get('X-Amz-Credential') ?? '');
+}
+
 /** One URL for every service, as AWS_ENDPOINT_URL wants it. */
 export function startEndpoint(
   serviceNamed: (name: ServiceName) => Service,
@@ -37,8 +44,7 @@ export function startEndpoint(
   async function answer(request: IncomingMessage, signal: AbortSignal): Promise<AwsReply | 'drop'> {
     if (!hasLocalHost(request)) return awsError('AccessDeniedException', 'Call this endpoint as 127.0.0.1.', 403);
     const [target, action = ''] = String(request.headers['x-amz-target']).split('.');
-    const [, caller = '', signedFor] =
-      /Credential=([^/]+)(?:\/[^/]*\/[^/]*\/([^/]+))?/.exec(request.headers.authorization ?? '') ?? [];
+    const [caller = '', , , signedFor] = credentialOf(request).split('/');
     const service = signedFor === 's3' ? 's3' : Object.entries(TARGETS).find(([prefix]) => prefix === target)?.[1];
     if (!service) {
       const served = Object.values(TARGETS).join(', ');
