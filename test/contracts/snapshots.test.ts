@@ -2,6 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterAll, expect, it } from 'vitest';
+import invoices from '../../examples/invoices/app.js';
 import rentals from '../../examples/rentals/app.js';
 import shop from '../../examples/shop/app.js';
 import tickets from '../../examples/tickets/app.js';
@@ -21,7 +22,7 @@ function saved(name: string, content: string) {
 
 const text = JSON.stringify(snapshotOf(shop), null, 2);
 
-it.for(Object.entries({ shop, rentals, tickets }))('has a fresh snapshot of %s', ([name, app]) => {
+it.for(Object.entries({ shop, rentals, tickets, invoices }))('has a fresh snapshot of %s', ([name, app]) => {
   const hint = `Run: eventspine check --update --entry examples/${name}/app.ts`;
   expect(readSnapshot(`examples/${name}/app.contracts.json`), hint).toEqual(asJson(snapshotOf(app)));
 });

@@ -16,8 +16,8 @@ const anchorsOf = (page: string) =>
   );
 
 test('every relative link leads to a file, and to a heading where it names one', () => {
-  const links = [...PAGES, 'examples/rentals/README.md', 'examples/tickets/README.md'].flatMap((page) =>
-    captures(prose(page), /\]\((?!\w+:)([^)]+)\)/g).map((link) => ({ page, link })),
+  const links = [...PAGES, ...['rentals', 'tickets', 'invoices'].map((name) => `examples/${name}/README.md`)].flatMap(
+    (page) => captures(prose(page), /\]\((?!\w+:)([^)]+)\)/g).map((link) => ({ page, link })),
   );
   const broken = links.filter(({ page, link }) => {
     const [path, anchor] = link.split('#');

@@ -10,6 +10,7 @@ const PSEUDO = { 'AWS::Partition': 'aws', 'AWS::Region': REGION, 'AWS::AccountId
 
 const ARNS = {
   'AWS::DynamoDB::Table': (name) => arn('dynamodb', `table/${name}`),
+  'AWS::S3::Bucket': (name: string) => `arn:aws:s3:::${name}`,
   'AWS::SQS::Queue': (name) => arn('sqs', name),
   'AWS::Events::EventBus': (name) => arn('events', `event-bus/${name}`),
   'AWS::KMS::Key': (name) => arn('kms', `key/${name}`),
