@@ -83,7 +83,13 @@ export async function openRunningApp(
   return {
     app: systems[0]?.app ?? stackName,
     entry: systems[0]?.entry,
-    modules: systems.map(({ name, storedAs, emits, aggregates }) => ({ name, storedAs, emits, aggregates })),
+    modules: systems.map(({ name, storedAs, emits, hasTenants, aggregates }) => ({
+      name,
+      storedAs,
+      emits,
+      hasTenants,
+      aggregates,
+    })),
     subscriptions: systems.flatMap(({ subscriptions, ids }) =>
       subscriptions.map((subscription) => {
         const callsQueue = subscription.callsQueue ? sqsQueue(sqs, physical(ids, subscription.callsQueue)) : undefined;

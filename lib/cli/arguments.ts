@@ -1,5 +1,6 @@
-import { InvalidArgumentError } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 import { toMillis } from '../model/duration.js';
+import { isTenantName, TENANT_RULE } from '../model/tenant.js';
 import { readTime } from '../operator/names.js';
 
 export function parsePort(text: string): number {
@@ -47,4 +48,11 @@ export function parseFolder(text: string): string {
 export function parseUrl(text: string): string {
   if (URL.canParse(text) && /^https?:$/.test(new URL(text).protocol)) return new URL(text).href;
   throw new InvalidArgumentError('Give a URL such as http://127.0.0.1:8000.');
+}
+
+export function tenantOption(description: string): Option {
+  return new Option('--tenant <name>', description).argParser((text) => {
+    if (isTenantName(text)) return text;
+    throw new InvalidArgumentError(`A tenant's name is ${TENANT_RULE}.`);
+  });
 }

@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { findNamed } from '../model/app.js';
 import { EventspineError } from '../model/errors.js';
+import type { TenantOption } from '../model/tenant.js';
 import { findDead, listDead, showDead } from '../operator/dead-deliveries.js';
 import { awaitOutcomes, groupDead, isSettled, type Letter, summariseGroup } from '../operator/dead-groups.js';
 import { cleanId, findSubscription, readTime } from '../operator/names.js';
@@ -14,9 +15,10 @@ import {
   type RepairOptions,
   redrive,
 } from '../operator/repair.js';
-import { parseCount, parseDuration } from './arguments.js';
+import { isOfTenant } from '../operator/tenants.js';
+import { parseCount, parseDuration, tenantOption } from './arguments.js';
 import { operatorCommand, type Report } from './operator-command.js';
-import { confirm, counted, progressOf, table, tell } from './terminal.js';
+import { confirm, counted, progressOf, table, tableByTenant, tell } from './terminal.js';
 
 const ERROR_WIDTH = 80;
 
@@ -31,14 +33,14 @@ export function deadCommand(): Command {
 }
 
 function listCommand(): Command {
-  return operatorCommand<{ limit: number }>(
+  return operatorCommand<{ limit: number } & TenantOption>(
     'list',
     'list dead deliveries, oldest first',
-    async (app, [name], { limit }) => {
-      const json = await listDead(app, name, limit);
+    async (app, [name], { limit, tenant }) => {
+      const json = await listDead(app, name, limit, tenant);
       if (json.dead.length === 0) return { json, lines: ['No dead deliveries.'] };
       const isOrdered = json.dead.some(({ waiting }) => waiting !== undefined);
-      const lines = table(
+      const lines = tableByTenant(
         [
           'SUBSCRIPTION',
           'EVENT ID',
@@ -49,15 +51,17 @@ function listCommand(): Command {
           ...(isOrdered ? ['EVENTS BLOCKED'] : []),
           'ERROR',
         ],
-        json.dead.map(({ subscription, eventId, eventType, subject, diedAt, attempts, waiting = '', error = '' }) => {
+        json.dead,
+        ({ subscription, eventId, eventType, subject, diedAt, attempts, waiting = '', error = '' }) => {
           const short = error.length > ERROR_WIDTH ? `${error.slice(0, ERROR_WIDTH)}...` : error;
           return [subscription, eventId, eventType, subject, diedAt, attempts, ...(isOrdered ? [waiting] : []), short];
-        }),
+        },
       );
       return { json, lines: json.more ? [...lines, 'There are more. Raise --limit to see them.'] : lines };
     },
   )
     .argument('[subscription]', 'leave it out for all')
+    .addOption(tenantOption('only those of this tenant'))
     .option('--limit <number>', 'the most to list for each subscription', parseCount, 100);
 }
 
@@ -69,6 +73,7 @@ function showCommand(): Command {
       const json = await showDead(app, name, id);
       const facts = [
         ['Event', `${json.eventType} ${json.eventId}`],
+        ...(json.tenant === undefined ? [] : [['Tenant', json.tenant]]),
         ['Died', json.diedAt],
         ['Attempts', json.attempts],
         ...(json.waiting === undefined ? [] : [['Events blocked', json.waiting]]),
@@ -81,27 +86,33 @@ function showCommand(): Command {
 }
 
 function groupsCommand(): Command {
-  return operatorCommand('groups', 'count dead deliveries by subscription and error', async (app, [name]) => {
-    const groups = (await groupDead(app, name)).map(summariseGroup);
-    const rows = groups.map(({ subscription, group, count, oldest, newest, error }) => [
-      subscription,
-      group,
-      count,
-      oldest,
-      newest,
-      error,
-    ]);
-    return {
-      json: { groups },
-      lines:
-        rows.length > 0
-          ? table(['SUBSCRIPTION', 'GROUP', 'DEAD', 'OLDEST', 'NEWEST', 'ERROR'], rows)
-          : ['No dead deliveries.'],
-    };
-  }).argument('[subscription]', 'leave it out for all');
+  return operatorCommand<TenantOption>(
+    'groups',
+    'count dead deliveries by subscription and error',
+    async (app, [name], { tenant }) => {
+      const groups = (await groupDead(app, name, tenant)).map(summariseGroup);
+      const rows = groups.map(({ subscription, group, count, oldest, newest, error }) => [
+        subscription,
+        group,
+        count,
+        oldest,
+        newest,
+        error,
+      ]);
+      return {
+        json: { groups },
+        lines:
+          rows.length > 0
+            ? table(['SUBSCRIPTION', 'GROUP', 'DEAD', 'OLDEST', 'NEWEST', 'ERROR'], rows)
+            : ['No dead deliveries.'],
+      };
+    },
+  )
+    .argument('[subscription]', 'leave it out for all')
+    .addOption(tenantOption('only those of this tenant'));
 }
 
-interface Choice {
+interface Choice extends TenantOption {
   readonly all?: boolean;
   readonly group?: readonly string[];
   readonly first?: number;
@@ -114,6 +125,7 @@ function withChoice(command: Command): Command {
     .arguments('<subscription> [event-id...]')
     .option('--all', 'every dead delivery of the subscription')
     .option('--group <group>', 'those of a group that "dead groups" shows; repeat it for more', collect)
+    .addOption(tenantOption('only those of this tenant'))
     .option('--first <number>', 'only the oldest of them', parseCount)
     .option('--until <time>', 'only those that died by then, such as the NEWEST that "dead groups" showed', parseUntil);
 }
@@ -190,8 +202,8 @@ function discardCommand(): Command {
     .option('-y, --yes', 'do not ask');
 }
 
-function isNarrowed({ first, until }: Choice): boolean {
-  return (first ?? until) !== undefined;
+function isNarrowed({ first, until, tenant }: Choice): boolean {
+  return (first ?? until ?? tenant) !== undefined;
 }
 
 function checkChoice(ids: readonly string[], choice: Choice): void {
@@ -199,19 +211,19 @@ function checkChoice(ids: readonly string[], choice: Choice): void {
   if (ways === 1 && !(ids.length > 0 && isNarrowed(choice))) return;
   throw new EventspineError(
     'invalid_arguments',
-    'Give the subscription, and then either event ids or --all or --group. --first and --until go with the last two.',
+    'Give the subscription, and then either event ids or --all or --group. --tenant, --first and --until go with the last two.',
   );
 }
 
 async function chosenLetters(
   app: RunningApp,
   name: string,
-  { group, first, until }: Choice,
+  { group, first, until, tenant }: Choice,
 ): Promise<{ letters: Letter[] }> {
   const groups = (await groupDead(app, name)).map((one) => ({ ...one, name: one.group }));
   const letters = (group?.map((one) => findNamed('group', groups, one)) ?? groups)
     .flatMap((one) => one.letters)
-    .filter(({ diedAt }) => Date.parse(diedAt) <= (until ?? Infinity));
+    .filter((letter) => Date.parse(letter.diedAt) <= (until ?? Infinity) && isOfTenant(letter, tenant));
   return { letters: letters.sort((a, b) => a.diedAt.localeCompare(b.diedAt)).slice(0, first) };
 }
 

@@ -11,7 +11,7 @@ import { type DeliveryOutcome, RUNNING } from '../runtime/history/outcome.js';
 import { parseDuration } from './arguments.js';
 import { operatorCommand } from './operator-command.js';
 import { tracedRunLines } from './runs-shared.js';
-import { counted, progressOf, table, tell } from './terminal.js';
+import { counted, progressOf, table, tell, tenantNote } from './terminal.js';
 
 export function statusCommand(): Command {
   return operatorCommand(
@@ -90,7 +90,15 @@ export function traceCommand(): Command {
     async (app, [id = '']) => {
       const json = await trace(app, id);
       const eventLines = (event: TracedEvent): string[] => [
-        [event.type, event.id, event.time, event.subject, toolOf(event), event.id === json.eventId && '<--']
+        [
+          event.type,
+          event.id,
+          event.time,
+          event.subject,
+          tenantNote(event),
+          toolOf(event),
+          event.id === json.eventId && '<--',
+        ]
           .filter(Boolean)
           .join('  '),
         ...branches(

@@ -1,35 +1,47 @@
 // The operator's commands that start from an id, or from the outbox.
 import type { Command } from 'commander';
+import type { TenantOption } from '../model/tenant.js';
 import { history, showAggregate } from '../operator/aggregates.js';
 import { type EventFilter, listEvents } from '../operator/events.js';
 import { search } from '../operator/search.js';
+import { labelOf } from '../operator/tenants.js';
 import { HISTORY_PAGE, type HistoryOptions } from '../runtime/history/history.js';
-import { parseCount } from './arguments.js';
+import { parseCount, tenantOption } from './arguments.js';
 import { branches, deliveryLine } from './inspect.js';
 import { operatorCommand } from './operator-command.js';
-import { counted, table } from './terminal.js';
+import { counted, table, tableByTenant, tenantNote } from './terminal.js';
 
 const PATH = ['<aggregate>', '<module>/<Aggregate>/<id>'] as const;
+const OWNER = "the aggregate's tenant, unless it is shared";
 
 export function searchCommand(): Command {
   const description = 'find the aggregate, run, event or request that has an id';
-  return operatorCommand<{ before?: string }>('search', description, async (app, [text = ''], { before }) => {
-    const json = await search(app, text, before);
+  type Options = { before?: string } & TenantOption;
+  return operatorCommand<Options>('search', description, async (app, [text = ''], options) => {
+    const json = await search(app, text, options.before, options.tenant);
+    const flagFor = (tenant: string | undefined): string => (tenant === undefined ? '' : ` --tenant ${quoted(tenant)}`);
     const rows = [
-      ...json.aggregates.map(({ path, isDeleted }) => [
-        isDeleted ? 'deleted aggregate' : 'aggregate',
-        `show ${quoted(path)}`,
-      ]),
-      ...json.runs.map(({ workflow, id, status }) => [`${status} run`, `runs show ${workflow} ${quoted(id)}`]),
-      ...json.events.map(({ id, type, time }) => [`${type} at ${time}`, `trace ${id}`]),
+      ...json.aggregates.map(({ path, tenant, isDeleted }) => ({
+        tenant,
+        cells: [isDeleted ? 'deleted aggregate' : 'aggregate', `show ${quoted(path)}${flagFor(tenant)}`],
+      })),
+      ...json.runs.map(({ workflow, id, tenant, status }) => ({
+        tenant,
+        cells: [`${status} run`, `runs show ${workflow} ${quoted(id)}${flagFor(tenant)}`],
+      })),
+      ...json.events.map(({ id, type, time, tenant }) => ({ tenant, cells: [`${type} at ${time}`, `trace ${id}`] })),
     ];
     const more =
       json.unread &&
       `Events before ${json.unread.time} were not read. For a correlation id, go on with: --before ${json.unread.next}`;
-    const found = rows.length > 0 ? table(['FOUND', 'SEE'], rows) : ['Nothing has that id.'];
+    const found = rows.length > 0 ? tableByTenant(['FOUND', 'SEE'], rows, ({ cells }) => cells) : [];
+    if (json.needsTenant)
+      found.push("Tenants' aggregates and runs were not looked for. Say whose, with --tenant NAME.");
+    else if (rows.length === 0) found.push('Nothing has that id.');
     return { json, failed: rows.length === 0, lines: [...found, ...(more ? [more] : [])] };
   })
     .argument('<id>', 'of an aggregate, a run or an event, or a correlation id')
+    .addOption(tenantOption("look among this tenant's aggregates, runs and requests"))
     .option('--before <time>', 'look for a correlation id among the events before this time');
 }
 
@@ -39,24 +51,30 @@ function quoted(text: string): string {
 }
 
 export function showCommand(): Command {
-  return operatorCommand('show', "show an aggregate's state and timers", async (app, [path = '']) => {
-    const json = await showAggregate(app, path);
-    const state = json.state === null ? ['It has been deleted.'] : JSON.stringify(json.state, null, 2).split('\n');
-    const timers = json.timers.map(({ name, at, taskId }) => [name, at, taskId]);
-    const head = `${json.aggregate} ${JSON.stringify(json.id)} is at version ${json.version}.`;
-    return {
-      json,
-      lines: [head, ...state, ...(timers.length > 0 ? ['', ...table(['TIMER', 'SET TO', 'TASK'], timers)] : [])],
-    };
-  }).argument(...PATH);
+  return operatorCommand<TenantOption>(
+    'show',
+    "show an aggregate's state and timers",
+    async (app, [path = ''], { tenant }) => {
+      const json = await showAggregate(app, path, tenant);
+      const state = json.state === null ? ['It has been deleted.'] : JSON.stringify(json.state, null, 2).split('\n');
+      const timers = json.timers.map(({ name, at, taskId }) => [name, at, taskId]);
+      const head = `${labelOf(json.aggregate, json)} is at version ${json.version}.`;
+      return {
+        json,
+        lines: [head, ...state, ...(timers.length > 0 ? ['', ...table(['TIMER', 'SET TO', 'TASK'], timers)] : [])],
+      };
+    },
+  )
+    .argument(...PATH)
+    .addOption(tenantOption(OWNER));
 }
 
 export function historyCommand(): Command {
   const description = "show an aggregate's events, newest first, with their outcome in each subscription";
-  return operatorCommand<HistoryOptions>('history', description, async (app, [path = ''], { limit, cursor }) => {
-    const json = await history(app, path, { limit, cursor });
+  return operatorCommand<HistoryOptions & TenantOption>('history', description, async (app, [path = ''], options) => {
+    const json = await history(app, path, options);
     const lines = json.events.flatMap(({ meta, deliveries }) => [
-      [meta.sequence, meta.type, meta.id, meta.time].join('  '),
+      [meta.sequence, meta.type, meta.id, meta.time, tenantNote(meta)].filter(Boolean).join('  '),
       ...branches(deliveries.map((delivery) => [deliveryLine(meta, delivery)])),
     ]);
     if (json.cursor) lines.push(`There are earlier events. See them with: --cursor ${json.cursor}`);
@@ -69,6 +87,7 @@ export function historyCommand(): Command {
     return { json, lines: lines.length > 0 ? lines : ['Its history holds no event.'] };
   })
     .argument(...PATH)
+    .addOption(tenantOption(OWNER))
     .option('--limit <number>', 'the most events to show, up to 100', parseCount, HISTORY_PAGE)
     .option('--cursor <cursor>', 'go on where the page before ended');
 }
@@ -79,11 +98,15 @@ export function eventsCommand(): Command {
     'list the events in the outbox, newest first',
     async (app, _, filter) => {
       const json = await listEvents(app, filter);
-      if (json.events.length === 0) return { json, lines: ['No such events.'] };
-      const lines = table(
-        ['TIME', 'EVENT', 'SUBJECT', 'EVENT ID'],
-        json.events.map(({ time, type, subject, id }) => [time, type, subject, id]),
-      );
+      const lines =
+        json.events.length === 0
+          ? [json.next ? 'None of the events that were read is of that tenant.' : 'No such events.']
+          : tableByTenant(['TIME', 'EVENT', 'SUBJECT', 'EVENT ID'], json.events, ({ time, type, subject, id }) => [
+              time,
+              type,
+              subject,
+              id,
+            ]);
       return {
         json,
         lines: json.next ? [...lines, `There are earlier events. See them with: --before ${json.next}`] : lines,
@@ -91,6 +114,7 @@ export function eventsCommand(): Command {
     },
   )
     .option('--type <name>', 'only events of this type')
+    .addOption(tenantOption('only events of this tenant'))
     .option('--before <time>', 'only those before this time or event id')
     .option('--limit <number>', 'the most to list', parseCount, 50);
 }

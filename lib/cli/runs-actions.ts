@@ -14,6 +14,7 @@ import {
   terminateRuns,
 } from '../operator/run-actions.js';
 import type { RunFilter } from '../operator/runs.js';
+import { labelOf } from '../operator/tenants.js';
 import { parseCount } from './arguments.js';
 import { operatorCommand, type Report } from './operator-command.js';
 import { checkTimes, pauseNotes, withFilters } from './runs-shared.js';
@@ -108,7 +109,7 @@ function actionCommand(name: RunAction, { description, doing, question, act }: A
   const command = operatorCommand<Options>(name, description, async (app, [workflow = '', id], options) => {
     checkChoice(id, options);
     const isOne = id !== undefined;
-    const choice = await chooseRuns(app, name, workflow, id ?? options);
+    const choice = await chooseRuns(app, name, workflow, id ?? options, options.tenant);
     const asked = choice.runs.length > 0 ? question(choice.runs.length > 1 ? 'them' : 'it', choice) : undefined;
     if (asked && !options.yes) await confirm(`${describe(choice, isOne)} ${asked}`);
     const show = progressOf(doing);
@@ -145,11 +146,15 @@ function checkChoice(id: string | undefined, options: Options): void {
 }
 
 function describe({ workflow, runs }: ChosenRuns, isOne: boolean): string {
-  if (isOne) return `${workflow.name} ${JSON.stringify(runs[0]?.id)} is ${runs[0]?.status}.`;
+  const [first] = runs;
+  if (isOne && first) return `${labelOf(workflow.name, first)} is ${first.status}.`;
   const counts = new Map<string, number>();
   for (const { status } of runs) counts.set(status, (counts.get(status) ?? 0) + 1);
   const statuses = [...counts].map(([status, count]) => `${count} ${status}`).join(', ');
-  return `That is ${counted(runs.length, 'run')} of ${workflow.name}: ${statuses}.`;
+  const tenants = [...new Set(runs.flatMap(({ tenant }) => tenant ?? []))];
+  const isOneTenants = tenants.length === 1 && runs.every(({ tenant }) => tenant !== undefined);
+  const whose = isOneTenants ? `the tenant ${JSON.stringify(tenants[0])}` : counted(tenants.length, 'tenant');
+  return `That is ${counted(runs.length, 'run')} of ${workflow.name}${tenants.length > 0 ? `, in ${whose}` : ''}: ${statuses}.`;
 }
 
 function tally({ count }: Ended, { workflow, runs }: ChosenRuns): string {

@@ -6,15 +6,17 @@ import { pausedSince } from '../operator/pause.js';
 import type { RunningApp } from '../operator/ports.js';
 import type { NamedRun } from '../operator/run-family.js';
 import type { RunFilter } from '../operator/runs.js';
+import { labelOf } from '../operator/tenants.js';
 import type { TracedRun } from '../operator/trace-runs.js';
-import { parseMoment } from './arguments.js';
-import { table } from './terminal.js';
+import { parseMoment, tenantOption } from './arguments.js';
+import { tableByTenant } from './terminal.js';
 
 const [MAX_TRACED, PROGRESS_WIDTH] = [20, 80];
 
 export function withFilters(command: Command): Command {
   return command
     .addOption(new Option('--status <status>', 'only runs with this status').choices(RUN_STATUSES))
+    .addOption(tenantOption('only the runs of this tenant'))
     .option('--stuck', 'only runs that have a dead delivery, or a child with one')
     .option('--since <time>', 'only runs that started then or later: a time, a date or how long ago', parseMoment)
     .option('--before <time>', 'only runs that started before then', parseMoment);
@@ -36,21 +38,24 @@ export async function pauseNotes(app: RunningApp, only: string | undefined): Pro
     .map(({ name }) => `${name} is paused, so no run of it starts or goes on.`);
 }
 
-export function labelOf({ workflow, id }: NamedRun): string {
-  return `${workflow} ${JSON.stringify(id)}`;
+/** A parent or a child has the tenant of the run that is shown, so this leaves that out. */
+export function relativeOf({ workflow, id }: NamedRun): string {
+  return labelOf(workflow, { id });
 }
 
 export function tracedRunLines(runs: readonly TracedRun[]): string[] {
   if (runs.length === 0) return [];
-  const rows = runs
-    .slice(0, MAX_TRACED)
-    .map(({ workflow, id, status, parent, progress }) => [
+  const rows = tableByTenant(
+    ['WORKFLOW', 'RUN', 'STATUS', 'PARENT', 'PROGRESS'],
+    runs.slice(0, MAX_TRACED),
+    ({ workflow, id, status, parent, progress }) => [
       workflow,
       id,
       status,
-      parent ? labelOf(parent) : '',
+      parent ? relativeOf(parent) : '',
       (JSON.stringify(progress) ?? '').slice(0, PROGRESS_WIDTH),
-    ]);
+    ],
+  );
   const more = runs.length > MAX_TRACED ? [`And ${runs.length - MAX_TRACED} more runs, which --json gives.`] : [];
-  return ['', ...table(['WORKFLOW', 'RUN', 'STATUS', 'PARENT', 'PROGRESS'], rows), ...more];
+  return ['', ...rows, ...more];
 }

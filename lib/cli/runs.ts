@@ -1,11 +1,13 @@
 import { Command } from 'commander';
+import type { TenantOption } from '../model/tenant.js';
 import { skip, stuckUndo } from '../operator/run-skip.js';
 import { type ListedRun, listRuns, MOST_SHOWN, type RunFilter, type ShownRun, showRun } from '../operator/runs.js';
-import { parseCount } from './arguments.js';
+import { labelOf } from '../operator/tenants.js';
+import { parseCount, tenantOption } from './arguments.js';
 import { operatorCommand } from './operator-command.js';
 import { cancelCommand, redriveCommand, terminateCommand } from './runs-actions.js';
-import { checkTimes, labelOf, pauseNotes, withFilters } from './runs-shared.js';
-import { confirm, counted, table, tell } from './terminal.js';
+import { checkTimes, pauseNotes, relativeOf, withFilters } from './runs-shared.js';
+import { confirm, counted, table, tableByTenant, tell } from './terminal.js';
 
 const VALUE_WIDTH = 80;
 const MAX_DEAD_SHOWN = 20;
@@ -30,14 +32,13 @@ function listCommand(): Command {
       const json = await listRuns(app, name, filter);
       const paused = await pauseNotes(app, name);
       if (json.runs.length === 0) return { json, lines: ['No such runs.', ...paused] };
-      const rows = json.runs.map((run) => [
+      const lines = tableByTenant(['WORKFLOW', 'RUN', 'STATUS', 'STARTED', 'AT'], json.runs, (run) => [
         run.workflow,
         run.id,
         statusOf(run),
         run.startedAt,
         run.standsAt || (run.error?.code ?? ''),
       ]);
-      const lines = table(['WORKFLOW', 'RUN', 'STATUS', 'STARTED', 'AT'], rows);
       return {
         json,
         lines: [...lines, ...(json.more ? ['There are more. Raise --limit to see them.'] : []), ...paused],
@@ -55,15 +56,19 @@ function statusOf({ status, stuck, hasEnded }: ListedRun): string {
 }
 
 function showCommand(): Command {
-  return operatorCommand<{ limit?: number; json?: boolean }>(
+  return operatorCommand<{ limit?: number; json?: boolean } & TenantOption>(
     'show',
     "show a run's tools, progress, parent and mailbox, and what it waits for",
     async (app, [name = '', id = ''], options) => {
-      const json = await showRun(app, name, id, { limit: options.limit ?? (options.json ? undefined : MOST_SHOWN) });
+      const json = await showRun(app, name, id, {
+        tenant: options.tenant,
+        limit: options.limit ?? (options.json ? undefined : MOST_SHOWN),
+      });
       return { json, lines: linesOf(json) };
     },
   )
     .arguments('<workflow> <id>')
+    .addOption(tenantOption("the run's tenant"))
     .option(
       '--limit <number>',
       `the most tools and events to show (default: ${MOST_SHOWN}, or all with --json)`,
@@ -86,7 +91,7 @@ function linesOf(run: ShownRun): string[] {
         beganAt,
         endedAt,
         outcome,
-        [child && labelOf(child), activity ?? detail].filter(Boolean).join('  '),
+        [child && relativeOf(child), activity ?? detail].filter(Boolean).join('  '),
       ];
     },
   );
@@ -95,12 +100,12 @@ function linesOf(run: ShownRun): string[] {
     .map(({ eventId, tool, item, error }) => [eventId, tool, item, error].filter(Boolean).join('  '));
   const children = run.stuckChildren
     .slice(0, MAX_DEAD_SHOWN)
-    .map((child) => `${labelOf(child)}  ${child.dead[0]?.error ?? ''}`);
+    .map((child) => `${relativeOf(child)}  ${child.dead[0]?.error ?? ''}`);
   const { parent, progress = run.items } = run;
   return [
-    `${labelOf(run)} is ${statusOf(run)}. It began at ${run.startedAt}, under version ${run.version}.`,
+    `${labelOf(run.workflow, run)} is ${statusOf(run)}. It began at ${run.startedAt}, under version ${run.version}.`,
     `Its start event is ${run.startEventId}.`,
-    ...(parent ? [`It is the child ${JSON.stringify(parent.tool)} of ${labelOf(parent)}.`] : []),
+    ...(parent ? [`It is the child ${JSON.stringify(parent.tool)} of ${relativeOf(parent)}.`] : []),
     ...(progress === undefined ? [] : [`Progress: ${shown(progress)}`]),
     ...(run.standsAt ? [`It stands at: ${run.standsAt}`] : []),
     ...(run.error ? [`Error: ${run.error.code}: ${run.error.message}`] : []),
@@ -128,11 +133,11 @@ function linesOf(run: ShownRun): string[] {
 }
 
 function skipCommand(): Command {
-  return operatorCommand<{ yes?: boolean }>(
+  return operatorCommand<{ yes?: boolean } & TenantOption>(
     'skip',
     'pass over the undo at which a run is stuck',
-    async (app, [name = '', id = ''], { yes }) => {
-      const stuck = await stuckUndo(app, name, id);
+    async (app, [name = '', id = ''], { yes, tenant }) => {
+      const stuck = await stuckUndo(app, name, id, tenant);
       const undo = stuck.undoName === undefined ? 'The undo' : `The undo "${stuck.undoName}"`;
       tell(`${undo} fails with: ${stuck.dead[0]?.error}`);
       if (!yes) await confirm('What it was to undo stays as it is. Skip it?');
@@ -140,5 +145,6 @@ function skipCommand(): Command {
     },
   )
     .arguments('<workflow> <id>')
+    .addOption(tenantOption("the run's tenant"))
     .option('-y, --yes', 'do not ask');
 }

@@ -3,6 +3,7 @@ import { createInterface } from 'node:readline';
 import { printable, printableLines } from '../local/printable.js';
 import { SECOND } from '../model/duration.js';
 import { EventspineError } from '../model/errors.js';
+import type { TenantOption } from '../model/tenant.js';
 import type { Progress } from '../operator/ports.js';
 
 export type Cell = string | number | null | undefined;
@@ -29,6 +30,24 @@ export function table(head: readonly string[], body: readonly (readonly Cell[])[
       .join('  ')
       .trimEnd(),
   );
+}
+
+/** A table whose first column gives each row's tenant, if any has one. */
+export function tableByTenant<Row extends TenantOption>(
+  head: readonly string[],
+  rows: readonly Row[],
+  cellsOf: (row: Row) => readonly Cell[],
+): string[] {
+  if (rows.every(({ tenant }) => tenant === undefined)) return table(head, rows.map(cellsOf));
+  return table(
+    ['TENANT', ...head],
+    rows.map((row) => [row.tenant, ...cellsOf(row)]),
+  );
+}
+
+/** For a line about something that may have a tenant. */
+export function tenantNote({ tenant }: TenantOption): string | undefined {
+  return tenant && `tenant ${JSON.stringify(tenant)}`;
 }
 
 export function counted(count: number, one: string, many = `${one}s`): string {

@@ -12,6 +12,7 @@ export interface About {
   readonly stack: string | null;
   /** Whether the server refuses every action. */
   readonly readOnly: boolean;
+  readonly hasTenants: boolean;
   /** The names of the app's events. */
   readonly events: readonly string[];
 }

@@ -9,12 +9,13 @@ import { eventNamesOf } from '../operator/names.js';
 import { setPaused } from '../operator/pause.js';
 import type { RunningApp } from '../operator/ports.js';
 import { discard, type RepairOptions, redrive } from '../operator/repair.js';
+import { cancelRuns, chooseRuns } from '../operator/run-actions.js';
 import { MOST_SHOWN, showRun } from '../operator/runs.js';
 import { search } from '../operator/search.js';
 import { status } from '../operator/status.js';
-import { findWorkflow } from '../operator/stored-runs.js';
+import { hasTenants } from '../operator/tenants.js';
 import { trace } from '../operator/trace.js';
-import { cancelRun } from '../runtime/workflows/control.js';
+import { checkTenantName } from '../runtime/tenants/naming.js';
 import type { About, Overview } from './answers.js';
 import { formsOf, send } from './commands.js';
 import { DeadLetters } from './dead-letters.js';
@@ -37,6 +38,8 @@ export function endpointsOf({ site, place, readOnly = false }: Source): Map<stri
   const text = (query: URLSearchParams, name: string): string => query.get(name) ?? '';
   const optional = (query: URLSearchParams, name: string): string | undefined => query.get(name) || undefined;
   const offset = (query: URLSearchParams): number => Math.max(0, Math.floor(Number(query.get('offset'))) || 0);
+  const tenant = (query: URLSearchParams): string | undefined =>
+    query.get('tenant') ? checkTenantName(query.get('tenant')) : undefined;
   const dead = new DeadLetters();
   const chosen = (query: URLSearchParams): RepairOptions => {
     if (query.has('all') === query.has('id'))
@@ -48,28 +51,39 @@ export function endpointsOf({ site, place, readOnly = false }: Source): Map<stri
       app: (await site()).app,
       stack: 'stack' in place ? place.stack : null,
       readOnly,
+      hasTenants: hasTenants(await site()),
       events: eventNamesOf(await site()).sort(),
     }),
     'GET /api/overview': async () => overviewOf(await site()),
     'GET /api/events': async () => (await listEvents(await site(), { limit: LISTED })).events,
     'GET /api/events/page': async (query) =>
-      listEvents(await site(), { type: optional(query, 'type'), before: optional(query, 'before'), limit: LISTED }),
-    'GET /api/search': async (query) => search(await site(), text(query, 'text'), optional(query, 'before')),
-    'GET /api/aggregate': async (query) => showAggregate(await site(), text(query, 'path')),
+      listEvents(await site(), {
+        type: optional(query, 'type'),
+        tenant: tenant(query),
+        before: optional(query, 'before'),
+        limit: LISTED,
+      }),
+    'GET /api/search': async (query) =>
+      search(await site(), text(query, 'text'), optional(query, 'before'), tenant(query)),
+    'GET /api/aggregate': async (query) => showAggregate(await site(), text(query, 'path'), tenant(query)),
     'GET /api/history': async (query) =>
-      history(await site(), text(query, 'path'), { cursor: optional(query, 'cursor') }),
+      history(await site(), text(query, 'path'), { cursor: optional(query, 'cursor'), tenant: tenant(query) }),
     'GET /api/run': async (query) =>
       showRun(await site(), text(query, 'workflow'), text(query, 'id'), {
+        tenant: tenant(query),
         limit: MOST_SHOWN,
         mostDead: DEAD_READ_FOR_RUN,
       }),
     'POST /api/run/cancel': async (query) => {
       const app = await site();
-      return cancelRun(app, findWorkflow(app, text(query, 'workflow')), text(query, 'id'));
+      return cancelRuns(
+        app,
+        await chooseRuns(app, 'cancel', text(query, 'workflow'), text(query, 'id'), tenant(query)),
+      );
     },
     'POST /api/pause': async (query) => setPaused(await site(), text(query, 'subscription'), true),
     'POST /api/resume': async (query) => setPaused(await site(), text(query, 'subscription'), false),
-    'GET /api/dead/groups': async () => dead.list(await site()),
+    'GET /api/dead/groups': async (query) => dead.list(await site(), tenant(query)),
     'GET /api/dead/letters': async (query) =>
       dead.page(await site(), text(query, 'listing'), text(query, 'group'), offset(query)),
     'GET /api/repairs': async () => dead.progress(await site()),
@@ -85,7 +99,13 @@ export function endpointsOf({ site, place, readOnly = false }: Source): Map<stri
   if ('url' in place) {
     endpoints['GET /api/commands'] = async () => formsOf(await place.app());
     endpoints['POST /api/send'] = async (query, body) => {
-      const call = { module: text(query, 'module'), name: text(query, 'name'), subject: text(query, 'subject'), body };
+      const call = {
+        module: text(query, 'module'),
+        name: text(query, 'name'),
+        subject: text(query, 'subject'),
+        tenant: tenant(query),
+        body,
+      };
       return send(await place.app(), await site(), place.url, call);
     };
   }

@@ -13,6 +13,7 @@ import { serviceCache } from '../model/service.js';
 import { listEvents } from '../operator/events.js';
 import type { RunningApp } from '../operator/ports.js';
 import { execute } from '../runtime/commands/request.js';
+import { forTenant } from '../runtime/tenants/for-tenant.js';
 import type { CommandForm, Sent } from './answers.js';
 
 export interface Call {
@@ -20,6 +21,8 @@ export interface Call {
   readonly name: string;
   /** The `sub` of the token, for a JWT route or a command with no route. */
   readonly subject: string;
+  /** Only the app's function gives a route's request a tenant, so a command with this runs in this process. */
+  readonly tenant?: string | undefined;
   readonly body: Uint8Array;
 }
 
@@ -49,9 +52,9 @@ export async function send(app: App, site: RunningApp, url: string, call: Call):
   const module = findNamed('module', app.modules, call.module);
   const operation = findNamed('command', operationsOf(module), call.name);
   const correlationId = randomUUID();
-  const { statusCode, body } = await (authOf(module, operation)
+  const { statusCode, body } = await (authOf(module, operation) && call.tenant === undefined
     ? byRoute(url, call, correlationId).catch(lost)
-    : inProcess(app, site, { module, operation, body: call.body, caller: callerOf(call) }, correlationId));
+    : inProcess(app, site, { ...call, module, operation }, correlationId));
   const events = await eventsOf(site, correlationId).catch(() => null);
   return { status: statusCode, body: JSON.parse(body), events };
 }
@@ -68,7 +71,7 @@ function lost(error: unknown): Answer {
 }
 
 /** The same caller as a JWT route would give. Apps build ids from the issuer, so the system has one too. */
-function callerOf({ subject }: Call): Caller {
+function callerOf(subject: string): Caller {
   if (subject === '') return { kind: 'system', id: 'console', issuer: ISSUER };
   return { kind: 'jwt', id: subject, issuer: ISSUER, claims: { iss: ISSUER, sub: subject } };
 }
@@ -86,8 +89,8 @@ async function byRoute(url: string, { module, name, subject, body }: Call, corre
 
 async function inProcess(
   app: App,
-  { store, clock, retentionMs }: RunningApp,
-  { module, operation, body, caller }: { module: Module; operation: Operation; body: Uint8Array; caller: Caller },
+  { store, clock, retentionMs, payloads }: RunningApp,
+  { module, operation, body, subject, tenant }: Omit<Call, 'module'> & { module: Module; operation: Operation },
   correlationId: string,
 ): Promise<Answer> {
   const secrets = {
@@ -98,16 +101,17 @@ async function inProcess(
     store,
     clock,
     retentionMs,
+    payloads,
     secrets,
     use: serviceCache(),
     telemetry: { log() {}, metric() {} },
   };
   try {
-    const { answer } = await execute(runtime, {
+    const { answer } = await execute(forTenant(runtime, tenant), {
       module,
       operation,
       input: readInput(body),
-      caller,
+      caller: callerOf(subject),
       cause: { correlationId, causationId: undefined, hops: 0 },
       deadline: clock.now() + 6 * SECOND,
     });

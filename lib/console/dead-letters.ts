@@ -38,8 +38,8 @@ export class DeadLetters {
   private readonly known = new Map<string, Known & { readonly sentAt?: number }>();
 
   /** Reads every dead row, and keeps what it found. Paging and acting then go by that, and never by a later death. */
-  async list(app: RunningApp): Promise<DeadSummary> {
-    const [listing, groups] = [randomUUID(), await groupDead(app)];
+  async list(app: RunningApp, tenant?: string): Promise<DeadSummary> {
+    const [listing, groups] = [randomUUID(), await groupDead(app, undefined, tenant)];
     this.listings.set(listing, groups);
     for (const old of [...this.listings.keys()].slice(0, -KEPT_LISTINGS)) this.listings.delete(old);
     return { listing, groups: groups.map(summariseGroup) };

@@ -23,6 +23,8 @@ const STATUS: Readonly<Record<string, number>> = {
   invalid_arguments: 400,
   invalid_id: 400,
   invalid_query: 400,
+  invalid_tenant: 400,
+  no_tenant: 400,
   read_only: 403,
 };
 

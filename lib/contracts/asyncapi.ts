@@ -37,6 +37,15 @@ const ENVELOPE = objectOf(
   },
 );
 
+const ENVELOPE_WITH_TENANT: JsonSchema = {
+  ...ENVELOPE,
+  properties: {
+    ...ENVELOPE.properties,
+    tenant: { type: 'string', minLength: 1, description: 'The tenant of the work that committed it, if that had one.' },
+    sharedsubject: { const: true, description: "For a tenant's event, that its aggregate is one for all tenants." },
+  },
+};
+
 /** AsyncAPI 3: a channel for each event, and an operation for each of its publishers and receivers. */
 export function asyncApiOf(app: App, version: string): Exported {
   const components = new Components(toDraft7);
@@ -109,9 +118,7 @@ export function asyncApiOf(app: App, version: string): Exported {
     asyncapi: '3.0.0',
     info: { title: app.name, version },
     defaultContentType: 'application/cloudevents+json',
-    channels: Object.fromEntries(
-      events.map((event) => [event.name, channelOf(event, app.imports.includes(event), components)]),
-    ),
+    channels: Object.fromEntries(events.map((event) => [event.name, channelOf(event, app, components)])),
     operations,
     components: { schemas: components.schemas },
     ...(schedules.length > 0 && { 'x-eventspine-schedules': schedules }),
@@ -140,7 +147,8 @@ function policiesOf({ fallback, rateLimit, concurrency }: Subscriber): object {
   };
 }
 
-function channelOf({ name, schema }: EventContract, isImported: boolean, components: Components): object {
+function channelOf(event: EventContract, app: App, components: Components): object {
+  const [{ name, schema }, isImported] = [event, app.imports.includes(event)];
   // Another app writes an imported event, so this one can only say what it accepts.
   const data = components.add(name, isImported ? acceptedBy(schema) : writtenBy(schema));
   const own = {
@@ -150,7 +158,7 @@ function channelOf({ name, schema }: EventContract, isImported: boolean, compone
   const message = {
     name,
     correlationId: { location: '$message.payload#/correlationid' },
-    payload: { allOf: [components.add('CloudEvent', ENVELOPE), own] },
+    payload: { allOf: [components.add('CloudEvent', app.tenant ? ENVELOPE_WITH_TENANT : ENVELOPE), own] },
   };
   return {
     address: name,

@@ -21,7 +21,7 @@ interface Readers {
 
 /** Whether a finding is a break between two apps, which a new snapshot of one of them cannot settle. */
 export function isBetweenApps({ code }: Finding): boolean {
-  return ['module_claimed', 'import_missing', 'import_mismatch'].includes(code);
+  return ['module_claimed', 'import_missing', 'import_mismatch', 'tenant_mismatch'].includes(code);
 }
 
 /** @param before this app's own snapshot, which still knows a module that has just been removed */
@@ -91,7 +91,26 @@ function checkImport(imported: EventRecord, publisher: Party, subscriber: Party)
       ),
   );
   const compared = readers.map(({ as, schema }) => [`${name} as ${as}`, schema] as const);
-  return [...breaks, ...uncheckedAmong([[`${name} from ${publisher.label}`, published], ...compared])];
+  return [
+    ...checkTenant(name, publisher, subscriber),
+    ...breaks,
+    ...uncheckedAmong([[`${name} from ${publisher.label}`, published], ...compared]),
+  ];
+}
+
+/** Any event of an app with tenants may have one, even that of a shared aggregate. */
+function checkTenant(event: string, publisher: Party, { label, snapshot }: Party): Finding[] {
+  const takers = snapshot.modules.flatMap((module) => module.subscriptions).filter(({ on }) => on.includes(event));
+  if (!publisher.snapshot.tenant || snapshot.tenant || takers.length === 0) return [];
+  return [
+    {
+      level: 'break',
+      code: 'tenant_mismatch',
+      message: `${event} from ${publisher.label} may be a tenant's, and ${label} has no "tenant", so its deliveries would be dead.`,
+      affects: takers.map((one) => `${kindOf(one)} ${one.name} of ${label}`),
+      fix: `Give ${label} a "tenant" first. Its aggregates that are for all tenants are "shared".`,
+    },
+  ];
 }
 
 function readersOf({ name: event, schema }: EventRecord, { label, snapshot }: Party): Readers[] {

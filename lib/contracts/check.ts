@@ -4,6 +4,7 @@ import { checkAgainst, type Party } from './check-against.js';
 import { checkEvents } from './check-events.js';
 import { checkRoutes } from './check-routes.js';
 import { checkStored } from './check-stored.js';
+import { checkTenants } from './check-tenants.js';
 import { checkUnknowns } from './check-unknowns.js';
 import { checkWebhooks } from './check-webhooks.js';
 import type { Finding } from './findings.js';
@@ -23,6 +24,7 @@ export function checkApp(app: App, before: AppSnapshot, others: readonly Party[]
   const findings = [
     ...checkEvents(before, after, app),
     ...checkStored(before, after),
+    ...checkTenants(before, after),
     ...checkRoutes(before, after),
     ...checkWebhooks(before, after),
     ...checkAgainst({ label: `app ${app.name}`, snapshot: after }, before, others),

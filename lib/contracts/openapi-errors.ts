@@ -69,18 +69,26 @@ const CODES: Readonly<Record<Route['kind'], Readonly<Record<number, string>>>> =
   },
 };
 
+/** What a route may also answer in an app with `tenant`. */
+function tenantCodesOf({ kind }: Route): Record<number, string> {
+  const refusals = kind === 'operation' ? 'no_tenant, tenant_not_allowed' : 'no_tenant';
+  return { 400: 'invalid_tenant', 403: refusals, 503: 'out_of_reach' };
+}
+
 const HANDSHAKE_CODES = { 403: 'forbidden', 422: 'The code of a rejection', 500: 'internal_error' };
 
 const RETRY_AFTER = { 'Retry-After': { description: 'Seconds.', schema: { type: 'integer' } } };
 
 /** A route's errors by status: its function's problem documents, and what API Gateway answers in its place. */
-export function errorsOf(route: Route, components: Components): Record<string, object> {
+export function errorsOf(route: Route, components: Components, hasTenants: boolean): Record<string, object> {
   const guarded = route.kind !== 'webhook' && route.exposure.auth !== 'public';
-  const codes = {
+  const codes: Record<string, string | undefined> = {
     ...(guarded && { 401: 'unauthenticated', 403: 'forbidden' }),
     ...(route.kind === 'list' && route.exposure.allowList && { 403: 'forbidden' }),
     ...CODES[route.kind],
   };
+  for (const [status, more] of Object.entries(hasTenants ? tenantCodesOf(route) : {}))
+    codes[status] = [codes[status], more].filter(Boolean).join(', ');
   return describeErrors(codes, components, { guarded, rejections: rejectionsOf(route) });
 }
 

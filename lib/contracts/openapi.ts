@@ -41,7 +41,7 @@ export function openApiOf(app: App, version: string): Exported {
         ...described,
         tags: [module.name],
         security: auth === 'public' ? [] : [{ [auth]: [] }],
-        responses: { ...responses, ...errorsOf(route, components) },
+        responses: { ...responses, ...errorsOf(route, components, app.tenant !== undefined) },
       };
       paths[path] = { ...paths[path], [method.toLowerCase()]: operation };
       if (handshakeKeyOf(route))

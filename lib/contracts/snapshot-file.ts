@@ -15,6 +15,7 @@ const optional =
   (test: Test): Test =>
   (value) =>
     value === undefined || test(value);
+const flag = optional((value) => value === true);
 const list =
   (test: Test): Test =>
   (value) =>
@@ -28,6 +29,7 @@ const named = (fields: Record<string, Test>): Test => list(record({ name: text, 
 const isSnapshot = record({
   eventspineContracts: (value) => value === SNAPSHOT_FORMAT,
   app: optional(text),
+  tenant: flag,
   imports: optional(named({ schema })),
   events: named({ schema }),
   listeners: named({ on: list(text) }),
@@ -36,6 +38,7 @@ const isSnapshot = record({
     aggregates: named({
       storedAs: text,
       version: Number.isInteger,
+      shared: flag,
       schema,
       indexes: optional(
         named({

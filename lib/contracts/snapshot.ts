@@ -36,6 +36,8 @@ export interface IndexRecord extends Pick<IndexPlan, 'kind' | 'version'> {
 
 export interface AggregateRecord extends Stored {
   readonly version: number;
+  /** Set only in an app with `tenant`, since it means nothing in another. */
+  readonly shared?: true | undefined;
   /** Its lists, unique values and timers, if it has any. A timer goes by its stored name. */
   readonly indexes?: readonly IndexRecord[] | undefined;
   readonly schema: Accepted;
@@ -96,6 +98,8 @@ export interface AppSnapshot {
   /** Its name, for the publishers of its imports to report. Only an app with imports has this and `imports`. */
   readonly app?: string;
   readonly imports?: readonly EventRecord[];
+  /** Set if the app has `tenant`. */
+  readonly tenant?: true;
   readonly events: readonly EventRecord[];
   readonly listeners: readonly { readonly name: string; readonly on: readonly string[] }[];
   readonly modules: readonly ModuleRecord[];
@@ -108,6 +112,7 @@ export function snapshotOf(app: App): AppSnapshot {
   return {
     eventspineContracts: SNAPSHOT_FORMAT,
     ...(imports.length > 0 && { app: app.name, imports }),
+    ...(app.tenant && { tenant: true }),
     events: byName(events),
     listeners: byName(app.listeners.map(({ name, events }) => ({ name, on: [...events.keys()].sort() }))),
     modules: byName(app.modules.map((module) => moduleRecord(app, module, [...events, ...imports]))),
@@ -131,14 +136,21 @@ export function aggregateNameOf({ aggregates }: ModuleRecord, { timerOf }: Subsc
 }
 
 function moduleRecord(app: App, module: Module, published: readonly EventRecord[]): ModuleRecord {
-  const aggregates = module.aggregates.map(({ name, storedAs, version, schema, lists, listByField }) => {
+  const aggregates = module.aggregates.map(({ name, storedAs, version, schema, lists, listByField, shared }) => {
     const plans = indexesOf(module).filter(({ aggregate }) => aggregate === storedAs);
     const indexes = sortedBy(plans, ({ id }) => id).map(({ id, kind, version }) => {
       const name = id.slice(id.lastIndexOf('#') + 1);
       const sorted = kind === 'list' ? lists.some((list) => list.name === name && list.sort) : undefined;
       return { kind, name, version, field: kind === 'listBy' ? listByField : undefined, sorted };
     });
-    return { name, storedAs, version, schema: accepted(schema), indexes: indexes.length > 0 ? indexes : undefined };
+    return {
+      name,
+      storedAs,
+      version,
+      ...(app.tenant && shared && { shared: true as const }),
+      schema: accepted(schema),
+      indexes: indexes.length > 0 ? indexes : undefined,
+    };
   });
   const isCopy = (event: EventRecord): boolean =>
     !published.some((one) => one.name === event.name && isSame(one, event));

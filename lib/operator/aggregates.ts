@@ -1,14 +1,16 @@
 // One aggregate as it is stored, and its history. Each is named by `<module>/<Aggregate>/<id>`, where the id may have slashes.
 import { findNamed } from '../model/app.js';
 import { EventspineError } from '../model/errors.js';
+import type { TenantOption } from '../model/tenant.js';
 import { type History, type HistoryOptions, readHistory } from '../runtime/history/history.js';
 import { isKeyText } from '../runtime/state/aggregates.js';
 import type { AggregateRef } from '../runtime/support/records.js';
 import { isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 import { allCursors } from './status.js';
+import { labelOf, tenantNeeded } from './tenants.js';
 
-export interface ShownAggregate {
+export interface ShownAggregate extends TenantOption {
   readonly module: string;
   readonly aggregate: string;
   readonly id: string;
@@ -29,6 +31,7 @@ function withModule({ modules }: RunningApp, path: string): string {
 function locate(
   app: RunningApp,
   path: string,
+  given: string | undefined,
 ): { module: string; aggregate: string; ref: AggregateRef; others: string[]; missing: Error } {
   const [, moduleName = '', name = '', id] = /^([^/]+)\/([^/]+)\/(.+)$/s.exec(withModule(app, path)) ?? [];
   if (!isKeyText(id)) {
@@ -37,17 +40,22 @@ function locate(
   const module = findNamed('module', app.modules, moduleName);
   const { aggregates = [{ name, storedAs: name }] } = module;
   const aggregate = findNamed('aggregate', aggregates, name);
+  const tenant = aggregate.shared ? undefined : given;
+  // An item from before the app had tenants has none, and is shown.
+  const needsTenant = module.hasTenants && !aggregate.shared && tenant === undefined;
   return {
     module: module.name,
     aggregate: name,
-    ref: { module: module.storedAs, aggregate: aggregate.storedAs, id },
+    ref: { module: module.storedAs, aggregate: aggregate.storedAs, id, tenant },
     others: aggregates.filter((other) => other !== aggregate).map((other) => other.name),
-    missing: new EventspineError('not_found', `There is no ${name} ${JSON.stringify(id)} in ${moduleName}.`),
+    missing: needsTenant
+      ? tenantNeeded(name)
+      : new EventspineError('not_found', `There is no ${labelOf(name, { id, tenant })} in ${moduleName}.`),
   };
 }
 
-export async function showAggregate(app: RunningApp, path: string): Promise<ShownAggregate> {
-  const { module, aggregate, ref, missing } = locate(app, path);
+export async function showAggregate(app: RunningApp, path: string, tenant?: string): Promise<ShownAggregate> {
+  const { module, aggregate, ref, missing } = locate(app, path, tenant);
   const stored = await app.store.getAggregate(ref);
   if (!stored) throw missing;
   const timers = Object.entries(stored.timers ?? {}).map(([storedAs, { at, task }]) => {
@@ -56,11 +64,19 @@ export async function showAggregate(app: RunningApp, path: string): Promise<Show
     );
     return { name: declared?.name ?? storedAs, at: isoTime(at), taskId: task };
   });
-  return { module, aggregate, id: ref.id, version: stored.version, state: JSON.parse(stored.state ?? 'null'), timers };
+  return {
+    module,
+    aggregate,
+    id: ref.id,
+    tenant: ref.tenant,
+    version: stored.version,
+    state: JSON.parse(stored.state ?? 'null'),
+    timers,
+  };
 }
 
-export async function history(app: RunningApp, path: string, options: HistoryOptions): Promise<History> {
-  const { ref, others, missing } = locate(app, path);
+export async function history(app: RunningApp, path: string, options: HistoryOptions & TenantOption): Promise<History> {
+  const { ref, others, missing } = locate(app, path, options.tenant);
   const found = await readHistory({ ...app, otherAggregates: others, cursors: await allCursors(app) }, ref, options);
   if (!found) throw missing;
   return found;

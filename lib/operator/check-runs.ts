@@ -5,14 +5,16 @@ import type { Consumer } from '../runtime/delivery/delivery.js';
 import { subscriptionRef } from '../runtime/delivery/delivery.js';
 import { shortened } from '../runtime/delivery/protocol.js';
 import { hasEnded } from '../runtime/state/journal.js';
-import { readRunLog } from '../runtime/state/run-log.js';
+import { logOf } from '../runtime/state/run-log.js';
 import { inParallel } from '../runtime/support/concurrency.js';
 import { type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
 import { isStorageFailure } from '../runtime/support/refusal.js';
+import { forTenant } from '../runtime/tenants/for-tenant.js';
 import { dryReplay } from '../runtime/workflows/dry-replay.js';
 import type { RunningApp } from './ports.js';
 import { deadTasks } from './run-deaths.js';
-import { idsWith } from './stored-runs.js';
+import { journalOf, runsWith } from './stored-runs.js';
+import { keyOf, labelOf, type RunKey } from './tenants.js';
 
 const RUNS_AT_ONCE = 8;
 
@@ -57,18 +59,23 @@ export async function checkRuns(running: RunningApp, next: App): Promise<{ count
     const dead = await deadTasks(running, workflow);
     const seen = new Set<string>();
     // A run's status may change meanwhile, so those that it can go back to are read twice.
-    for await (const ids of idsWith(running, workflow.ref, ['unstarted', 'running', 'waiting', 'running', 'undoing'])) {
-      const fresh = ids.filter((id) => !seen.has(id) && seen.add(id));
-      await inParallel(fresh, RUNS_AT_ONCE, async (id) => {
-        const errors = dead.get(id)?.map(({ error }) => error ?? '') ?? [];
-        const problems = await problemsOf(running, next, workflow, id, errors);
+    for await (const runs of runsWith(running, workflow.ref, [
+      'unstarted',
+      'running',
+      'waiting',
+      'running',
+      'undoing',
+    ])) {
+      const fresh = runs.filter((run) => !seen.has(keyOf(run)) && seen.add(keyOf(run)));
+      await inParallel(fresh, RUNS_AT_ONCE, async (run) => {
+        const errors = dead.get(keyOf(run))?.map(({ error }) => error ?? '') ?? [];
+        const problems = await problemsOf(running, next, workflow, run, errors);
         if (problems) count++;
-        const label = `${workflow.name} ${JSON.stringify(id)}`;
         for (const [code, text] of problems ?? []) {
-          const message = text.replaceAll(label, 'the run');
+          const message = text.replaceAll(labelOf(workflow.name, { id: run.id }), 'the run');
           const finding = findings.get(message) ?? { code, ...KINDS[code], message, affects: [] };
           findings.set(message, finding);
-          finding.affects.push(label);
+          finding.affects.push(labelOf(workflow.name, run));
         }
       });
     }
@@ -89,18 +96,26 @@ function workflowsOf(running: RunningApp, next: App): Tried[] {
 
 /** Undefined if the run has ended. @param errors those of its dead deliveries */
 async function problemsOf(
-  { store, clock, retentionMs }: RunningApp,
+  running: RunningApp,
   app: App,
   { name, ref, subscriber }: Tried,
-  id: string,
+  { id, tenant }: RunKey,
   errors: readonly string[],
 ): Promise<Problem[] | undefined> {
-  const log = await readRunLog(store, ref, id);
+  const { store, clock, retentionMs } = running;
+  const log = await logOf(store, ref, await journalOf(running, ref, { id, tenant }));
   if (log.journal.start ? hasEnded(log.journal) : log.letterCount === 0) return undefined;
   if (subscriber?.reaction.kind !== 'workflow')
     return [['run_would_stick', `The workflow ${name} is gone, so its runs would neither end nor be undone.`]];
+  if ((tenant === undefined) !== (app.tenant === undefined)) {
+    const change = app.tenant ? 'have no tenant, and this app has' : `are tenants', and this app has no`;
+    return [['run_would_stick', `Runs of ${name} ${change} "tenant", so it would not find them.`]];
+  }
   // A dry replay runs no command, call or delivery, which are what the other ports are for.
-  const consumer = { subscriber, runtime: { app, store, clock, retentionMs } } as unknown as Consumer;
+  const consumer = {
+    subscriber,
+    runtime: forTenant({ app, store, clock, retentionMs }, tenant),
+  } as unknown as Consumer;
   try {
     const { inputs, hasFewerUndos } = await dryReplay(subscriber.reaction, consumer, id, log);
     const problems = inputs.map(

@@ -7,6 +7,7 @@ import { findBlocked } from './blocked.js';
 import { cleanId, findSubscription, isoTime } from './names.js';
 import type { OperatedSubscription, RunningApp } from './ports.js';
 import { rowsIn, type UnfinishedDelivery } from './rows.js';
+import { isOfTenant } from './tenants.js';
 
 const IDS_TO_SUGGEST_FROM = 200;
 
@@ -16,6 +17,7 @@ export interface DeadDelivery {
   readonly eventType: string | undefined;
   /** `<Aggregate>/<id>`, for an event that a command emitted. */
   readonly subject: string | undefined;
+  readonly tenant?: string | undefined;
   readonly diedAt: string;
   readonly attempts: number;
   readonly error: string | undefined;
@@ -30,13 +32,18 @@ export interface DeadList {
 }
 
 /** The oldest dead deliveries of the named subscription, or of every subscription. */
-export async function listDead(app: RunningApp, name: string | undefined, limit: number): Promise<DeadList> {
+export async function listDead(
+  app: RunningApp,
+  name: string | undefined,
+  limit: number,
+  tenant?: string,
+): Promise<DeadList> {
   const dead: DeadDelivery[] = [];
   let more = false;
   for (const operated of name === undefined ? app.subscriptions : [findSubscription(app, name)]) {
     const own: DeadDelivery[] = [];
     for await (const batch of rowsIn(app, operated.ref, { state: 'dead' })) {
-      own.push(...batch.map((found) => describeDead(operated, found)));
+      own.push(...batch.map((found) => describeDead(operated, found)).filter((one) => isOfTenant(one, tenant)));
       if (own.length > limit) break;
     }
     more ||= own.length > limit;
@@ -95,12 +102,13 @@ async function withWaiting(
 }
 
 export function describeDead({ name }: OperatedSubscription, { eventId, row }: UnfinishedDelivery): DeadDelivery {
-  const { type: eventType, subject } = tryReadEnvelope(row.envelope)?.meta ?? {};
+  const { type: eventType, subject, tenant } = tryReadEnvelope(row.envelope)?.meta ?? {};
   return {
     subscription: name,
     eventId,
     eventType,
     subject,
+    tenant,
     diedAt: isoTime(row.due),
     attempts: row.attempts,
     error: row.error,

@@ -7,6 +7,7 @@ import { type DeadDelivery, describeDead } from './dead-deliveries.js';
 import { findSubscription, isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 import { rowsIn } from './rows.js';
+import { isOfTenant } from './tenants.js';
 
 const ERROR_LENGTH = 200;
 
@@ -41,16 +42,18 @@ export function kindOfError(error = ''): string {
 }
 
 /** Reads every dead row of the named subscription, or of all. The largest groups come first. */
-export async function groupDead(app: RunningApp, name?: string): Promise<DeadGroup[]> {
+export async function groupDead(app: RunningApp, name?: string, tenant?: string): Promise<DeadGroup[]> {
   const groups = new Map<string, DeadGroup & { letters: DeadDelivery[] }>();
   for (const operated of name === undefined ? app.subscriptions : [findSubscription(app, name)]) {
     for await (const page of rowsIn(app, operated.ref, { state: 'dead' })) {
       for (const found of page) {
+        const letter = describeDead(operated, found);
+        if (!isOfTenant(letter, tenant)) continue;
         const error = kindOfError(found.row.error);
         const group = createHash('sha256').update(`${operated.name} ${error}`).digest('hex').slice(0, 8);
         const own = groups.get(group) ?? { subscription: operated.name, group, error, letters: [] };
         groups.set(group, own);
-        own.letters.push({ ...describeDead(operated, found), error: found.row.error?.slice(0, ERROR_LENGTH) });
+        own.letters.push({ ...letter, error: found.row.error?.slice(0, ERROR_LENGTH) });
       }
     }
   }

@@ -8,8 +8,10 @@ import { readEnvelope } from '../runtime/events/envelope.js';
 import type { Clock, CommandStore, Runtime } from '../runtime/ports.js';
 import type { UnitOfWork } from '../runtime/state/unit-of-work.js';
 import { isRecord } from '../runtime/support/json.js';
+import { hasNoTenants } from '../runtime/tenants/naming.js';
 import { eventNamesOf, isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
+import { asTenant, hasTenants } from './tenants.js';
 
 export interface Emitted {
   readonly eventId: string;
@@ -18,12 +20,24 @@ export interface Emitted {
 }
 
 /** @param name of an event, which is committed to the outbox, or of an inbound rule, whose queue gets `data` as the whole event */
-export async function emit(app: RunningApp, name: string, data: unknown, subject?: string): Promise<Emitted> {
-  const { store, clock, subscriptions, retentionMs, payloads } = app;
+export async function emit(
+  app: RunningApp,
+  name: string,
+  data: unknown,
+  subject?: string,
+  tenant?: string,
+): Promise<Emitted> {
+  if (tenant !== undefined && !hasTenants(app)) throw hasNoTenants(app.app);
+  const { store, clock, subscriptions, retentionMs, payloads } = asTenant(app, tenant);
   const rules = subscriptions.filter(({ inbound }) => inbound);
   findNamed('event or inbound rule', [...eventNamesOf(app).map((one) => ({ name: one })), ...rules], name);
   const rule = rules.find((one) => one.name === name);
   if (rule) {
+    if (tenant !== undefined)
+      throw new EventspineError(
+        'tenant_not_allowed',
+        `What reaches the inbound rule ${name} has no tenant. Its code names one.`,
+      );
     const body = foreignEventOf(data, clock);
     const eventId = readEnvelope(body).meta.id;
     if (!(await rule.queue.send([body]))[0])
@@ -37,6 +51,7 @@ export async function emit(app: RunningApp, name: string, data: unknown, subject
     clock,
     retentionMs,
     payloads,
+    tenant,
     telemetry: { log() {}, metric() {} },
   } satisfies Omit<Runtime, 'secrets' | 'use'> as unknown as Runtime;
   const outcome = await commitWork(runtime, {

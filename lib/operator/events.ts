@@ -5,6 +5,7 @@ import { EventspineError } from '../model/errors.js';
 import type { EventMeta } from '../model/event.js';
 import { TICK_EVENT } from '../model/source.js';
 import { suggest } from '../model/suggest.js';
+import type { TenantOption } from '../model/tenant.js';
 import { type Envelope, isEventId, readEnvelope, tryReadEnvelope } from '../runtime/events/envelope.js';
 import { positionAt, SHARDS, timeOf } from '../runtime/events/event-ids.js';
 import { comesFrom } from '../runtime/events/own-events.js';
@@ -12,16 +13,19 @@ import { inParallel } from '../runtime/support/concurrency.js';
 import { type EventRef, isFinished } from '../runtime/support/records.js';
 import { cleanId, eventNamesOf, isoTime, outboxTypesOf, readTime } from './names.js';
 import type { RunningApp } from './ports.js';
+import { isOfTenant } from './tenants.js';
 
 const IDS_TO_SUGGEST_FROM = 200;
 const MAX_MATCHES_SHOWN = 5;
+/** No index leads from a tenant to its events, so one page looks among this many, or its limit if that is more. */
+const READ_FOR_TENANT = 1000;
 
 export interface ListedEvent extends EventMeta {
   /** The start of its data, as JSON. */
   readonly preview: string;
 }
 
-export interface EventFilter {
+export interface EventFilter extends TenantOption {
   readonly type?: string | undefined;
   /** A time in ISO 8601, or the `next` of the page before. */
   readonly before?: string | undefined;
@@ -35,12 +39,16 @@ export interface EventPage {
   readonly next?: string | undefined;
 }
 
-export async function listEvents(app: RunningApp, { type, before, limit }: EventFilter): Promise<EventPage> {
+export async function listEvents(app: RunningApp, { type, tenant, before, limit }: EventFilter): Promise<EventPage> {
   const all = eventNamesOf(app).map((name) => ({ name }));
   const types = (type === undefined ? all : [findNamed('event', all, type)]).map(({ name }) => name);
-  const refs = await latestEventRefs(app, limit + 1, types, before === undefined ? undefined : positionOf(before));
-  const page = refs.slice(0, limit);
-  return { events: await readEvents(app, page), next: refs.length > limit ? page.at(-1)?.id : undefined };
+  const most = tenant === undefined ? limit : Math.max(limit, READ_FOR_TENANT);
+  const refs = await latestEventRefs(app, most + 1, types, before === undefined ? undefined : positionOf(before));
+  const read = refs.slice(0, most);
+  const own = (await readEvents(app, read)).filter((event) => isOfTenant(event, tenant));
+  const events = own.slice(0, limit);
+  const last = own.length > limit ? events.at(-1) : refs.length > most ? read.at(-1) : undefined;
+  return { events, next: last?.id };
 }
 
 function positionOf(before: string): string {

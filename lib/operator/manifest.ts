@@ -1,5 +1,7 @@
 // What the constructs write into the template, so that the command line can operate a stack without the app's code.
+import type { App } from '../model/app.js';
 import type { IndexPlan } from '../model/index-plan.js';
+import type { Module } from '../model/module.js';
 import type { SourceSummary } from '../model/source.js';
 import type { SubscriptionRef } from '../runtime/support/records.js';
 
@@ -61,8 +63,31 @@ export interface SystemManifest {
   readonly name: string;
   readonly storedAs: string;
   readonly emits: readonly string[];
-  readonly aggregates: readonly { readonly name: string; readonly storedAs: string }[];
+  /** This and `shared` are set only in an app with `tenant`. */
+  readonly hasTenants?: true | undefined;
+  readonly aggregates: readonly {
+    readonly name: string;
+    readonly storedAs: string;
+    readonly shared?: true | undefined;
+  }[];
   readonly subscriptions: readonly SubscriptionManifest[];
+}
+
+export type ModuleManifest = Pick<SystemManifest, 'name' | 'storedAs' | 'emits' | 'hasTenants' | 'aggregates'>;
+
+export function manifestOf(app: App, { name, storedAs, emits, aggregates }: Module): ModuleManifest {
+  const hasTenants = app.tenant && true;
+  return {
+    name,
+    storedAs,
+    emits: emits.map((one) => one.name).sort(),
+    hasTenants,
+    aggregates: aggregates.map((one) => ({
+      name: one.name,
+      storedAs: one.storedAs,
+      shared: one.shared ? hasTenants : undefined,
+    })),
+  };
 }
 
 export type Manifest = BackboneManifest | SystemManifest;

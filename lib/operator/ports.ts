@@ -8,12 +8,13 @@ import type {
   DispatchStore,
   LineStore,
   OrderStore,
+  Page,
   PayloadStore,
 } from '../runtime/ports.js';
-import type { SubscriptionRef } from '../runtime/support/records.js';
+import type { AggregateRef, ListRef, SubscriptionRef } from '../runtime/support/records.js';
 import type { Cursor, Queue, SweepStore } from '../runtime/sweep/ports.js';
 import type { Alarms } from './alarms.js';
-import type { SubscriptionManifest, SystemManifest } from './manifest.js';
+import type { ModuleManifest, SubscriptionManifest } from './manifest.js';
 
 export interface OperatorStore {
   deleteCursor(cursor: Cursor): Promise<void>;
@@ -23,6 +24,12 @@ export interface OperatorStore {
   setPause(ref: SubscriptionRef, time: number | undefined): Promise<void>;
   /** Newest first. @param before an event id or a position, which is left out */
   latestEventIds(eventName: string, shard: string, limit: number, before?: string): Promise<string[]>;
+  /**
+   * The runs of a workflow that have one status, by tenant and then by id. It reads an index, which may be behind.
+   * @param list without a tenant, it has the runs of every tenant and those of none
+   * @param after a run that an earlier page of the same list gave
+   */
+  listRuns(list: ListRef, after: AggregateRef | undefined, limit: number): Promise<Page<AggregateRef>>;
 }
 
 export interface DeadLetter {
@@ -52,7 +59,7 @@ export interface RunningApp {
   readonly app: string;
   /** The path of the app's entry file, relative to the folder of cdk.json. */
   readonly entry?: string | undefined;
-  readonly modules: readonly Pick<SystemManifest, 'name' | 'storedAs' | 'emits' | 'aggregates'>[];
+  readonly modules: readonly ModuleManifest[];
   readonly subscriptions: readonly OperatedSubscription[];
   readonly store: CommandStore &
     DeliveryStore &

@@ -1,8 +1,8 @@
 // Cancels, terminates or redrives runs. They are chosen first, so that an action keeps to those that were counted.
 import type { Run } from '../model/run.js';
-import { hasEnded, type Journal, readJournal, runIn } from '../runtime/state/journal.js';
+import { hasEnded, type Journal, runIn } from '../runtime/state/journal.js';
 import { inParallel } from '../runtime/support/concurrency.js';
-import { cancelRun, noSuchRun, terminateRun } from '../runtime/workflows/control.js';
+import { cancelRun, terminateRun } from '../runtime/workflows/control.js';
 import type { Letter } from './dead-groups.js';
 import { isoTime } from './names.js';
 import type { Progress, RunningApp } from './ports.js';
@@ -11,7 +11,8 @@ import { type DeadRow, deadTasks } from './run-deaths.js';
 import { childrenLeftBy, stuckChildren } from './run-family.js';
 import { cleanUpTerminated, isClosedByTerminating, type Leftovers } from './run-termination.js';
 import { type FoundRun, type RunFilter, runsThatFit } from './runs.js';
-import { findStoredWorkflow, findWorkflow, type StoredWorkflow } from './stored-runs.js';
+import { findStoredWorkflow, findWorkflow, journalOf, journalToChange, type StoredWorkflow } from './stored-runs.js';
+import { asTenant, keyOf, type RunKey } from './tenants.js';
 
 const CHANGES_AT_ONCE = 8;
 
@@ -28,7 +29,7 @@ const ACTIONS: Record<RunAction, { statuses?: readonly Run['status'][]; appliesT
   redrive: { appliesTo: ({ dead, below }) => dead.length + below.length > 0 },
 };
 
-export interface ChosenRun extends Pick<Run, 'id' | 'status'> {
+export interface ChosenRun extends RunKey, Pick<Run, 'status'> {
   /** The id of its start event, which tells it from a later run with the same id. */
   readonly start: string | undefined;
   readonly dead: readonly Letter[];
@@ -41,21 +42,25 @@ export interface ChosenRuns {
   readonly runs: readonly ChosenRun[];
 }
 
-/** @param which an id, or a filter. A filter leaves out the runs to which the action would do nothing. */
+/**
+ * @param which an id, or a filter. A filter leaves out the runs to which the action would do nothing.
+ * @param tenant that of the run with that id
+ */
 export async function chooseRuns(
   app: RunningApp,
   action: RunAction,
   name: string,
   which: string | RunFilter,
+  tenant?: string,
 ): Promise<ChosenRuns> {
   // The other two need the workflow's code.
   const workflow = action === 'terminate' ? await findStoredWorkflow(app, name) : findWorkflow(app, name);
   if (typeof which === 'string') {
-    const journal = await readJournal(app.store, workflow.ref, which);
-    if (!journal.start) throw noSuchRun(workflow, which);
-    const dead = action === 'redrive' ? (await deadTasks(app, workflow)).get(which) : undefined;
-    const below = action === 'redrive' ? (await stuckChildren(app, workflow)).get(which) : undefined;
-    return { workflow, runs: [chosen({ id: which, journal, dead: dead ?? [], below: below ?? [] })] };
+    const run = { id: which, tenant };
+    const journal = await journalToChange(app, workflow, run);
+    const dead = action === 'redrive' ? (await deadTasks(app, workflow)).get(keyOf(run)) : undefined;
+    const below = action === 'redrive' ? (await stuckChildren(app, workflow)).get(keyOf(run)) : undefined;
+    return { workflow, runs: [chosen({ ...run, journal, dead: dead ?? [], below: below ?? [] })] };
   }
   const { statuses, appliesTo } = ACTIONS[action];
   const runs: ChosenRun[] = [];
@@ -66,10 +71,11 @@ export async function chooseRuns(
   return { workflow, runs };
 }
 
-function chosen({ id, journal, dead, below }: FoundRun): ChosenRun {
+function chosen({ id, tenant, journal, dead, below }: FoundRun): ChosenRun {
   const letterOf = ({ eventId, diedAt }: DeadRow): Letter => ({ eventId, diedAt: isoTime(diedAt) });
   return {
     id,
+    tenant,
     status: journal.status as Run['status'],
     start: journal.start?.meta.id,
     dead: dead.map(letterOf),
@@ -108,12 +114,12 @@ export async function redriveRuns(
 }
 
 interface RunsToEnd extends Pick<ChosenRuns, 'workflow'> {
-  readonly runs: readonly Pick<ChosenRun, 'id' | 'start'>[];
+  readonly runs: readonly Pick<ChosenRun, 'id' | 'tenant' | 'start'>[];
 }
 
 export interface Ended {
   /** Each as it then is. One that has expired since it was chosen is left out. */
-  readonly runs: readonly Run[];
+  readonly runs: readonly (Run & RunKey)[];
   /** How many of them it has changed. */
   readonly count: number;
 }
@@ -130,14 +136,12 @@ export interface Terminated extends Ended, Leftovers {
 /** A run's own task terminates its children too, but not while its workflow is paused or removed. */
 export async function terminateRuns(app: RunningApp, choice: RunsToEnd, progress?: Progress): Promise<Terminated> {
   const ended = await endRuns(app, choice, terminateRun, (journal) => !hasEnded(journal), progress);
-  const ids = ended.runs.filter(({ status }) => status === 'terminated').map(({ id }) => id);
+  const terminated = ended.runs.filter(({ status }) => status === 'terminated');
   // They come first, since a run that has been cleared up is not chosen again if the command is interrupted.
   const below: [workflow: string, Terminated][] = [];
-  for (const { workflow, links } of await childrenLeftBy(app, choice.workflow.ref, ids)) {
-    const runs = links.map(({ run, start }) => ({ id: run, start }));
-    below.push([workflow.name, await terminateRuns(app, { workflow, runs })]);
-  }
-  const total = { ...ended, ...(await cleanUpTerminated(app, choice.workflow, ids)), children: 0 };
+  for (const children of await childrenLeftBy(app, choice.workflow.ref, terminated))
+    below.push([children.workflow.name, await terminateRuns(app, children)]);
+  const total = { ...ended, ...(await cleanUpTerminated(app, choice.workflow, terminated)), children: 0 };
   for (const [workflow, { runs, children, deliveriesClosed, deadLettersRemoved, holdingEvents }] of below) {
     total.children += children + runs.filter(({ status }) => status === 'terminated').length;
     total.deliveriesClosed += deliveriesClosed;
@@ -154,17 +158,17 @@ async function endRuns(
   canEnd: (journal: Journal) => boolean,
   progress?: Progress,
 ): Promise<Ended> {
-  const runs = new Map<string, Run>();
+  const runs = new Map<string, Run & RunKey>();
   let count = 0;
-  await inParallel(choice, CHANGES_AT_ONCE, async ({ id, start }) => {
-    const journal = await readJournal(app.store, workflow.ref, id);
+  await inParallel(choice, CHANGES_AT_ONCE, async ({ id, tenant, start }) => {
+    const journal = await journalOf(app, workflow.ref, { id, tenant });
     if (journal.start?.meta.id !== start) return;
-    const run = canEnd(journal) ? await end(app, workflow, id) : (runIn(id, journal) as Run);
-    runs.set(id, run);
+    const run = canEnd(journal) ? await end(asTenant(app, tenant), workflow, id) : (runIn(id, journal) as Run);
+    runs.set(keyOf({ id, tenant }), { ...run, tenant });
     // It may have completed or failed by itself since it was read.
     const isEndedHere = run.status === 'terminated' || (['undoing', 'cancelled'].includes(run.status) && !run.error);
     if (canEnd(journal) && isEndedHere) count++;
     progress?.(count);
   });
-  return { runs: choice.flatMap(({ id }) => runs.get(id) ?? []), count };
+  return { runs: choice.flatMap((run) => runs.get(keyOf(run)) ?? []), count };
 }

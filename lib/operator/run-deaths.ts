@@ -4,6 +4,7 @@ import { runTaskOf } from '../runtime/events/tasks.js';
 import type { RunningApp } from './ports.js';
 import { rowsIn } from './rows.js';
 import type { StoredWorkflow } from './stored-runs.js';
+import { keyOf } from './tenants.js';
 import type { Death } from './undo-failures.js';
 
 export interface DeadTask {
@@ -16,7 +17,7 @@ export interface DeadTask {
 
 export type DeadRow = Death & Pick<DeadTask, 'error'>;
 
-/** By the id of their run, oldest first. */
+/** By `keyOf` their run, oldest first. */
 export async function deadTasks(
   app: RunningApp,
   { ref }: StoredWorkflow,
@@ -29,9 +30,10 @@ export async function deadTasks(
       const envelope = tryReadEnvelope(row.envelope);
       const task = envelope && runTaskOf(envelope);
       if (!task) continue;
-      const own = byRun.get(task.run) ?? [];
-      own.push({ eventId, task, diedAt: row.due, error: row.error });
-      byRun.set(task.run, own);
+      const run = { id: task.run, tenant: envelope.meta.tenant };
+      const own = byRun.get(keyOf(run)) ?? [];
+      own.push({ eventId, run, task, diedAt: row.due, error: row.error });
+      byRun.set(keyOf(run), own);
     }
     read += batch.length;
     if (read >= most) break;

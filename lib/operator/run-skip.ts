@@ -1,59 +1,63 @@
 // Passes over an undo that is stuck.
 import { EventspineError } from '../model/errors.js';
 import type { Run } from '../model/run.js';
-import { readRunLog } from '../runtime/state/run-log.js';
-import { noSuchRun, skipUndo } from '../runtime/workflows/control.js';
+import { logOf } from '../runtime/state/run-log.js';
+import { skipUndo } from '../runtime/workflows/control.js';
 import type { RunningApp } from './ports.js';
 import { redrive } from './repair.js';
 import { type DeadTask, deadTasks, shownTask } from './run-deaths.js';
 import { stuckChildren } from './run-family.js';
-import { findWorkflow } from './stored-runs.js';
+import { findWorkflow, journalToChange } from './stored-runs.js';
+import { asTenant, keyOf, labelOf } from './tenants.js';
 import { failuresOfUndo } from './undo-failures.js';
+
+export interface StuckUndo {
+  readonly tenant: string | undefined;
+  readonly undo: number;
+  readonly undoName: string | undefined;
+  readonly dead: readonly DeadTask[];
+}
 
 /**
  * The number of the undo at which a run is stuck, and the dead deliveries that skipping it settles: first the undo's
  * failures, then any other turns. Throws if it is not stuck at one.
  */
-export async function stuckUndo(
-  app: RunningApp,
-  name: string,
-  id: string,
-): Promise<{ undo: number; undoName: string | undefined; dead: DeadTask[] }> {
+export async function stuckUndo(app: RunningApp, name: string, id: string, tenant?: string): Promise<StuckUndo> {
   const workflow = findWorkflow(app, name);
-  const log = await readRunLog(app.store, workflow.ref, id);
-  const { journal } = log;
-  const { start, undoing } = journal;
-  if (!start) throw noSuchRun(workflow, id);
-  const dead = (await deadTasks(app, workflow)).get(id) ?? [];
+  const run = { id, tenant };
+  const journal = await journalToChange(app, workflow, run);
+  const log = await logOf(app.store, workflow.ref, journal);
+  const { undoing } = journal;
+  const dead = (await deadTasks(app, workflow)).get(keyOf(run)) ?? [];
   const failures = undoing === undefined ? [] : await failuresOfUndo(app, workflow.ref, log, dead);
   if (undoing !== undefined && failures.length > 0) {
     const turns = dead.filter(({ task }) => task.kind === 'turn');
-    return { undo: undoing, undoName: journal.undoName, dead: [...new Set([...failures, ...turns])].map(shownTask) };
+    return {
+      tenant,
+      undo: undoing,
+      undoName: journal.undoName,
+      dead: [...new Set([...failures, ...turns])].map(shownTask),
+    };
   }
-  const child = (await stuckChildren(app, workflow)).get(id)?.[0];
+  const child = (await stuckChildren(app, workflow)).get(keyOf(run))?.[0];
   if (child) {
-    const stuck = `${child.workflow} ${JSON.stringify(child.id)}`;
+    const stuck = labelOf(child.workflow, { id: child.id });
     throw new EventspineError(
       'not_stuck',
-      `${name} ${JSON.stringify(id)} waits for ${stuck}, and it is that run which is stuck. Redrive it, skip its undo or terminate it.`,
+      `${labelOf(name, run)} waits for ${stuck}, and it is that run which is stuck. Redrive it, skip its undo or terminate it.`,
     );
   }
   const advice =
     undoing !== undefined && dead.length > 0 ? " Its dead deliveries are not this undo's. Redrive them." : '';
   throw new EventspineError(
     'not_stuck',
-    `${name} ${JSON.stringify(id)} is not stuck at an undo, and only an undo can be skipped.${advice}`,
+    `${labelOf(name, run)} is not stuck at an undo, and only an undo can be skipped.${advice}`,
   );
 }
 
 /** The dead deliveries are redriven, and find nothing left to do for that undo. */
-export async function skip(
-  app: RunningApp,
-  name: string,
-  id: string,
-  { undo, dead }: { undo: number; dead: readonly DeadTask[] },
-): Promise<Run> {
-  const run = await skipUndo(app, findWorkflow(app, name), id, undo);
+export async function skip(app: RunningApp, name: string, id: string, { tenant, undo, dead }: StuckUndo): Promise<Run> {
+  const run = await skipUndo(asTenant(app, tenant), findWorkflow(app, name), id, undo);
   await redrive(app, { subscription: name, ids: dead.map(({ eventId }) => eventId) });
   return run;
 }

@@ -4,7 +4,7 @@ import { expireDispatches } from '../runtime/delivery/handler/dispatch-expiry.js
 import { TERMINATED } from '../runtime/delivery/lease.js';
 import { tryReadEnvelope } from '../runtime/events/envelope.js';
 import { dispatchRefOf, type RunTask } from '../runtime/events/tasks.js';
-import { type Journal, journalIn, journalWrite, runRef } from '../runtime/state/journal.js';
+import { type Journal, journalIn, journalWrite } from '../runtime/state/journal.js';
 import { chunked } from '../runtime/support/batching.js';
 import { inParallel } from '../runtime/support/concurrency.js';
 import { finishedTimes, type PagesRef, type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
@@ -14,14 +14,15 @@ import { removeDeadLetters } from './dead-letter-cleanup.js';
 import type { RunningApp } from './ports.js';
 import { discardedRow } from './rows.js';
 import { deadTasks } from './run-deaths.js';
-import { holdsEvents, RUNS_AT_ONCE, type StoredWorkflow } from './stored-runs.js';
+import { holdsEvents, RUNS_AT_ONCE, readRuns, type StoredWorkflow } from './stored-runs.js';
+import { keyOf, labelOf, type RunKey, refOf } from './tenants.js';
 
 const [WRITES_AT_ONCE, READS_AT_ONCE] = [8, 100];
 
 export interface Leftovers {
   readonly deliveriesClosed: number;
   readonly deadLettersRemoved: number;
-  /** The runs of a removed workflow whose mailboxes have events, which only its code can give to `untaken`. */
+  /** The runs of a removed workflow whose mailboxes have events, which only its code can give to `untaken`. A tenant's is `TENANT: ID`. */
   readonly holdingEvents: readonly string[];
 }
 
@@ -34,29 +35,30 @@ export function isClosedByTerminating({ status, start }: Journal, task: RunTask)
 export async function cleanUpTerminated(
   app: RunningApp,
   workflow: StoredWorkflow,
-  ids: readonly string[],
+  runs: readonly RunKey[],
 ): Promise<Leftovers> {
   const { ref } = workflow;
-  if (ids.length === 0) return { deliveriesClosed: 0, deadLettersRemoved: 0, holdingEvents: [] };
+  if (runs.length === 0) return { deliveriesClosed: 0, deadLettersRemoved: 0, holdingEvents: [] };
   const declared = app.subscriptions.find((one) => subjectOf(one.ref) === subjectOf(ref));
   const dead = await deadTasks(app, workflow);
   const holdingEvents: string[] = [];
   let deliveriesClosed = 0;
-  for (const batch of chunked(ids, RUNS_AT_ONCE)) {
-    const stored = await app.store.getAggregates(batch.map((id) => runRef(ref, id)));
-    const eventIds = batch.flatMap((id, at) => {
+  for (const batch of chunked(runs, RUNS_AT_ONCE)) {
+    const stored = await readRuns(app, ref, batch);
+    const eventIds = batch.flatMap((run, at) => {
       const journal = journalIn(stored[at]);
       // The latest turn is the one that empties the mailbox and gives the run its expiry.
       const needed = stored[at]?.expiresAt === undefined ? journal.turns?.at(-1) : undefined;
-      const own = (dead.get(id) ?? []).filter(({ task }) => isClosedByTerminating(journal, task));
+      const own = (dead.get(keyOf(run)) ?? []).filter(({ task }) => isClosedByTerminating(journal, task));
       return own.map(({ eventId }) => eventId).filter((eventId) => eventId !== needed);
     });
     deliveriesClosed += await closeDead(app, ref, eventIds);
   }
   if (declared)
     return { deliveriesClosed, deadLettersRemoved: await removeDeadLetters(app, declared, new Map()), holdingEvents };
-  await inParallel(ids, WRITES_AT_ONCE, async (id) => {
-    if ((await expireRun(app, workflow, id)) === 'holds events') holdingEvents.push(id);
+  await inParallel(runs, WRITES_AT_ONCE, async (run) => {
+    if ((await expireRun(app, workflow, run)) !== 'holds events') return;
+    holdingEvents.push(run.tenant === undefined ? run.id : `${run.tenant}: ${run.id}`);
   });
   return { deliveriesClosed, deadLettersRemoved: 0, holdingEvents: holdingEvents.sort() };
 }
@@ -80,9 +82,9 @@ async function closeDead(app: RunningApp, workflow: SubscriptionRef, eventIds: r
 }
 
 /** No turn will give a run of a removed workflow its expiry. One that holds events is kept, so that they are not lost. */
-async function expireRun(app: RunningApp, workflow: StoredWorkflow, id: string): Promise<'holds events' | undefined> {
+async function expireRun(app: RunningApp, workflow: StoredWorkflow, run: RunKey): Promise<'holds events' | undefined> {
   const { store, clock, retentionMs } = app;
-  const ref = runRef(workflow.ref, id);
+  const ref = refOf(workflow.ref, run);
   const stored = await store.getAggregate(ref);
   const journal = journalIn(stored);
   if (journal.status !== 'terminated') return undefined;
@@ -91,8 +93,8 @@ async function expireRun(app: RunningApp, workflow: StoredWorkflow, id: string):
     if (await holdsEvents(app, workflow.ref, journal)) return 'holds events';
     const writes = [journalWrite(ref, stored, journal, expiresAt)];
     if ((await store.commit({ token: clock.newId(clock.now()), writes })).kind !== 'committed') {
-      const run = `${workflow.name} ${JSON.stringify(id)}`;
-      throw new Refusal('outcome_unknown', `${run} is terminated, but may never expire. Terminate it again.`);
+      const label = labelOf(workflow.name, run);
+      throw new Refusal('outcome_unknown', `${label} is terminated, but may never expire. Terminate it again.`);
     }
   }
   if (journal.log) await expirePages(app, { ...workflow.ref, log: journal.log.id }, expiresAt + PAGES_OUTLIVE_MS);

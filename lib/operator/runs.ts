@@ -1,21 +1,30 @@
 // Lists and shows the runs of workflows.
 import { RUN_STATUSES, type Run } from '../model/run.js';
-import { hasEnded, type Journal, journalIn, runIn, runRef, type ToolEntry } from '../runtime/state/journal.js';
-import { logOf, type RunLog, readRunLog } from '../runtime/state/run-log.js';
+import type { TenantOption } from '../model/tenant.js';
+import { hasEnded, type Journal, journalIn, runIn, type ToolEntry } from '../runtime/state/journal.js';
+import { logOf, type RunLog } from '../runtime/state/run-log.js';
 import { chunked } from '../runtime/support/batching.js';
-import { noSuchRun } from '../runtime/workflows/control.js';
 import { readActivities } from './call-activity.js';
 import { isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 import { type DeadRow, type DeadTask, deadTasks, shownTask } from './run-deaths.js';
 import { type NamedRun, namedRun, type StuckChild, stuckChildren } from './run-family.js';
 import { readStanding, toolsOf } from './stands-at.js';
-import { findStoredWorkflow, idsWith, RUNS_AT_ONCE, type StoredWorkflow } from './stored-runs.js';
+import {
+  findStoredWorkflow,
+  journalOf,
+  noSuchRun,
+  RUNS_AT_ONCE,
+  readRuns,
+  runsWith,
+  type StoredWorkflow,
+} from './stored-runs.js';
+import { hasTenants, isOfTenant, keyOf, type RunKey, tenantNeeded } from './tenants.js';
 
 /** How many of a run's tools, and of the events in its mailbox, a person is shown at first. */
 export const MOST_SHOWN = 200;
 
-export interface ListedRun extends Run {
+export interface ListedRun extends Run, TenantOption {
   readonly workflow: string;
   readonly startedAt: string;
   readonly hasEnded: boolean;
@@ -56,10 +65,10 @@ export interface ShownRun extends ListedRun {
   readonly skippedUndos: number;
   readonly dead: readonly DeadTask[];
   /** The runs below it, at any depth, that have dead deliveries. */
-  readonly stuckChildren: readonly (Omit<StuckChild, 'dead'> & Pick<ShownRun, 'dead'>)[];
+  readonly stuckChildren: readonly (Omit<StuckChild, 'dead' | 'above'> & Pick<ShownRun, 'dead'>)[];
 }
 
-export interface RunFilter {
+export interface RunFilter extends TenantOption {
   readonly status?: Run['status'] | undefined;
   readonly stuck?: boolean | undefined;
   /** It started at or after `since`, and before `before`. Both are epoch milliseconds. */
@@ -70,8 +79,7 @@ export interface RunFilter {
 }
 
 /** A run that has started. */
-export interface FoundRun {
-  readonly id: string;
+export interface FoundRun extends RunKey {
   readonly journal: Journal;
   readonly dead: readonly DeadRow[];
   readonly below: readonly StuckChild[];
@@ -79,36 +87,46 @@ export interface FoundRun {
   readonly expiresAt?: number | undefined;
 }
 
-/** Gives each once, and takes no notice of `limit`. Unless `stuck` is set, they are in the order of `statuses`, then of ids. */
+/** Gives each once, and takes no notice of `limit`. Unless `stuck` is set, they are in the order of `statuses`, then of tenants and ids. */
 export async function* runsThatFit(
   app: RunningApp,
   workflow: StoredWorkflow,
-  { status, stuck, since = -Infinity, before = Infinity }: RunFilter,
+  { status, stuck, tenant, since = -Infinity, before = Infinity }: RunFilter,
   statuses: readonly Run['status'][] = RUN_STATUSES,
 ): AsyncGenerator<FoundRun> {
   const dead = await deadTasks(app, workflow);
   const below = await stuckChildren(app, workflow);
-  const stuckIds = [...new Set([...dead.keys(), ...below.keys()])];
+  const stuckRuns = [
+    ...[...dead.values()].flatMap(([first]) => first?.run ?? []),
+    ...[...below].flatMap(([key, [first]]) => (first && !dead.has(key) ? first.above : [])),
+  ].filter((run) => isOfTenant(run, tenant));
   const wanted = statuses.filter((one) => one === (status ?? one));
   const seen = new Set<string>();
-  for await (const ids of stuck ? chunked(stuckIds, RUNS_AT_ONCE) : idsWith(app, workflow.ref, wanted)) {
-    const stored = await app.store.getAggregates(ids.map((id) => runRef(workflow.ref, id)));
-    for (const [index, id] of ids.entries()) {
-      const journal = journalIn(stored[index]);
+  for await (const runs of stuck ? chunked(stuckRuns, RUNS_AT_ONCE) : runsWith(app, workflow.ref, wanted, tenant)) {
+    const stored = await readRuns(app, workflow.ref, runs);
+    for (const [index, run] of runs.entries()) {
+      const [key, journal] = [keyOf(run), journalIn(stored[index])];
       // The index may be behind, so the journal decides.
-      if (!journal.start || seen.has(id) || !wanted.some((one) => one === journal.status)) continue;
+      if (!journal.start || seen.has(key) || !wanted.some((one) => one === journal.status)) continue;
       const startedAt = Date.parse(journal.start.meta.time);
       if (startedAt < since || startedAt >= before) continue;
-      seen.add(id);
-      yield { id, journal, dead: dead.get(id) ?? [], below: below.get(id) ?? [], expiresAt: stored[index]?.expiresAt };
+      seen.add(key);
+      yield {
+        ...run,
+        journal,
+        dead: dead.get(key) ?? [],
+        below: below.get(key) ?? [],
+        expiresAt: stored[index]?.expiresAt,
+      };
     }
   }
 }
 
-function listed({ name }: StoredWorkflow, { id, journal, dead, below }: FoundRun, standsAt: string): ListedRun {
+function listed({ name }: StoredWorkflow, { id, tenant, journal, dead, below }: FoundRun, standsAt: string): ListedRun {
   const [run, startedAt] = [runIn(id, journal) as Run, journal.start?.meta.time ?? ''];
   return {
     workflow: name,
+    tenant,
     ...run,
     startedAt,
     hasEnded: hasEnded(journal),
@@ -143,7 +161,7 @@ export async function listRuns(
   return { runs, more };
 }
 
-export interface ShowOptions {
+export interface ShowOptions extends TenantOption {
   /** The most tools to show, and the most events of the mailbox. */
   readonly limit?: number | undefined;
   /** How many of the workflow's dead deliveries to read, oldest first, in search of this run's. */
@@ -154,19 +172,22 @@ export async function showRun(
   app: RunningApp,
   name: string,
   id: string,
-  { limit = Infinity, mostDead }: ShowOptions = {},
+  { tenant, limit = Infinity, mostDead }: ShowOptions = {},
 ): Promise<ShownRun> {
   const workflow = await findStoredWorkflow(app, name);
-  const log = await readRunLog(app.store, workflow.ref, id);
+  const run = { id, tenant };
+  const log = await logOf(app.store, workflow.ref, await journalOf(app, workflow.ref, run));
   const { journal } = log;
-  const dead = (await deadTasks(app, workflow, mostDead)).get(id) ?? [];
-  const below = (await stuckChildren(app, workflow, mostDead)).get(id) ?? [];
+  const dead = (await deadTasks(app, workflow, mostDead)).get(keyOf(run)) ?? [];
+  const below = (await stuckChildren(app, workflow, mostDead)).get(keyOf(run)) ?? [];
   const mailbox = log.mailbox.flatMap((letter) =>
     'meta' in letter ? [{ id: letter.meta.id, type: letter.meta.type, time: letter.meta.time }] : [],
   );
   const { version, start, parent, items, untaken = { count: 0, latest: [] }, skipped = [] } = journal;
   if (!start) {
-    const error = noSuchRun(workflow, id);
+    // A run from before the app had tenants has none, and is shown.
+    if (tenant === undefined && hasTenants(app)) throw tenantNeeded(`run of ${workflow.name}`);
+    const error = noSuchRun(workflow, run);
     if (mailbox.length > 0)
       error.message += ` These events wait for it to start: ${mailbox.map((event) => event.id).join(', ')}.`;
     throw error;
@@ -179,16 +200,16 @@ export async function showRun(
   const open = [...shown].filter((entry) => log.isOpen(entry));
   const activities = await readActivities(app, workflow.ref, open);
   return {
-    ...listed(workflow, { id, journal, dead, below }, await readStanding(app, workflow.ref, log, dead, below)),
+    ...listed(workflow, { ...run, journal, dead, below }, await readStanding(app, workflow.ref, log, dead, below)),
     version,
     startEventId: start.meta.id,
-    parent: parent && { ...namedRun(app, workflow.ref, parent), tool: parent.name },
+    parent: parent && { ...namedRun(app, workflow.ref, parent, tenant), tool: parent.name },
     items,
     tools: log.tools
       .filter((entry) => shown.has(entry))
       .map((entry) => ({
         ...shownTool(log, entry, activities.get(entry)),
-        child: entry.child && namedRun(app, workflow.ref, entry.child),
+        child: entry.child && namedRun(app, workflow.ref, entry.child, tenant),
       })),
     toolCount: log.tools.length,
     mailbox: mailbox.slice(0, limit),
@@ -199,7 +220,7 @@ export async function showRun(
     undoName: undoing === undefined ? undefined : journal.undoName,
     skippedUndos: skipped.length,
     dead: dead.map(shownTask),
-    stuckChildren: below.map((child) => ({ ...child, dead: child.dead.map(shownTask) })),
+    stuckChildren: below.map(({ above: _, ...child }) => ({ ...child, dead: child.dead.map(shownTask) })),
   };
 }
 

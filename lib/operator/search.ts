@@ -1,15 +1,17 @@
 // Finds whatever an id belongs to: aggregates, runs, an event, or the events of one request.
 import { MINUTE, SECOND } from '../model/duration.js';
 import { EventspineError } from '../model/errors.js';
+import type { TenantOption } from '../model/tenant.js';
 import { isCorrelationId, isEventId } from '../runtime/events/envelope.js';
 import { positionAt, SHARDS, tellsTime, timeOf } from '../runtime/events/event-ids.js';
 import { isKeyText } from '../runtime/state/aggregates.js';
-import { journalIn, runRef } from '../runtime/state/journal.js';
+import { journalIn } from '../runtime/state/journal.js';
 import { inParallel } from '../runtime/support/concurrency.js';
 import type { EventRef } from '../runtime/support/records.js';
 import { completeEventId, findEvent, type ListedEvent, listEvents, readEvents } from './events.js';
 import { cleanId, eventNamesOf, isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
+import { hasTenants, isOfTenant, refOf } from './tenants.js';
 
 /** No index leads from a correlation id to its events, so one search reads this many. */
 const EVENTS_READ = 2000;
@@ -18,28 +20,39 @@ const EVENTS_NEAR = 100;
 
 export interface Found {
   /** Each `path` is `<module>/<Aggregate>/<id>`. */
-  readonly aggregates: readonly { readonly path: string; readonly isDeleted: boolean }[];
-  readonly runs: readonly { readonly workflow: string; readonly id: string; readonly status: string }[];
+  readonly aggregates: readonly ({ readonly path: string; readonly isDeleted: boolean } & TenantOption)[];
+  readonly runs: readonly ({
+    readonly workflow: string;
+    readonly id: string;
+    readonly status: string;
+  } & TenantOption)[];
   /** The event with that id, or events with that correlation id. A trace leads from any of them to the rest. */
-  readonly events: readonly Pick<ListedEvent, 'id' | 'type' | 'time' | 'subject'>[];
+  readonly events: readonly Pick<ListedEvent, 'id' | 'type' | 'time' | 'subject' | 'tenant'>[];
+  /** Set if no tenant was given in an app that has them, so that their aggregates and runs were not looked for. */
+  readonly needsTenant?: true;
   /** Present if a correlation id was looked for, and events from before `time` have not been read. Give `next` as `before` to go on. */
   readonly unread?: { readonly time: string; readonly next: string };
 }
 
-export async function search(app: RunningApp, text: string, before?: string): Promise<Found> {
+export async function search(app: RunningApp, text: string, before?: string, tenant?: string): Promise<Found> {
+  const found = await find(app, text, before, tenant);
+  return tenant === undefined && hasTenants(app) ? { ...found, needsTenant: true } : found;
+}
+
+async function find(app: RunningApp, text: string, before?: string, tenant?: string): Promise<Found> {
   if (text.trim() === '') throw new EventspineError('invalid_arguments', 'Give an id to search for.');
-  const byId = await findById(app, text);
+  const byId = await findById(app, text, tenant);
   // Only as much of an id as holds its time is completed, since that takes many requests.
   const isStart = Object.values(byId).flat().length === 0 && /^[\da-f]{8}-[\da-f]{4}/.test(cleanId(text));
   const event = await findEvent(app, isStart ? await completeEventId(app, cleanId(text)) : cleanId(text));
-  const near = event ? [event.meta] : await eventsNear(app, cleanId(text));
+  const near = event ? [event.meta] : (await eventsNear(app, cleanId(text))).filter((one) => isOfTenant(one, tenant));
   const found = { ...byId, events: near.map(briefly) };
   // An aggregate's id may be used as a correlation id too, which is worth the reading only if `before` asks for it.
   const isFound = (before === undefined ? Object.values(found).flat() : near).length > 0;
   if (isFound || !isCorrelationId(text.trim())) return found;
 
   const { events, next } = await listEvents(app, { before, limit: EVENTS_READ });
-  const own = events.filter(({ correlationId }) => correlationId.toLowerCase() === cleanId(text));
+  const own = events.filter((one) => one.correlationId.toLowerCase() === cleanId(text) && isOfTenant(one, tenant));
   return {
     ...found,
     events: own.map(briefly),
@@ -47,22 +60,23 @@ export async function search(app: RunningApp, text: string, before?: string): Pr
   };
 }
 
-function briefly({ id, type, time, subject }: Found['events'][number]): Found['events'][number] {
-  return { id, type, time, subject };
+function briefly({ id, type, time, subject, tenant }: Found['events'][number]): Found['events'][number] {
+  return { id, type, time, subject, tenant };
 }
 
 async function findById(
   { store, modules, subscriptions }: RunningApp,
   text: string,
+  tenant: string | undefined,
 ): Promise<Pick<Found, 'aggregates' | 'runs'>> {
   // An id may have spaces or capitals of its own, and pasting may have added some.
   const ids = [...new Set([text, text.trim(), ...(isEventId(cleanId(text)) ? [cleanId(text)] : [])])].filter(isKeyText);
   const aggregates = modules.flatMap((module) =>
-    module.aggregates.flatMap(({ name, storedAs }) =>
+    module.aggregates.flatMap(({ name, storedAs, shared }) =>
       // An event's subject, or a whole path, is as good as an id.
       [...ids, ...ids.flatMap((id) => withoutPrefix(id, [`${name}/`, `${module.name}/${name}/`]))].map((id) => ({
         path: `${module.name}/${name}/${id}`,
-        ref: { module: module.storedAs, aggregate: storedAs, id },
+        ref: { module: module.storedAs, aggregate: storedAs, id, tenant: shared ? undefined : tenant },
       })),
     ),
   );
@@ -70,18 +84,18 @@ async function findById(
     startsOn
       ? [...ids, ...ids.flatMap((id) => withoutPrefix(id, [`${name}/`]))].map((id) => ({
           workflow: name,
-          ref: runRef(ref, id),
+          ref: refOf(ref, { id, tenant }),
         }))
       : [],
   );
   const stored = await store.getAggregates([...aggregates, ...runs].map(({ ref }) => ref));
   return {
-    aggregates: aggregates.flatMap(({ path }, at) =>
-      stored[at] ? [{ path, isDeleted: stored[at].state === undefined }] : [],
+    aggregates: aggregates.flatMap(({ path, ref }, at) =>
+      stored[at] ? [{ path, tenant: ref.tenant, isDeleted: stored[at].state === undefined }] : [],
     ),
     runs: runs.flatMap(({ workflow, ref: { id } }, at) => {
       const { start, status } = journalIn(stored[aggregates.length + at]);
-      return start ? [{ workflow, id, status }] : [];
+      return start ? [{ workflow, id, tenant, status }] : [];
     }),
   };
 }

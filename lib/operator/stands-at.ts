@@ -14,7 +14,7 @@ const MAX_NAMED = 10;
 
 type Dead = readonly { readonly task: RunTask }[];
 
-type Below = readonly Omit<StuckChild, 'dead'>[];
+type Below = readonly Pick<StuckChild, 'workflow' | 'id' | 'tool'>[];
 
 /** The open tools that these deliveries are for, and then the children that lead to these stuck runs. */
 export function toolsOf(log: RunLog, dead: Dead, below: Below = []): Set<ToolEntry> {

@@ -1,11 +1,18 @@
 // Finds a workflow by its name, and reads the items of its runs.
 import { findNamed } from '../model/app.js';
+import { EventspineError } from '../model/errors.js';
 import { RUN_STATUSES } from '../model/run.js';
 import type { Page } from '../runtime/ports.js';
-import { hasEnded, type Journal, journalIn, type RunLink, runRef, runTypeOf } from '../runtime/state/journal.js';
+import { hasEnded, type Journal, journalIn, type RunLink, runTypeOf } from '../runtime/state/journal.js';
 import { logOf, type RunLog } from '../runtime/state/run-log.js';
-import { type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
+import {
+  type AggregateRef,
+  type StoredAggregate,
+  type SubscriptionRef,
+  subjectOf,
+} from '../runtime/support/records.js';
 import type { OperatedSubscription, RunningApp } from './ports.js';
+import { hasTenants, keyOf, labelOf, type RunKey, refOf, tenantNeeded } from './tenants.js';
 
 export const RUNS_AT_ONCE = 100;
 
@@ -32,8 +39,32 @@ export async function findStoredWorkflow(app: RunningApp, name: string): Promise
   return findWorkflow(app, name);
 }
 
+export function readRuns(
+  { store }: RunningApp,
+  ref: SubscriptionRef,
+  runs: readonly RunKey[],
+): Promise<(StoredAggregate | undefined)[]> {
+  return store.getAggregates(runs.map((run) => refOf(ref, run)));
+}
+
+export async function journalOf({ store }: RunningApp, ref: SubscriptionRef, run: RunKey): Promise<Journal> {
+  return journalIn(await store.getAggregate(refOf(ref, run)));
+}
+
+export function noSuchRun({ name }: StoredWorkflow, run: RunKey): EventspineError {
+  return new EventspineError('not_found', `${labelOf(`${name} has no run`, run)}.`);
+}
+
+/** The item of a run that an operator has named in order to change it. It throws unless the run has started. */
+export async function journalToChange(app: RunningApp, workflow: StoredWorkflow, run: RunKey): Promise<Journal> {
+  if (run.tenant === undefined && hasTenants(app)) throw tenantNeeded(`run of ${workflow.name}`);
+  const journal = await journalOf(app, workflow.ref, run);
+  if (!journal.start) throw noSuchRun(workflow, run);
+  return journal;
+}
+
 export async function hasRuns(app: RunningApp, ref: SubscriptionRef): Promise<boolean> {
-  for await (const ids of idsWith(app, ref, ['unstarted', ...RUN_STATUSES])) if (ids.length > 0) return true;
+  for await (const runs of runsWith(app, ref, ['unstarted', ...RUN_STATUSES])) if (runs.length > 0) return true;
   return false;
 }
 
@@ -43,14 +74,14 @@ export async function hasRuns(app: RunningApp, ref: SubscriptionRef): Promise<bo
  */
 export async function countUnfinishedRuns(app: RunningApp, ref: SubscriptionRef): Promise<number> {
   const unfinished = new Set<string>();
-  for await (const ids of idsWith(app, ref, ['unstarted', 'running', 'waiting', 'undoing', 'terminated'])) {
-    const stored = await app.store.getAggregates(ids.map((id) => runRef(ref, id)));
-    for (const [index, id] of ids.entries()) {
+  for await (const runs of runsWith(app, ref, ['unstarted', 'running', 'waiting', 'undoing', 'terminated'])) {
+    const stored = await readRuns(app, ref, runs);
+    for (const [index, run] of runs.entries()) {
       // A mailbox that has been emptied for good has an expiry.
       if (!stored[index] || stored[index].expiresAt !== undefined) continue;
       const journal = journalIn(stored[index]);
       if (!hasEnded(journal) || (await holdsEvents(app, ref, journal)) || (await leavesChildren(app, ref, journal)))
-        unfinished.add(id);
+        unfinished.add(keyOf(run));
     }
   }
   return unfinished.size;
@@ -68,16 +99,17 @@ async function leavesChildren({ store }: RunningApp, ref: SubscriptionRef, journ
   return unansweredChildren(await logOf(store, ref, journal)).length > 0;
 }
 
-/** It reads an index, which may be behind. */
-export async function* idsWith(
+/** It reads an index, which may be behind. @param tenant leave it out for the runs of all */
+export async function* runsWith(
   { store }: RunningApp,
   ref: SubscriptionRef,
   statuses: readonly Journal['status'][],
-): AsyncGenerator<readonly string[]> {
+  tenant?: string,
+): AsyncGenerator<readonly RunKey[]> {
   for (const by of statuses) {
-    for (let [after, more]: [string | undefined, boolean] = [undefined, true]; more; ) {
-      const page: Page<string> = await store.listAggregateIds({ ...runTypeOf(ref), by }, after, RUNS_AT_ONCE);
-      yield page.items;
+    for (let [after, more]: [AggregateRef | undefined, boolean] = [undefined, true]; more; ) {
+      const page: Page<AggregateRef> = await store.listRuns({ ...runTypeOf(ref), tenant, by }, after, RUNS_AT_ONCE);
+      yield page.items.map((run) => ({ id: run.id, tenant: run.tenant }));
       [after, more] = [page.items.at(-1), page.more];
     }
   }

@@ -15,8 +15,9 @@ const MAX_EVENTS = 500;
 
 export interface TracedEvent extends EventRef {
   readonly time: string;
-  /** These three are missing once the event has left the outbox. */
+  /** These four are missing once the event has left the outbox. */
   readonly subject?: string | undefined;
+  readonly tenant?: string | undefined;
   readonly correlationId?: string | undefined;
   readonly data?: unknown;
   /** For a large event, where its data is. */
@@ -63,7 +64,7 @@ export async function trace(app: RunningApp, givenId: string): Promise<Trace> {
       one.sources.some((source) => comesFrom(source, one.ref, ref)),
     );
     const task = envelope && runTaskOf(envelope);
-    if (task) tasks.push(...subscriptions.map((one) => ({ ref: one.ref, task })));
+    if (task) tasks.push(...subscriptions.map((one) => ({ ref: one.ref, task, tenant: envelope.meta.tenant })));
     const { rows } = await app.store.getDeliveries(subscriptions.map((one) => ({ ...one.ref, eventId: ref.id })));
     const deliveries: TracedDelivery[] = [];
     for (const [index, { name, ref: subscription, dispatches }] of subscriptions.entries()) {
@@ -86,12 +87,13 @@ export async function trace(app: RunningApp, givenId: string): Promise<Trace> {
         caused,
       });
     }
-    const { time = isoTime(timeOf(ref.id)), subject, correlationId } = envelope?.meta ?? {};
+    const { time = isoTime(timeOf(ref.id)), subject, tenant, correlationId } = envelope?.meta ?? {};
     return {
       id: ref.id,
       type: ref.type,
       time,
       subject,
+      tenant,
       correlationId,
       data: envelope?.data,
       dataref: envelope?.dataref,

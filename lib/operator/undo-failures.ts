@@ -9,12 +9,14 @@ import { isFinished, type SubscriptionRef } from '../runtime/support/records.js'
 import { entryFor } from '../runtime/workflows/run-delivery.js';
 import type { RunningApp } from './ports.js';
 import { readEntries } from './rows.js';
+import type { RunKey } from './tenants.js';
 
 const PAGE = 100;
 
 /** A dead delivery of the run. */
 export interface Death {
   readonly eventId: string;
+  readonly run: RunKey;
   readonly task: RunTask;
   readonly diedAt: number;
 }
@@ -37,7 +39,7 @@ export async function failuresOfUndo<Dead extends Death>(
 }
 
 /** Whether a turn that was left after this one died is still to be handled. */
-async function hasLaterTurn(app: RunningApp, ref: SubscriptionRef, { task, diedAt }: Death): Promise<boolean> {
+async function hasLaterTurn(app: RunningApp, ref: SubscriptionRef, { run, task, diedAt }: Death): Promise<boolean> {
   const { store } = app;
   const type = taskTypeOf({ storedAs: ref.module }, { storedAs: ref.subscription });
   for await (const ids of tasksSince(app, ref, type, positionAt(diedAt))) {
@@ -50,7 +52,7 @@ async function hasLaterTurn(app: RunningApp, ref: SubscriptionRef, { task, diedA
     for (const text of envelopes) {
       const envelope = text === undefined ? undefined : tryReadEnvelope(text);
       const other = envelope && runTaskOf(envelope);
-      if (other?.kind === 'turn' && other.run === task.run) return true;
+      if (other?.kind === 'turn' && other.run === task.run && envelope?.meta.tenant === run.tenant) return true;
     }
   }
   return false;

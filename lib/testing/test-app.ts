@@ -108,11 +108,9 @@ export function createTestApp(subject: App | Module, options: TestAppOptions = {
       const changed = await access[how](workflow, id);
       await engine.settle();
       if (how === 'terminate')
-        await cleanUpTerminated(
-          { ...world.runningApp(clock), store: own.store as typeof world.store },
-          namedWorkflow(runtime.app, workflow),
-          [id],
-        );
+        await cleanUpTerminated(world.runningApp(clock), namedWorkflow(runtime.app, workflow), [
+          { id, tenant: own.tenant },
+        ]);
       return (await access.runOf(workflow, id)) ?? changed;
     };
 

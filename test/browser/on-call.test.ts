@@ -9,6 +9,7 @@ import { looks } from './on-call/looks.js';
 import { overview } from './on-call/overview.js';
 import { runs } from './on-call/runs.js';
 import type { Scene } from './on-call/scene.js';
+import { tenants } from './on-call/tenants.js';
 import { time } from './on-call/time.js';
 import { consoleOf, visit } from './visit.js';
 
@@ -28,3 +29,4 @@ describe('dead letters', () => deadLetters(scene));
 describe('the overview', () => overview(scene));
 describe('another app', () => time(scene));
 describe('a long run', () => runs(scene));
+describe('an app with tenants', () => tenants(scene));

@@ -45,6 +45,27 @@ describe.each(STORES)('CommandStore $name', ({ open }) => {
     expect(found).toEqual([listed, undefined, { version: 2 }]);
   });
 
+  test('the runs of one status are listed for all tenants together, or for one', async () => {
+    const kind = { module: fresh(), aggregate: 'run.W' };
+    const tenants = ['a', 'a#b', 'a/b', 'ab'];
+    const runs = [
+      { ...kind, id: 'x' },
+      ...tenants.flatMap((tenant) => ['x', 'x#😀'].map((id) => ({ ...kind, id, tenant }))),
+    ];
+    const put = (ref, listedBy, expected?) =>
+      commit({ aggregates: [{ ref, expected, next: { version: (expected ?? 0) + 1, state: '{}', listedBy } }] });
+    const moved = { ...kind, id: 'moved', tenant: 'a' };
+    for (const ref of [moved, ...runs.toReversed()]) await put(ref, 'waiting');
+    await put(moved, 'failed', 1);
+
+    const page = (tenant, after, limit) => store.listRuns({ ...kind, tenant, by: 'waiting' }, after, limit);
+    expect(await page(undefined, undefined, 4)).toEqual({ items: runs.slice(0, 4), more: true });
+    expect(await page(undefined, runs[3], 6)).toEqual({ items: runs.slice(4), more: false });
+    expect(await page('a', undefined, 9)).toEqual({ items: runs.slice(1, 3), more: false });
+    expect(await page('a', moved, 1)).toEqual({ items: [runs[1]], more: true });
+    expect(await page('a#b', runs[3], 9)).toEqual({ items: [runs[4]], more: false });
+  });
+
   describe.each(['aggregates', 'checks'])('one of the %s', (part) => {
     test.each([
       [undefined, undefined, 'committed'],

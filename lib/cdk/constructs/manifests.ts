@@ -4,7 +4,7 @@ import type { Construct } from 'constructs';
 import type { App } from '../../model/app.js';
 import type { Module } from '../../model/module.js';
 import { summaryOf } from '../../model/source.js';
-import { MANIFEST_KEY, type Manifest } from '../../operator/manifest.js';
+import { MANIFEST_KEY, type Manifest, manifestOf } from '../../operator/manifest.js';
 import type { SharedResources } from './shared-resources.js';
 import type { SubscriberResources } from './subscriber.js';
 import { inertText } from './template-text.js';
@@ -52,10 +52,7 @@ export function describeSystem(
     systemStacks: origin.imported && namesOf(systemStacks),
     app: app.name,
     entry: relative('.', entry).replaceAll('\\', '/'),
-    name: module.name,
-    storedAs: module.storedAs,
-    emits: module.emits.map(({ name }) => name).sort(),
-    aggregates: module.aggregates.map(({ name, storedAs }) => ({ name, storedAs })),
+    ...manifestOf(app, module),
     subscriptions: resources.map(({ plan, subscriber, queue, deadLetterQueue, calls }) => ({
       name: plan.name,
       ref: plan.ref,

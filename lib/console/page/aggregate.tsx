@@ -6,14 +6,23 @@ import { useLive } from './hooks.js';
 import { Outcome } from './outcome.js';
 import { Heading, Json, Loaded, Panel, TraceLink, When } from './parts.js';
 import { hrefOf, type Route } from './routes.js';
+import { Tenant } from './tenants.js';
 
-export function AggregateView({ path: [path = ''], query: { cursor } }: Route): VNode {
-  const aggregate = useLive<ShownAggregate>('aggregate', { path });
+export function AggregateView({ path: [path = ''], query: { cursor, tenant } }: Route): VNode {
+  const aggregate = useLive<ShownAggregate>('aggregate', { path, tenant });
   const [module, name, ...id] = path.split('/');
   const version = aggregate.data ? `, at version ${aggregate.data.version}` : '';
   return (
     <>
-      <Heading title={`${name ?? 'Aggregate'} ${id.join('/')}`} lead={`An aggregate of ${module}${version}.`} />
+      <Heading
+        title={`${name ?? 'Aggregate'} ${id.join('/')}`}
+        lead={
+          <>
+            An aggregate of {module}
+            {version}. <Tenant name={aggregate.data?.tenant} />
+          </>
+        }
+      />
       <Loaded from={aggregate}>
         {({ state, timers }) => (
           <div class="split wide">
@@ -30,7 +39,7 @@ export function AggregateView({ path: [path = ''], query: { cursor } }: Route): 
                 ))}
               </Panel>
             </div>
-            <HistoryPanel path={path} cursor={cursor} />
+            <HistoryPanel path={path} cursor={cursor} tenant={tenant} />
           </div>
         )}
       </Loaded>
@@ -38,8 +47,16 @@ export function AggregateView({ path: [path = ''], query: { cursor } }: Route): 
   );
 }
 
-function HistoryPanel({ path, cursor }: { path: string; cursor: string | undefined }): VNode {
-  const history = useLive<History>('history', { path, cursor });
+function HistoryPanel({
+  path,
+  cursor,
+  tenant,
+}: {
+  path: string;
+  cursor: string | undefined;
+  tenant: string | undefined;
+}): VNode {
+  const history = useLive<History>('history', { path, cursor, tenant });
   return (
     <Panel title="History">
       <Loaded from={history}>
@@ -58,8 +75,8 @@ function HistoryPanel({ path, cursor }: { path: string; cursor: string | undefin
               </p>
             )}
             <div class="pager">
-              {cursor && <a href={hrefOf('aggregate', [path])}>Newest</a>}
-              {older && <a href={hrefOf('aggregate', [path], { cursor: older })}>Older</a>}
+              {cursor && <a href={hrefOf('aggregate', [path], { tenant })}>Newest</a>}
+              {older && <a href={hrefOf('aggregate', [path], { tenant, cursor: older })}>Older</a>}
             </div>
           </>
         )}
@@ -76,7 +93,7 @@ function Entry({ type, meta, data, dataref, deliveries }: HistoryEvent): VNode {
           <TraceLink id={meta.id}>{type}</TraceLink>
         </strong>
         <span class="faint">
-          <When time={meta.time} />
+          <Tenant name={meta.tenant} /> <When time={meta.time} />
         </span>
       </div>
       {deliveries.length === 0 && <p class="faint">Nothing subscribes to it.</p>}

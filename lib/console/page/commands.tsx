@@ -1,15 +1,15 @@
 import { Fragment, type VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useContext, useState } from 'preact/hooks';
 import type { FieldIssue } from '../../runtime/support/json.js';
 import type { CommandForm, Sent } from '../answers.js';
 import { type Draft, type Field, Fields, inputOf } from './fields.js';
-import { useAction, useLive } from './hooks.js';
+import { AboutApp, useAction, useLive } from './hooks.js';
 import { Alert, Empty, Heading, Json, Loaded, Pill, TraceLink } from './parts.js';
 import { NoAnswer, post } from './requests.js';
 import { hrefOf, type Route } from './routes.js';
 
 /** By the command's address. A form keeps its values while its user follows a trace and comes back. */
-const drafts = new Map<string, { readonly draft: Draft; readonly subject: string }>();
+const drafts = new Map<string, { readonly draft: Draft; readonly subject: string; readonly tenant: string }>();
 
 function addressOf({ module, name }: CommandForm): string {
   return hrefOf('commands', [module, name]);
@@ -58,8 +58,11 @@ function Chooser({ forms, wanted }: { forms: readonly CommandForm[]; wanted: str
 
 function Form(form: CommandForm): VNode {
   const { module, name, auth, schema = {}, example } = form;
-  const [typed, setTyped] = useState(drafts.get(addressOf(form)) ?? { draft: {}, subject: 'user-1' });
+  const [typed, setTyped] = useState(drafts.get(addressOf(form)) ?? { draft: {}, subject: 'user-1', tenant: '' });
   const { draft, subject } = typed;
+  const tenant = typed.tenant.trim();
+  const { hasTenants } = useContext(AboutApp);
+  const isRouted = auth !== null && tenant === '';
   const [sent, setSent] = useState<Sent>();
   const sending = useAction();
   const field: Field = { schema, example, path: '', isRequired: true };
@@ -71,7 +74,7 @@ function Form(form: CommandForm): VNode {
     event.preventDefault();
     sending.run(async () => {
       setSent(undefined);
-      setSent(await post<Sent>('send', { module, name, subject }, inputOf(field, draft)));
+      setSent(await post<Sent>('send', { module, name, subject, tenant }, inputOf(field, draft)));
     });
   }
   const issues: FieldIssue[] = (sent && sent.status >= 400 && Object(sent.body).errors) || [];
@@ -79,24 +82,36 @@ function Form(form: CommandForm): VNode {
     <form class="card padded" onSubmit={submit}>
       <h2>{name}</h2>
       <p class="faint">
-        {auth ? (
+        {isRouted ? (
           <>
             <code>{`POST /${module}/${name}`}</code> <Pill text={auth} />
           </>
         ) : (
-          "It has no route, so it runs in the console's process."
+          `${auth ? 'With a tenant, it passes by its route and its "allow". It' : 'It has no route, so it'} runs in the console's process.`
         )}
       </p>
-      {(auth === 'jwt' || auth === null) && (
+      {(auth === 'jwt' || !isRouted) && (
         <label class="field">
           <span>
             Caller
-            <small>a token's sub, whose iss is "local"{auth === null && '; empty for the system'}</small>
+            <small>a token's sub, whose iss is "local"{!isRouted && '; empty for the system'}</small>
           </span>
           <input
             type="text"
             value={subject}
-            onInput={({ currentTarget }) => keep({ draft, subject: currentTarget.value })}
+            onInput={({ currentTarget }) => keep({ ...typed, subject: currentTarget.value })}
+          />
+        </label>
+      )}
+      {hasTenants && (
+        <label class="field">
+          <span>
+            Tenant<small>empty for none</small>
+          </span>
+          <input
+            type="text"
+            value={typed.tenant}
+            onInput={({ currentTarget }) => keep({ ...typed, tenant: currentTarget.value })}
           />
         </label>
       )}
@@ -104,7 +119,7 @@ function Form(form: CommandForm): VNode {
         field={field}
         draft={draft}
         faults={issues.map(({ path }) => path)}
-        onType={(path, text) => keep({ subject, draft: { ...draft, [path]: text } })}
+        onType={(path, text) => keep({ ...typed, draft: { ...draft, [path]: text } })}
       />
       <button type="submit" class="primary">
         Send

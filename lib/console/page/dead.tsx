@@ -1,16 +1,24 @@
 import { Fragment, type VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useContext, useState } from 'preact/hooks';
 import type { DeadSummary, RepairProgress } from '../answers.js';
 import { GroupPanel } from './dead-group.js';
 import { counted, figure } from './format.js';
-import { useAction, useAnswer, useLive } from './hooks.js';
+import { AboutApp, useAction, useAnswer, useLive } from './hooks.js';
 import { Empty, Heading, Loaded } from './parts.js';
 import { Repairs } from './repairs.js';
 import { hrefOf, type Route } from './routes.js';
+import { TenantFilter } from './tenants.js';
 
 export function DeadView({ query }: Route): VNode {
+  const { tenant } = query;
+  const { hasTenants } = useContext(AboutApp);
   // This request reads every dead row, so it is never repeated unasked.
-  const summary = useAnswer<DeadSummary>('dead/groups');
+  const summary = useAnswer<DeadSummary>('dead/groups', { tenant });
+  const [whose, setWhose] = useState(tenant ?? '');
+  function filter(event: Event): void {
+    event.preventDefault();
+    location.hash = hrefOf('dead', [], { tenant: whose.trim() });
+  }
   const repairs = useLive<RepairProgress[]>('repairs');
   const reloading = useAction();
   const [rate, setRate] = useState('50');
@@ -28,12 +36,18 @@ export function DeadView({ query }: Route): VNode {
           Reload list
         </button>
       </Heading>
+      {hasTenants && (
+        <form class="row filters" onSubmit={filter}>
+          <TenantFilter value={whose} onType={setWhose} />
+          <button type="submit">Show</button>
+        </form>
+      )}
       <Repairs from={repairs} />
       <Loaded from={summary}>
         {({ listing }) =>
           chosen ? (
             <div class="split">
-              <Groups groups={groups} chosen={chosen.group} />
+              <Groups groups={groups} chosen={chosen.group} tenant={tenant} />
               <GroupPanel
                 key={`${listing} ${chosen.group}`}
                 listing={listing}
@@ -44,7 +58,7 @@ export function DeadView({ query }: Route): VNode {
               />
             </div>
           ) : (
-            <Empty title="No dead letters">
+            <Empty title={tenant ? `No dead letters of ${tenant}` : 'No dead letters'}>
               A delivery lands here when it is rejected or has used up its attempts.
             </Empty>
           )
@@ -54,7 +68,11 @@ export function DeadView({ query }: Route): VNode {
   );
 }
 
-function Groups({ groups, chosen }: Pick<DeadSummary, 'groups'> & { chosen: string }): VNode {
+function Groups({
+  groups,
+  chosen,
+  tenant,
+}: Pick<DeadSummary, 'groups'> & { chosen: string; tenant: string | undefined }): VNode {
   return (
     <nav class="menu" aria-label="Groups">
       {[...new Set(groups.map(({ subscription }) => subscription))].map((name) => (
@@ -65,7 +83,7 @@ function Groups({ groups, chosen }: Pick<DeadSummary, 'groups'> & { chosen: stri
             .map(({ subscription, group, error, count }) => (
               <a
                 key={group}
-                href={hrefOf('dead', [], { subscription, group })}
+                href={hrefOf('dead', [], { subscription, group, tenant })}
                 aria-current={group === chosen ? 'page' : undefined}
               >
                 <span>{error || 'No error was recorded'}</span> <strong>{figure(count)}</strong>

@@ -4,18 +4,20 @@ import type { EventPage } from '../../operator/events.js';
 import { AboutApp, useLive } from './hooks.js';
 import { Empty, Heading, Loaded, SubjectLink, TraceLink, When } from './parts.js';
 import { hrefOf, type Route } from './routes.js';
+import { TenantFilter } from './tenants.js';
 
 interface Filter {
   readonly type?: string | undefined;
+  readonly tenant?: string | undefined;
   readonly before?: string | undefined;
 }
 
-export function EventsView({ query: { type, before } }: Route): VNode {
+export function EventsView({ query: { type, tenant, before } }: Route): VNode {
   return (
     <>
       <Heading title="Events" lead="All that the retention holds, newest first. Open one to see what came of it." />
-      <Filters type={type} before={before} />
-      <Page key={`${type} ${before}`} type={type} before={before} />
+      <Filters type={type} tenant={tenant} before={before} />
+      <Page key={`${type} ${before}`} type={type} tenant={tenant} before={before} />
     </>
   );
 }
@@ -27,12 +29,17 @@ function localTime(before = ''): string {
   return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
 }
 
-function Filters({ type, before }: Filter): VNode {
+function Filters({ type, tenant = '', before }: Filter): VNode {
+  const [whose, setWhose] = useState(tenant);
   const { events } = useContext(AboutApp);
   const [time, setTime] = useState(localTime(before));
   useEffect(() => setTime((old) => (before === undefined ? '' : localTime(before) || old)), [before]);
   function show(chosen: string | undefined): void {
-    location.hash = hrefOf('events', [], { type: chosen, before: time && new Date(time).toISOString() });
+    location.hash = hrefOf('events', [], {
+      type: chosen,
+      tenant: whose.trim(),
+      before: time && new Date(time).toISOString(),
+    });
   }
   function submit(event: Event): void {
     event.preventDefault();
@@ -59,21 +66,22 @@ function Filters({ type, before }: Filter): VNode {
           onInput={({ currentTarget }) => setTime(currentTarget.value)}
         />
       </label>
+      <TenantFilter value={whose} onType={setWhose} />
       <button type="submit">Show</button>
     </form>
   );
 }
 
-function Page({ type, before }: Filter): VNode {
+function Page({ type, tenant, before }: Filter): VNode {
   // Only the first page gains events.
-  const page = useLive<EventPage>('events/page', { type, before }, before === undefined);
+  const page = useLive<EventPage>('events/page', { type, tenant, before }, before === undefined);
   useEffect(() => scrollTo(0, 0), []);
-  const isFiltered = type !== undefined || before !== undefined;
+  const isFiltered = (type ?? tenant ?? before) !== undefined;
   return (
     <Loaded from={page}>
       {(latest) =>
-        latest.events.length > 0 ? (
-          <Rows latest={latest} type={type} before={before} />
+        latest.events.length > 0 || latest.next ? (
+          <Rows latest={latest} type={type} tenant={tenant} before={before} />
         ) : (
           <Empty title={isFiltered ? 'No such events' : 'No events yet'}>
             {isFiltered
@@ -86,7 +94,7 @@ function Page({ type, before }: Filter): VNode {
   );
 }
 
-function Rows({ latest, type, before }: Filter & { latest: EventPage }): VNode {
+function Rows({ latest, type, tenant, before }: Filter & { latest: EventPage }): VNode {
   const [shown, setShown] = useState(latest);
   const table = useRef<HTMLTableElement>(null);
   // New events would push the rows down, so they wait while someone is reading further on or is in the table.
@@ -115,7 +123,7 @@ function Rows({ latest, type, before }: Filter & { latest: EventPage }): VNode {
             </tr>
           </thead>
           <tbody>
-            {shown.events.map(({ id, type, time, subject, preview }) => (
+            {shown.events.map(({ id, type, time, subject, tenant: owner, preview }) => (
               <tr key={id}>
                 <td class="faint">
                   <When time={time} />
@@ -124,7 +132,7 @@ function Rows({ latest, type, before }: Filter & { latest: EventPage }): VNode {
                   <TraceLink id={id}>{type}</TraceLink>
                 </td>
                 <td>
-                  <SubjectLink subject={subject} />
+                  <SubjectLink subject={subject} tenant={owner} />
                 </td>
                 <td class="clip">
                   <code class="faint">{preview}</code>
@@ -134,10 +142,11 @@ function Rows({ latest, type, before }: Filter & { latest: EventPage }): VNode {
           </tbody>
         </table>
       </div>
+      {shown.events.length === 0 && <p class="faint">None of the events that were read is of this tenant.</p>}
       <div class="pager">
-        {before && <a href={hrefOf('events', [], { type })}>Newest</a>}
+        {before && <a href={hrefOf('events', [], { type, tenant })}>Newest</a>}
         {shown.next ? (
-          <a href={hrefOf('events', [], { type, before: shown.next })}>Older</a>
+          <a href={hrefOf('events', [], { type, tenant, before: shown.next })}>Older</a>
         ) : (
           <span class="faint">There are no older events.</span>
         )}

@@ -4,7 +4,13 @@ import { useContext, useEffect, useRef, useState } from 'preact/hooks';
 import type { About } from '../answers.js';
 import { get, type Query, queryText } from './requests.js';
 
-export const AboutApp: Context<About> = createContext<About>({ app: '', stack: null, readOnly: true, events: [] });
+export const AboutApp: Context<About> = createContext<About>({
+  app: '',
+  stack: null,
+  readOnly: true,
+  hasTenants: false,
+  events: [],
+});
 
 export interface Answer<T> {
   readonly data?: T | undefined;

@@ -51,7 +51,11 @@ export function Letters({ page, selection, onOffset }: LettersProps): VNode {
         {letters.map((letter) => (
           <li key={letter.eventId}>
             {selection && (
-              <Tick letters={[letter]} selection={selection} label={`Select ${letter.subject ?? letter.eventId}`} />
+              <Tick
+                letters={[letter]}
+                selection={selection}
+                label={`Select ${letter.subject ?? letter.eventId}${letter.tenant ? ` of ${letter.tenant}` : ''}`}
+              />
             )}
             <Letter {...letter} />
           </li>
@@ -92,7 +96,7 @@ function Letter(letter: LetterState): VNode {
     <div class="letter">
       <div class="row">
         <strong>
-          <SubjectLink subject={subject} />
+          <SubjectLink subject={subject} tenant={letter.tenant} />
         </strong>
         <TraceLink id={eventId}>{titleOf({ type: eventType })}</TraceLink>
         <span class="faint died">

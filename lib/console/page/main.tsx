@@ -46,14 +46,14 @@ function Console({ about }: { about: About }): VNode {
   const views = viewsOf(about);
   const name = views.has(route.view) ? route.view : 'overview';
   const { Show } = views.get(name) as View;
-  const visit = `${hrefOf(name, route.path)} ${searches}`;
+  const visit = `${hrefOf(name, route.path, { tenant: route.query.tenant })} ${searches}`;
   useEffect(() => {
     scrollTo(0, 0);
     if (location.hash) document.querySelector('h1')?.focus({ preventScroll: true });
   }, [visit]);
 
-  function search(text: string): void {
-    location.hash = hrefOf('search', [text]);
+  function search(text: string, tenant: string): void {
+    location.hash = hrefOf('search', [text], { tenant });
     setRoute(routeOf(location.hash));
     setSearches(searches + 1);
   }

@@ -4,6 +4,7 @@ import { useContext, useEffect, useLayoutEffect, useRef } from 'preact/hooks';
 import { AboutApp, type Action, type Answer } from './hooks.js';
 import { NoAnswer } from './requests.js';
 import { hrefOf } from './routes.js';
+import { Tenant } from './tenants.js';
 
 interface Titled {
   readonly title: string;
@@ -104,12 +105,18 @@ export function TraceLink({ id, children }: { id: string; children: ComponentChi
 }
 
 /** A subject does not name its module, so the link goes by way of a search. */
-export function SubjectLink({ subject }: { subject: string | undefined }): VNode | null {
-  return subject ? (
-    <a class="quiet" href={hrefOf('search', [subject])}>
-      {subject}
-    </a>
-  ) : null;
+export function SubjectLink({ subject, tenant }: { subject?: string | undefined; tenant?: string | undefined }): VNode {
+  return (
+    <>
+      {subject && (
+        <a class="quiet" href={hrefOf('search', [subject], { tenant })}>
+          {subject}
+        </a>
+      )}
+      {tenant && ' '}
+      <Tenant name={tenant} />
+    </>
+  );
 }
 
 export function When({ time }: { time: string }): VNode {

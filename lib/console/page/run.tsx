@@ -6,18 +6,19 @@ import { AboutApp, useAction, useLive } from './hooks.js';
 import { Alert, Confirm, Failure, Heading, Json, Loaded, Panel, Pill, TraceLink, toneOf, When } from './parts.js';
 import { post } from './requests.js';
 import { hrefOf, type Route } from './routes.js';
+import { Tenant } from './tenants.js';
 import { Line, type Scale } from './timeline.js';
 
 const MOST_ALERTS = 10;
 
-export function RunView({ path: [workflow = '', id = ''] }: Route): VNode {
-  const run = useLive<ShownRun>('run', { workflow, id });
+export function RunView({ path: [workflow = '', id = ''], query: { tenant } }: Route): VNode {
+  const run = useLive<ShownRun>('run', { workflow, id, tenant });
   const { readOnly } = useContext(AboutApp);
   const cancelling = useAction();
   const [isAsking, setAsking] = useState(false);
   function answer(isYes: boolean): void {
     setAsking(false);
-    if (isYes) cancelling.run(() => post('run/cancel', { workflow, id }).then(run.reload));
+    if (isYes) cancelling.run(() => post('run/cancel', { workflow, id, tenant }).then(run.reload));
   }
   const mayCancel = !readOnly && ['running', 'waiting'].includes(run.data?.status ?? '');
   return (
@@ -40,10 +41,11 @@ export function RunView({ path: [workflow = '', id = ''] }: Route): VNode {
   );
 }
 
-function Standing({ status, stuck, hasEnded, startedAt, startEventId, version }: ShownRun): VNode {
+function Standing({ tenant, status, stuck, hasEnded, startedAt, startEventId, version }: ShownRun): VNode {
   return (
     <>
-      <Pill text={status} /> {stuck && !hasEnded && <Pill text="stuck" />} Started <When time={startedAt} />
+      <Tenant name={tenant} /> <Pill text={status} /> {stuck && !hasEnded && <Pill text="stuck" />} Started{' '}
+      <When time={startedAt} />
       {version !== undefined && ` on version ${version}`}.{' '}
       {startEventId && <TraceLink id={startEventId}>Trace its first event</TraceLink>}
     </>

@@ -7,6 +7,7 @@ const TITLES: Readonly<Record<Task['kind'], string>> = {
   fired: 'Timer fired',
   touch: 'Indexing',
   turn: 'Run goes on',
+  answer: 'End of a child',
   call: 'Call',
   wake: 'End of a wait',
   look: 'Progress of a list',

@@ -64,7 +64,7 @@ function EventLines(place: Place): VNode {
           </summary>
           <Json value={{ id, type, time, correlationId, data, dataref }} />
         </details>
-        <SubjectLink subject={event.subject} />
+        <SubjectLink subject={event.subject} tenant={event.tenant} />
         {event.deliveries.length === 0 && <p class="faint">Nothing subscribes to it.</p>}
       </Line>
       {event.deliveries.map((delivery) => (

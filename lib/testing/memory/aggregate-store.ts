@@ -1,6 +1,7 @@
 import type { MarkStore, ScanPage } from '../../runtime/indexing/ports.js';
 import type { EntryRange, Page, RunPageStore } from '../../runtime/ports.js';
-import { refKey } from '../../runtime/state/aggregates.js';
+import { refKey, storedTypeOf } from '../../runtime/state/aggregates.js';
+import { workflowRefOf } from '../../runtime/state/journal.js';
 import { markerKey } from '../../runtime/state/unique/values.js';
 import type {
   AggregateRef,
@@ -47,6 +48,18 @@ export class MemoryAggregates implements MarkStore {
 
   async listAggregateIds(ref: ListRef, after: string | undefined, limit: number): Promise<Page<string>> {
     return this.listed.page(refKey({ ...ref, id: ref.by }), { after, limit });
+  }
+
+  async listRuns(list: ListRef, after: AggregateRef | undefined, limit: number): Promise<Page<AggregateRef>> {
+    const type = storedTypeOf(list);
+    // `$` is the character after `#`.
+    const range = list.tenant === undefined ? {} : { from: `${type}#`, to: `${type}$` };
+    const [name, last] = placeOfRun(after ?? { ...list, id: '' }, list.by);
+    const { items, more } = this.listed.page(name, { ...range, after: after && last, limit });
+    return {
+      items: items.flatMap((key) => this.aggregates.get(`${list.module}/${key.replace('#', '/')}`)?.ref ?? []),
+      more,
+    };
   }
 
   async listEntries(ref: SortedListRef, range: EntryRange): Promise<Page<string>> {
@@ -123,8 +136,9 @@ export class MemoryAggregates implements MarkStore {
     const before = this.aggregateAt(ref);
     if (!before) this.keys.set(ref.module, refKey(ref), true);
     if (before?.listedBy !== next.listedBy) {
-      if (before?.listedBy !== undefined) this.listed.set(refKey({ ...ref, id: before.listedBy }), ref.id, false);
-      if (next.listedBy !== undefined) this.listed.set(refKey({ ...ref, id: next.listedBy }), ref.id, true);
+      const placeOf = workflowRefOf(ref) ? placeOfRun : placeOfAggregate;
+      if (before?.listedBy !== undefined) this.listed.set(...placeOf(ref, before.listedBy), false);
+      if (next.listedBy !== undefined) this.listed.set(...placeOf(ref, next.listedBy), true);
     }
     this.aggregates.set(refKey(ref), { ref, stored: next });
   }
@@ -143,6 +157,15 @@ export class MemoryAggregates implements MarkStore {
     if (owner === undefined) this.markers.delete(markerKey(ref));
     else this.markers.set(markerKey(ref), owner);
   }
+}
+
+function placeOfAggregate(ref: AggregateRef, by: string): [list: string, key: string] {
+  return [refKey({ ...ref, id: by }), ref.id];
+}
+
+/** The runs of all tenants are in one list, in the order that the table's index has. */
+function placeOfRun(ref: AggregateRef, by: string): [list: string, key: string] {
+  return [refKey({ ...ref, tenant: undefined, id: by }), `${storedTypeOf(ref)}#${ref.id}`];
 }
 
 function listKey(ref: SortedListRef): string {

@@ -4,6 +4,7 @@ import { DAY, SECOND } from '../../model/duration.js';
 import { maxReceiveCount } from '../../model/retry.js';
 import { summaryOf } from '../../model/source.js';
 import { isLong, longFunctionSeconds, longVisibilitySeconds } from '../../model/timeouts.js';
+import { manifestOf } from '../../operator/manifest.js';
 import type { OperatedSubscription, RunningApp } from '../../operator/ports.js';
 import { subscriptionRef } from '../../runtime/delivery/delivery.js';
 import type { Bus, BusEntry, Clock } from '../../runtime/ports.js';
@@ -125,12 +126,7 @@ export class World implements Bus {
   runningApp(clock: Clock): RunningApp {
     return {
       app: this.app.name,
-      modules: this.app.modules.map(({ name, storedAs, emits, aggregates }) => ({
-        aggregates,
-        name,
-        storedAs,
-        emits: emits.map((one) => one.name),
-      })),
+      modules: this.app.modules.map((module) => manifestOf(this.app, module)),
       subscriptions: this.deployed,
       store: this.store,
       bus: this,

@@ -102,6 +102,7 @@ function faultyStore(process: Process): Store {
     putCursor: (cursor, seen) => write(() => store.putCursor(cursor, seen)),
     deleteCursor: (cursor) => request(() => store.deleteCursor(cursor)),
     getEnvelopes: (events) => request(() => store.getEnvelopes(events)),
+    listRuns: (...args) => request(() => store.listRuns(...args)),
     latestEventIds: (...args) => request(() => store.latestEventIds(...args)),
     setPause: (ref, time) => write(() => store.setPause(ref, time)),
     listEventIds: (name, range) =>
