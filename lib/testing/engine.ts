@@ -50,8 +50,8 @@ export class Engine {
     private time: number,
     { largeEvents, ...outside }: Pick<Runtime, 'secrets' | 'use'> & { readonly largeEvents?: boolean | undefined },
     private readonly realWaitMs: number = REAL_WAIT_MS,
+    chance: Pick<SeededRandom, 'idAt'> = new SeededRandom(0),
   ) {
-    const chance = new SeededRandom(0);
     const clock: Clock = {
       slackMs: 0,
       now: () => this.time,

@@ -15,7 +15,7 @@ import { refKey } from '../runtime/state/aggregates.js';
 import { journalIn, workflowRefOf } from '../runtime/state/journal.js';
 import { RunLog } from '../runtime/state/run-log.js';
 import { LOG, pageKey } from '../runtime/state/run-pages.js';
-import { type DeliveryRow, subjectOf } from '../runtime/support/records.js';
+import { type DeliveryRow, isFinished, subjectOf } from '../runtime/support/records.js';
 import { forTenant } from '../runtime/tenants/for-tenant.js';
 import type { Deployed, World } from './memory/world.js';
 
@@ -101,13 +101,30 @@ export function inspectorOf(world: World, defaults: TenantOption = {}): Inspecto
   } as Inspector;
 }
 
+/** What one tenant's invariants see: its own data, events and deliveries, and those that are no tenant's. */
+export function tenantInspectorOf(world: World, tenant: string): Inspector {
+  const whole = inspectorOf(world, { tenant });
+  const rows = world.deployed.flatMap(({ ref }) => world.store.rows.entries(subjectOf(ref)));
+  const envelopes = [...world.log, ...rows.flatMap(([, row]) => (isFinished(row) ? [] : [row]))];
+  const isOthers = (meta: EventMeta | undefined): boolean => (meta?.tenant ?? tenant) !== tenant;
+  const metas = envelopes.map(({ envelope }) => tryReadEnvelope(envelope)?.meta);
+  const others = new Set(metas.filter(isOthers).map((meta) => meta?.id));
+  const isSeen = ({ eventId }: DeliveryRecord): boolean => !others.has(eventId);
+  return {
+    ...whole,
+    events: (contract?: EventContract) => whole.events(contract as EventContract).filter(({ meta }) => !isOthers(meta)),
+    deliveries: (name) => whole.deliveries(name).filter(isSeen),
+    deadLetters: (name) => whole.deadLetters(name).filter(isSeen),
+  } as Inspector;
+}
+
 export function describeDelivery({ subscription, status, attempts, error }: DeliveryRecord): string {
   if (error === RUNNING)
     return `${subscription}: an attempt is still in flight. Let it end, or advance past its timeout`;
   return `${subscription}: ${status} after attempt ${attempts}${error === undefined ? '' : `: ${error}`}`;
 }
 
-export function runsOf({ store, deployed }: World): { workflow: Deployed; id: string; log: RunLog }[] {
+export function runsOf({ store, deployed }: World): ({ workflow: Deployed; id: string; log: RunLog } & TenantOption)[] {
   return [...store.aggregates.values()].flatMap(({ ref, stored }) => {
     const own = workflowRefOf(ref);
     const workflow = own && deployed.find((one) => subjectOf(one.ref) === subjectOf(own));
@@ -119,6 +136,7 @@ export function runsOf({ store, deployed }: World): { workflow: Deployed; id: st
       {
         workflow,
         id: ref.id,
+        tenant: ref.tenant,
         log: new RunLog(
           journal,
           pages?.map(({ text }) => text),

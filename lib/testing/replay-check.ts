@@ -8,9 +8,9 @@ import { subscriptionRef } from '../runtime/delivery/delivery.js';
 import type { Clock } from '../runtime/ports.js';
 import { refKey } from '../runtime/state/aggregates.js';
 import { hasEnded, isUnwinding, journalIn, workflowRefOf } from '../runtime/state/journal.js';
-import { type RunLog, readRunLog } from '../runtime/state/run-log.js';
+import { logOf, type RunLog } from '../runtime/state/run-log.js';
 import { canonicalJson } from '../runtime/support/json.js';
-import { type Transaction, type WriteOf, writesOf } from '../runtime/support/records.js';
+import { type AggregateRef, type Transaction, type WriteOf, writesOf } from '../runtime/support/records.js';
 import { Replay } from '../runtime/workflows/replay.js';
 import { REQUESTS } from '../runtime/workflows/requests.js';
 import { codeOf } from '../runtime/workflows/run-delivery.js';
@@ -51,7 +51,7 @@ export class ReplayCheck {
     });
     await deliver({ ...subscriber, reaction: watched });
     const last = this.written.at(-1);
-    if (last && this.isDue(last, own !== undefined)) await this.compare(subscriber, reaction, last.ref.id, own);
+    if (last && this.isDue(last, own !== undefined)) await this.compare(subscriber, reaction, last.ref, own);
   }
 
   /** A commit that leaves a `turn` task is not the end of a turn, and may not have replayed at all. */
@@ -76,8 +76,14 @@ export class ReplayCheck {
   }
 
   /** @param own the turn's replay, unless it went on with an older one. The code may rightly have changed since that began. */
-  private async compare(subscriber: Subscriber, workflow: WorkflowReaction, id: string, own?: Trace): Promise<void> {
-    const log = await readRunLog(this.store, subscriptionRef(subscriber), id);
+  private async compare(
+    subscriber: Subscriber,
+    workflow: WorkflowReaction,
+    ref: AggregateRef,
+    own?: Trace,
+  ): Promise<void> {
+    const { id } = ref;
+    const log = await logOf(this.store, subscriptionRef(subscriber), journalIn(this.store.aggregateAt(ref)));
     const replay = async (shiftMs: number): Promise<Trace> => {
       let trace: Trace = [];
       const watched = traced(workflow, (begun) => {

@@ -23,11 +23,11 @@ export class DeliveryHistory {
    * Gives the function that names each dispatch of one run. It goes by the key or else by the whole input, and so does
    * not share the runtime's way of matching them.
    */
-  beginHandlerRun(): (operation: string, input: unknown, key: string | undefined) => string {
+  beginHandlerRun(): (operation: string, input: unknown, key: string | undefined, tenant?: string) => string {
     this.handlerRuns++;
     const counts = new Map<string, number>();
-    return (operation, input, key) => {
-      const call = canonicalJson(key === undefined ? { operation, input } : { operation, key });
+    return (operation, input, key, tenant) => {
+      const call = canonicalJson(key === undefined ? { operation, input, tenant } : { operation, key, tenant });
       counts.set(call, key === undefined ? (counts.get(call) ?? 0) + 1 : 1);
       const name = `${call} ${counts.get(call)}`;
       this.made.add(name);

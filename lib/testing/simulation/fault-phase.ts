@@ -36,7 +36,10 @@ export class FaultPhase {
     const { faults, chance, scheduler } = run;
     const { app } = run.world;
     this.pollers = new Pollers(run, referee);
-    this.newcomer = faults.has('backfill') && !run.previous ? chance.pick(declaredSubscribers(app)) : undefined;
+    this.newcomer =
+      faults.has('backfill') && !run.previous
+        ? chance.pick(declaredSubscribers(app).filter(({ reaction }) => reaction.kind !== 'inbound'))
+        : undefined;
     for (const subscriber of app.subscribers) if (subscriber !== this.newcomer) this.pollers.deploy(subscriber);
     // Until the newcomer is deployed, publishers do not expect it to take their events.
     const subscribers = app.subscribers.map((one) => (one === this.newcomer ? { ...one, events: new Map() } : one));

@@ -6,21 +6,21 @@ import { type Inspector, inspectorOf } from '../inspector.js';
 import type { Run } from './run.js';
 
 export class IndexReferee {
-  private readonly app: Inspector;
-
-  constructor(private readonly run: Run) {
-    this.app = inspectorOf(run.world);
-  }
+  constructor(private readonly run: Run) {}
 
   /** Once all is quiet. */
   async conclude(): Promise<void> {
     const { run } = this;
+    const tenants = new Set([...run.world.store.aggregates.values()].flatMap(({ ref }) => ref.tenant ?? []));
     for (const aggregate of run.app.modules.flatMap(({ aggregates }) => aggregates)) {
       if (run.violation || aggregate.lists.length + aggregate.unique.length === 0) continue;
       try {
-        const all = await this.app.all(aggregate);
-        for (const list of aggregate.lists) await this.checkList(aggregate, list, all);
-        for (const unique of aggregate.unique) await this.checkUnique(aggregate, unique, all);
+        for (const tenant of run.app.tenant && !aggregate.shared ? tenants : [undefined]) {
+          const app = inspectorOf(run.world, { tenant });
+          const all = await app.all(aggregate);
+          for (const list of aggregate.lists) await this.checkList(app, aggregate, list, all);
+          for (const unique of aggregate.unique) await this.checkUnique(app, aggregate, unique, all);
+        }
       } catch (error) {
         run.violate('index', messageOf(error));
       }
@@ -28,6 +28,7 @@ export class IndexReferee {
   }
 
   private async checkList(
+    app: Inspector,
     aggregate: Aggregate,
     { name, by, sort }: DeclaredList,
     all: readonly Snapshot[],
@@ -40,7 +41,7 @@ export class IndexReferee {
       const listed: string[] = [];
       let cursor: string | undefined;
       do {
-        const page = await this.app.list(aggregate, { list: name, by: value, cursor });
+        const page = await app.list(aggregate, { list: name, by: value, cursor });
         listed.push(...page.items.map(({ id }) => id));
         cursor = page.cursor;
       } while (cursor);
@@ -50,11 +51,16 @@ export class IndexReferee {
     }
   }
 
-  private async checkUnique(aggregate: Aggregate, unique: DeclaredUnique, all: readonly Snapshot[]): Promise<void> {
+  private async checkUnique(
+    app: Inspector,
+    aggregate: Aggregate,
+    unique: DeclaredUnique,
+    all: readonly Snapshot[],
+  ): Promise<void> {
     for (const item of all) {
       const value = unique.value(item);
       if (typeof value !== 'string') continue;
-      const found = await this.app.find(aggregate, { [unique.name]: value } as never);
+      const found = await app.find(aggregate, { [unique.name]: value } as never);
       if (found?.id === item.id) continue;
       throw new Error(
         `${item.id} has "${value}" as ${aggregate.name}.${unique.name}, which belongs to ${found?.id ?? 'nobody'}.`,

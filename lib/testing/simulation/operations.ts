@@ -13,6 +13,7 @@ import { type AggregateRef, subjectOf, writesOf } from '../../runtime/support/re
 import { GRACE_MS } from '../../runtime/sweep/plan.js';
 import type { Queue } from '../../runtime/sweep/ports.js';
 import { sweep } from '../../runtime/sweep/sweep.js';
+import { forTenant } from '../../runtime/tenants/for-tenant.js';
 import { cancelRun } from '../../runtime/workflows/control.js';
 import type { Deployed } from '../memory/world.js';
 import { runtimeOf } from './faulty-store.js';
@@ -121,7 +122,9 @@ export function cancelAtRandom(run: Run): void {
     if (!workflow || !faults.rolls('cancelled_run')) return;
     scheduler.after(chance.between(0, chance.pick([50, 5 * SECOND])), () => {
       run.injected('cancelled_run', `operator, on ${workflow.name}`, ref.id);
-      void operate(run, (runningApp) => cancelRun(runningApp, workflow, ref.id));
+      void operate(run, (runningApp) =>
+        cancelRun(forTenant({ ...runningApp, app: run.code }, ref.tenant), workflow, ref.id),
+      );
     });
   };
   world.store.observers.push({

@@ -43,9 +43,12 @@ export class OrderReferee implements StoreObserver {
 
   transaction(transaction: Transaction): void {
     for (const { id, type, envelope } of writesOf(transaction, 'event')) {
-      const { subject, aggregateVersion, sequence } = readEnvelope(envelope).meta;
+      const { subject, aggregateVersion, sequence, tenant } = readEnvelope(envelope).meta;
       if (aggregateVersion === undefined || isTaskType(type)) continue;
-      const key = `${writesOf(transaction, 'aggregate')[0]?.ref.module} ${subject}`;
+      const module = writesOf(transaction, 'aggregate')[0]?.ref.module;
+      const { aggregates = [] } = this.run.app.modules.find(({ storedAs }) => storedAs === module) ?? {};
+      const isShared = aggregates.some(({ name, shared }) => shared && subject?.startsWith(`${name}/`));
+      const key = JSON.stringify([module, subject, isShared ? undefined : tenant]);
       const history = this.histories.get(key) ?? [];
       if (sequence !== history.length + 1) {
         this.run.violate('order', `Event ${history.length + 1} of ${subject} has the sequence ${sequence}.`, id);

@@ -3,7 +3,7 @@ import { SECOND } from '../../model/duration.js';
 import { LEASE_MS } from '../../runtime/delivery/next-row.js';
 import type { Clock, Metric, Telemetry } from '../../runtime/ports.js';
 import { sleep } from '../../runtime/support/concurrency.js';
-import type { Activity } from './activity.js';
+import type { Activity, Origin } from './activity.js';
 import { type Fault, IMPAIRING_FAULTS } from './faults.js';
 import { type Run, SHARDS_IN_USE } from './run.js';
 
@@ -75,9 +75,9 @@ export class Process {
   }
 
   /** Waits for a turn of the scheduler that nothing else shares, and gives all that follows from it to the activity. */
-  async begin(committed: Activity['committed'], eventId?: string): Promise<void> {
+  async begin(origin: Origin, committed: Activity['committed'], eventId?: string): Promise<void> {
     await sleep(this.clock, 0);
-    this.run.scheduler.context = { process: this, committed, eventId, earlier: this.activity };
+    this.run.scheduler.context = { process: this, origin, committed, eventId, earlier: this.activity };
   }
 
   kill(): Promise<never> {

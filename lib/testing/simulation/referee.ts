@@ -26,6 +26,7 @@ import { EffectReferee } from './effect-referee.js';
 import { OrderReferee } from './order-referee.js';
 import { isHeldByDead } from './recovery-phase.js';
 import type { Run } from './run.js';
+import { TenantReferee } from './tenant-referee.js';
 import { TimeReferee } from './time-referee.js';
 import { WorkflowReferee } from './workflow-referee.js';
 
@@ -46,11 +47,13 @@ export class Referee implements StoreObserver {
   readonly effects: EffectReferee;
   private readonly time: TimeReferee;
   private readonly order: OrderReferee;
+  private readonly tenants: TenantReferee;
 
   constructor(private readonly run: Run) {
     this.effects = new EffectReferee(run);
     this.time = new TimeReferee(run);
-    // It judges first, since an overwritten version is the cause of the wrong order that follows from it.
+    // Causes are judged before their effects: a wrong tenant overwrites a version, and that breaks an order.
+    this.tenants = new TenantReferee(run);
     run.world.store.observers.push(this);
     this.order = new OrderReferee(run);
     this.workflows = new WorkflowReferee(run);
@@ -70,6 +73,7 @@ export class Referee implements StoreObserver {
     const { id } = context.meta;
     const history = this.historyOf(subscriber, id, role);
     const isHandler = role === 'reaction' && !effects.command;
+    this.tenants.began(name, context.meta);
     this.time.tried(subscriber, context);
     if (isHandler) this.time.tookEffect(subscriber, context, since);
     if (role === 'reaction') this.order.began(subscriber, id, isHandler, since);
@@ -108,6 +112,15 @@ export class Referee implements StoreObserver {
       isCarrying = writesOf(transaction, 'delivery').some(({ row }) => row.status === 'retrying' && isCarrier(row));
       if (!isCarrying && !this.changesSomething(transaction)) return;
       if (++history.changes > 1) this.run.violate('twice', `${subscriber.name} committed twice for ${id}.`, id);
+    };
+  }
+
+  /** @param id the sender's own id for its event */
+  beganInbound(subscriber: Subscriber, id: string): Activity['committed'] {
+    const history = this.historyOf(subscriber, id, 'reaction');
+    return (transaction) => {
+      if (this.changesSomething(transaction) && ++history.changes > 1)
+        this.run.violate('twice', `${subscriber.name} committed twice for ${id}.`, id);
     };
   }
 

@@ -11,7 +11,7 @@ import { type Fault, Faults } from './faults.js';
 import { type Outage, planOutage } from './outage.js';
 import { Scheduler } from './scheduler.js';
 
-const START = Date.parse('2030-01-01T00:00:00Z');
+export const START: number = Date.parse('2030-01-01T00:00:00Z');
 const TRACE_LINES = 30;
 
 /** Few shards bring more events to each page, and leave the sweep less to read. */
@@ -36,6 +36,8 @@ export interface Violation {
     | 'index'
     | 'replay'
     | 'reopened'
+    | 'tenant'
+    | 'interference'
     | 'stuck'
     | 'restless'
     | 'invariant'

@@ -4,20 +4,22 @@ import { checkFunction, checkKind, checkOptions } from '../../model/checks.js';
 import { HOUR } from '../../model/duration.js';
 import { definitionError, EventspineError, messageOf } from '../../model/errors.js';
 import type { Awaitable } from '../../model/inference.js';
+import { isTenantName, TENANT_RULE, type TenantOption } from '../../model/tenant.js';
 import { secretsFrom } from '../calls.js';
-import { describeRuns, type Inspector, inspectorOf } from '../inspector.js';
+import { describeRuns, type Inspector, inspectorOf, tenantInspectorOf } from '../inspector.js';
 import { servicesFrom } from '../services.js';
 import type { TestAppOptions } from '../test-app-types.js';
 import { awaitCursors, deployOnce, expectRunsToFit } from './deploy-once.js';
 import { deployTwice } from './deploys.js';
 import { FaultPhase } from './fault-phase.js';
 import { IndexReferee } from './index-referee.js';
+import { findInterference } from './interference.js';
 import { sweepAll } from './operations.js';
 import { recover } from './recovery-phase.js';
 import { Referee } from './referee.js';
 import { reportOf, type SimulationReport } from './report.js';
 import { type Harness, Run } from './run.js';
-import { clientOf, type WorkloadContext } from './workload.js';
+import { actorOf, clientOf, type WorkloadContext } from './workload.js';
 
 /** In each phase, and again for each event. An ordinary run takes a few thousand in all. */
 const [MAX_STEPS, MAX_STEPS_PER_EVENT, MAX_EVENTS] = [500_000, 2000, 20_000];
@@ -27,10 +29,16 @@ export interface SimulationOptions<Result = unknown>
   readonly seed: number | string;
   /** The app as it is deployed today. The simulation begins on it, and deploys the app under test when the seed says. */
   readonly previous?: App;
+  /** In an app with `tenant`, the workload runs for each of these, side by side, and the invariants are checked for each. */
+  readonly tenants?: readonly string[];
+  /** Whether each of the `tenants` must also get what it gets alone. @default true */
+  readonly compareAlone?: boolean;
   /** Calls the app while the faults go on. What it returns is given to the invariants. */
   readonly workload: (client: WorkloadContext) => Awaitable<Result>;
   /** By name. Checked at the end, when all is quiet. One fails by throwing or by returning false. */
-  readonly invariants?: Readonly<Record<string, (app: Inspector & { readonly result: Result }) => unknown>>;
+  readonly invariants?: Readonly<
+    Record<string, (app: Inspector & TenantOption & { readonly result: Result }) => unknown>
+  >;
 }
 
 /** Runs an app through faults that the seed picks, lets it come to rest, and throws if the promise or an invariant broke. */
@@ -48,17 +56,21 @@ export async function simulateOn<Result>(
     'seed',
     'workload',
     'previous',
+    'tenants',
+    'compareAlone',
     'invariants',
     'secrets',
     'services',
     'largeEvents',
   ]);
-  const { seed, workload, previous, invariants = {} } = options;
+  const { seed, workload, previous, tenants, compareAlone = true, invariants = {} } = options;
   if (!['number', 'string'].includes(typeof seed))
     throw definitionError('simulate', '"seed" must be a number or text.');
   if (previous !== undefined) checkKind('simulate', '"previous"', previous, 'app');
   checkFunction('simulate', 'workload', workload);
   if (typeof invariants !== 'object') throw definitionError('simulate', '"invariants" must be functions by name.');
+  if (tenants !== undefined) checkTenants(tenants, [app, previous ?? app]);
+  if (typeof compareAlone !== 'boolean') throw definitionError('simulate', '"compareAlone" must be true or false.');
   // A loop over many seeds would otherwise starve the event loop.
   await setImmediate();
 
@@ -75,12 +87,13 @@ export async function simulateOn<Result>(
   const referee = new Referee(run);
   const indexReferee = new IndexReferee(run);
   const faultPhase = new FaultPhase(run, referee);
-  let result: Result | undefined;
+  const actors = tenants?.map((tenant) => actorOf(seed, tenant)) ?? [undefined];
+  let results: Result[] = [];
   const firstDeployed = [...run.world.deployed];
   const working = (async () => {
     const deployed = previous && deployOnce(run, faultPhase.pollers);
-    [result] = await Promise.all([
-      workload(clientOf(run, deployed)),
+    [results] = await Promise.all([
+      Promise.all(actors.map(async (actor) => workload(clientOf(run, deployed, actor)))),
       deployed?.then(() => awaitCursors(run)),
       harness.before && deployTwice(run, harness.before),
     ]);
@@ -94,14 +107,21 @@ export async function simulateOn<Result>(
   await indexReferee.conclude();
   if (previous) await expectRunsToFit(run, firstDeployed);
 
-  const inspector = inspectorOf(run.world);
-  for (const [name, holds] of Object.entries(invariants)) {
-    try {
-      if (!run.violation && (await holds({ ...inspector, result: result as Result })) === false)
-        run.violate('invariant', `"${name}" is false.`);
-    } catch (error) {
-      run.violate('invariant', `"${name}" failed: ${messageOf(error)}`);
+  for (const [at, tenant] of (tenants ?? [undefined]).entries()) {
+    const inspector = tenant === undefined ? inspectorOf(run.world) : tenantInspectorOf(run.world, tenant);
+    const whose = tenant === undefined ? '' : ` for ${JSON.stringify(tenant)}`;
+    for (const [name, holds] of Object.entries(invariants)) {
+      try {
+        if (!run.violation && (await holds({ ...inspector, tenant, result: results[at] as Result })) === false)
+          run.violate('invariant', `"${name}" is false${whose}.`);
+      } catch (error) {
+        run.violate('invariant', `"${name}" failed${whose}: ${messageOf(error)}`);
+      }
     }
+  }
+  if (tenants && compareAlone && !run.violation) {
+    const found = await findInterference({ app, seed, workload, outside: run.outside }, tenants);
+    if (found) run.violate('interference', found);
   }
   const report = reportOf(seed, run, referee);
   if (run.violation) {
@@ -111,10 +131,20 @@ export async function simulateOn<Result>(
       ? [`The plain handler ${repeat.subscription} ran ${repeat.runs} times for ${repeat.eventId}.`]
       : [];
     const runs = rule === 'invariant' ? describeRuns(run.world).slice(0, 10) : [];
-    const lines = [`Seed ${JSON.stringify(seed)}: ${text}`, ...hint, ...runs, ...run.trace(about ?? repeat?.eventId)];
+    const steps = rule === 'interference' ? [] : run.trace(about ?? repeat?.eventId);
+    const lines = [`Seed ${JSON.stringify(seed)}: ${text}`, ...hint, ...runs, ...steps];
     throw Object.assign(new EventspineError('violation', lines.join('\n')), { seed, rule });
   }
   return report;
+}
+
+function checkTenants(tenants: readonly string[], apps: readonly App[]): void {
+  if (!Array.isArray(tenants) || tenants.length === 0 || !tenants.every(isTenantName))
+    throw definitionError('simulate', `"tenants" must be a list of names. Each is ${TENANT_RULE}.`);
+  if (new Set(tenants).size < tenants.length) throw definitionError('simulate', '"tenants" has a name twice.');
+  const without = apps.find(({ tenant }) => !tenant);
+  if (without)
+    throw definitionError('simulate', `"tenants" needs an app with "tenant", and "${without.name}" has none.`);
 }
 
 async function drain(run: Run, work: Promise<unknown>): Promise<void> {

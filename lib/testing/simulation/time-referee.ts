@@ -40,7 +40,7 @@ export class TimeReferee {
         continue;
       const given = next.state && reaction.at({ id: ref.id, version: next.version, state: JSON.parse(next.state) });
       const time = given ? new Date(given as string | Date).getTime() : undefined;
-      const key = `${name} of ${ref.id}`;
+      const key = keyOf(name, ref.id, ref.tenant);
       const current = this.current(key);
       // The members of a group may move a timer and move it back, which sets it anew.
       const wasReset = next.version > expected + 1 && tasks.includes(recordOf(next.timers, storedAs)?.task ?? '');
@@ -59,7 +59,7 @@ export class TimeReferee {
 
   /** Any of a timer's own code has begun, be it a mapping, a handler or a fallback. */
   tried({ name, reaction }: Subscriber, context: Received): void {
-    const setting = reaction.kind === 'timer' ? this.current(`${name} of ${idIn(context)}`) : undefined;
+    const setting = reaction.kind === 'timer' ? this.current(keyIn(name, context)) : undefined;
     if (setting && setting.time <= this.run.scheduler.now()) setting.wasTried = true;
   }
 
@@ -81,7 +81,7 @@ export class TimeReferee {
     if (this.run.previous) return;
     const now = this.run.scheduler.now();
     const { id } = context.meta;
-    const key = `${name} of ${idIn(context)}`;
+    const key = keyIn(name, context);
     const all = this.settings.get(key) ?? [];
     if (mayBeLate && all.some(({ firedBy }) => firedBy === id)) return;
     const candidates = mayBeLate ? all : all.filter(({ endedAt }) => endedAt === Infinity);
@@ -120,6 +120,10 @@ export class TimeReferee {
   }
 }
 
-function idIn(context: Received): string {
-  return (context as Received & Snapshot).id;
+function keyOf(timer: string, id: string, tenant: string | undefined): string {
+  return `${timer} of ${id}${tenant === undefined ? '' : ` in ${JSON.stringify(tenant)}`}`;
+}
+
+function keyIn(timer: string, context: Received): string {
+  return keyOf(timer, (context as Received & Snapshot).id, context.meta.tenant);
 }

@@ -1,5 +1,12 @@
 import type { Subscriber } from '../../model/app.js';
-import type { CommandReaction, HandlerReaction, Reaction, WorkflowReaction } from '../../model/reaction.js';
+import type { ForeignEvent } from '../../model/inbound.js';
+import type {
+  CommandReaction,
+  HandlerReaction,
+  InboundReaction,
+  Reaction,
+  WorkflowReaction,
+} from '../../model/reaction.js';
 import type { CallTools } from '../../model/run-tools.js';
 import type { Received } from '../../model/selector.js';
 import type { Attempt } from '../../runtime/delivery/delivery.js';
@@ -31,7 +38,9 @@ export class UserCode {
 
   watched(subscriber: Subscriber, process: Process): Subscriber {
     const { reaction, fallback } = subscriber;
-    if (reaction.kind === 'indexer' || reaction.kind === 'inbound') return subscriber;
+    if (reaction.kind === 'indexer') return subscriber;
+    if (reaction.kind === 'inbound')
+      return { ...subscriber, reaction: this.watchedInbound(subscriber, reaction, process) };
     if (reaction.kind === 'workflow')
       return { ...subscriber, reaction: this.watchedWorkflow(subscriber, reaction, process) };
     const wrap = <A extends Action>(action: A, role: DeliveryHistory['role']): A => {
@@ -42,6 +51,14 @@ export class UserCode {
     const wrapped: Reaction =
       'action' in reaction ? { ...reaction, action: wrap(reaction.action, 'reaction') } : wrap(reaction, 'reaction');
     return { ...subscriber, reaction: wrapped, fallback: fallback && wrap(fallback, 'fallback') };
+  }
+
+  private watchedInbound(subscriber: Subscriber, reaction: InboundReaction, process: Process): InboundReaction {
+    const toEvents = async (context: { readonly event: ForeignEvent }): Promise<unknown> => {
+      await process.begin('system', this.referee.beganInbound(subscriber, context.event.id));
+      return reaction.toEvents(context as never);
+    };
+    return { ...reaction, toEvents };
   }
 
   private counted(subscriber: Subscriber, action: Action): Action {
@@ -122,7 +139,7 @@ export class UserCode {
       const run = async (attempt: Attempt): Promise<string> => {
         const committed = this.referee.beganTurn(subscriber, delivery);
         const begin = (): Promise<void> =>
-          process.begin((transaction) => {
+          process.begin({ eventId: delivery.meta.id }, (transaction) => {
             committed(transaction);
             workflows.committed(transaction, asked);
           });
@@ -144,7 +161,8 @@ export class UserCode {
     context: Received,
   ): Promise<DeliveryHistory> {
     const { history, committed } = this.referee.began(subscriber, role, context, process.startedAt);
-    await process.begin(committed, subscriber.reaction.kind === 'command' ? context.meta.id : undefined);
+    const eventId = context.meta.id;
+    await process.begin({ eventId }, committed, subscriber.reaction.kind === 'command' ? eventId : undefined);
     await this.injectFaults(subscriber, process, `${role} ${context.meta.id}`, context.meta.id);
     return history;
   }
@@ -169,7 +187,7 @@ function wrapAction(action: Action, begin: (context: Received) => Promise<Delive
     const history = await begin(context);
     const nameOf = history.beginHandlerRun();
     const dispatch: typeof context.dispatch = (operation, input, options) => {
-      const call = nameOf(operation?.name, input, options?.key);
+      const call = nameOf(operation?.name, input, options?.key, options?.tenant ?? context.meta.tenant);
       const answer = context.dispatch(operation, input, options);
       // The answer's own `then` would tell the runtime that the handler has seen the outcome.
       void Promise.prototype.then.call(

@@ -2,6 +2,7 @@
 import type { WorkflowReaction } from '../../model/reaction.js';
 import { readEnvelope } from '../../runtime/events/envelope.js';
 import { type RunTask, runTaskOf } from '../../runtime/events/tasks.js';
+import { refKey } from '../../runtime/state/aggregates.js';
 import { hasEnded, isUnwinding, journalIn, type ToolEntry, workflowRefOf } from '../../runtime/state/journal.js';
 import { RunLog } from '../../runtime/state/run-log.js';
 import { LOG } from '../../runtime/state/run-pages.js';
@@ -62,7 +63,7 @@ export class WorkflowReferee implements StoreObserver {
     for (const { ref, next } of writesOf(transaction, 'aggregate')) {
       const workflow = workflowRefOf(ref);
       if (!workflow) continue;
-      const run = this.knownOf(`${subjectOf(workflow)}/${ref.id}`);
+      const run = this.knownOf(refKey(ref));
       const known = run.asked;
       const { tools, finished } = logAfter(run, transaction, next).log;
       // So may one in which no tool begins or finishes, such as that of an event whose wait has ended meanwhile.
@@ -84,7 +85,7 @@ export class WorkflowReferee implements StoreObserver {
     for (const { ref, next } of writesOf(transaction, 'aggregate')) {
       const workflow = workflowRefOf(ref);
       if (!workflow) continue;
-      const known = this.knownOf(`${subjectOf(workflow)}/${ref.id}`);
+      const known = this.knownOf(refKey(ref));
       const { log: after, pages } = logAfter(known, transaction, next);
       const before = known.log;
       const problem = changeOfHistory(before, after);
@@ -114,7 +115,7 @@ export class WorkflowReferee implements StoreObserver {
       for (const { ref, name, startsOn } of run.world.targetsOf(event).filter((target) => target.startsOn)) {
         const status = statusOf({ ...ref, eventId: event.id });
         const task = taskIn(event.envelope);
-        if (task && (status === 'dead' || run.chains.isCut(event.id))) unfinished.add(`${name}/${task.run}`);
+        if (task && (status === 'dead' || run.chains.isCut(event.id))) unfinished.add(runIn(name, event.envelope));
         if (
           task ||
           status !== 'done' ||
@@ -131,18 +132,19 @@ export class WorkflowReferee implements StoreObserver {
     // A call that has left its carrier has a row, and is in no outbox.
     for (const { ref, name } of run.world.deployed.filter(({ startsOn }) => startsOn)) {
       for (const [, row] of run.world.store.rows.entries(subjectOf(ref)))
-        if (row.status === 'dead') unfinished.add(`${name}/${taskIn(row.envelope)?.run}`);
+        if (row.status === 'dead') unfinished.add(runIn(name, row.envelope));
     }
     const underWay = new Set(
       all.flatMap(({ log: { journal } }) => (hasEnded(journal) ? [] : (journal.start?.meta.id ?? []))),
     );
-    for (const { workflow, id, log } of all) {
+    for (const { workflow, id, tenant, log } of all) {
       const { journal } = log;
       const waitsForEvent = [...log.open('waits')].some(({ until }) => until === undefined);
       // That child is judged in its own turn.
       const waitsForChild = [...log.open('work')].some(({ child }) => child && underWay.has(child.start));
       const isOver = (hasEnded(journal) || !journal.start) && log.letterCount === 0;
-      if (isOver || waitsForEvent || waitsForChild || unfinished.has(`${workflow.name}/${id}`)) continue;
+      if (isOver || waitsForEvent || waitsForChild || unfinished.has(JSON.stringify([workflow.name, tenant, id])))
+        continue;
       run.violate(
         'stuck',
         `The run "${id}" of ${workflow.name} is ${journal.status}, and nothing will move it on.`,
@@ -167,6 +169,11 @@ export class WorkflowReferee implements StoreObserver {
 
 export function taskIn(envelope: string): RunTask | undefined {
   return runTaskOf(readEnvelope(envelope));
+}
+
+/** Names the run that a task is for. */
+function runIn(workflow: string, envelope: string): string {
+  return JSON.stringify([workflow, readEnvelope(envelope).meta.tenant, taskIn(envelope)?.run]);
 }
 
 /** A declaration goes by its name, and a function is left out. */

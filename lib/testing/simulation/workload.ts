@@ -1,17 +1,21 @@
 import type { ApiRuntime } from '../../http/messages.js';
 import { isLaterPart } from '../../http/webhooks/commit-delivery.js';
-import { findNamed, moduleOf } from '../../model/app.js';
+import { type App, findNamed, moduleOf } from '../../model/app.js';
 import { identityOf } from '../../model/caller.js';
 import { DAY, type Duration, MINUTE, SECOND, toMillis } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
+import type { ForeignEvent } from '../../model/inbound.js';
 import type { DeepReadonly, InputOf, OutputOf } from '../../model/inference.js';
 import type { Module } from '../../model/module.js';
 import type { AnswerOf, InputTo, Operation } from '../../model/operation.js';
 import type { Query } from '../../model/query.js';
 import { hasInput, type InputToRun, type InputWorkflow } from '../../model/run.js';
 import { isFrameworkError } from '../../model/verdicts.js';
+import { foreignEventOf } from '../../operator/emit.js';
+import { readEnvelope } from '../../runtime/events/envelope.js';
 import { ListenerFailed } from '../../runtime/events/listeners.js';
 import type { Runtime } from '../../runtime/ports.js';
+import { hashOf } from '../../runtime/state/unique/values.js';
 import { writesOf } from '../../runtime/support/records.js';
 import { isStorageFailure } from '../../runtime/support/refusal.js';
 import {
@@ -24,6 +28,9 @@ import {
   type TestResponse,
   type WebhookOptions,
 } from '../calls.js';
+import { SeededRandom } from '../memory/seeded-random.js';
+import type { Deployed } from '../memory/world.js';
+import type { Origin } from './activity.js';
 import { runtimeOf } from './faulty-store.js';
 import { type Ending, Process } from './process.js';
 import type { Run } from './run.js';
@@ -38,6 +45,8 @@ export type Outcome<Answer> =
 
 /** A careful caller: it repeats a call, under one key, until it has a definite answer. */
 export interface WorkloadContext {
+  /** With `tenants`, the one that this run of the workload is for. */
+  readonly tenant?: string | undefined;
   dispatch<O extends Operation>(operation: O, input: InputTo<O>, options?: CallOptions): Promise<Outcome<AnswerOf<O>>>;
   /** Gives the id of the run. */
   start<W extends InputWorkflow>(
@@ -51,6 +60,8 @@ export interface WorkloadContext {
     options?: Pick<CallOptions, 'caller' | 'tenant'>,
   ): Promise<Outcome<OutputOf<Q['output']>>>;
   postWebhook(name: string, body: unknown, options?: Omit<WebhookOptions, 'verify'>): Promise<TestResponse>;
+  /** Gives an event of AWS or a partner to an inbound rule, whatever its pattern. `id` and `time` are optional. */
+  deliverInbound(name: string, event: Partial<ForeignEvent>): Promise<void>;
   /** In virtual time. */
   wait(duration: Duration): Promise<void>;
   /** From 0 up to 1. Take all chance from this and `pick`, so that the seed replays. */
@@ -67,14 +78,40 @@ interface Caller {
   accept(): void;
 }
 
+/** One of the tenants that a workload is run for. */
+export interface Actor {
+  readonly tenant: string;
+  /** Each tenant has its own, with the same seed, so that all of them pick the same ids. */
+  readonly chance: SeededRandom;
+}
+
+export function actorOf(seed: number | string, tenant: string): Actor {
+  return { tenant, chance: new SeededRandom(`workload ${seed}`) };
+}
+
+/** A call with a caller has the tenant that a route would give it, and any other that of its workload. */
+export async function tenantOfCall(
+  app: App,
+  { tenant, caller }: Pick<CallOptions, 'caller' | 'tenant'> = {},
+  own?: string,
+): Promise<string | undefined> {
+  return tenant ?? (caller ? (await app.tenant?.({ caller, headers: {} })) || undefined : own);
+}
+
+/** All tenants use the same keys. A call that leaves its workload's tenant must not meet the key of another workload. */
+export function keyOfCall(count: number, tenant: string | undefined, own: string | undefined): string {
+  return own === undefined || tenant === own ? `call-${count}` : `call-${count}-${hashOf(own)}`;
+}
+
 /** @param deployed resolves once the app under test has replaced the previous one */
-export function clientOf(run: Run, deployed?: Promise<void>): WorkloadContext {
+export function clientOf(run: Run, deployed?: Promise<void>, actor?: Actor): WorkloadContext {
   const { scheduler, chance } = run;
+  const { random, pick } = actor?.chance ?? chance;
   let calls = 0;
   /** When a call with each key last committed. */
   const committedAt = new Map<string, number>();
 
-  function caller(name: string, key: string, keyLifetimeMs: number): Caller {
+  function caller(origin: Origin, name: string, key: string, keyLifetimeMs: number): Caller {
     let tries = 0;
     let latest = { committed: false, refused: false };
     const judge = ({ committed, refused }: typeof latest): void => {
@@ -88,7 +125,7 @@ export function clientOf(run: Run, deployed?: Promise<void>): WorkloadContext {
         latest = own;
         const process = new Process(run, 'api');
         const sentAt = scheduler.now();
-        await process.begin((transaction) => {
+        await process.begin(origin, (transaction) => {
           // A webhook commits many events in parts, and each part after the first has a key of its own.
           const part = writesOf(transaction, 'request').find(({ ref }) => isLaterPart(ref));
           const committedKey = part ? `${key} ${part.ref.key}` : key;
@@ -124,21 +161,23 @@ export function clientOf(run: Run, deployed?: Promise<void>): WorkloadContext {
     options: CallOptions | undefined,
     make: (runtime: Runtime, deployed: Target, options: CallOptions & { correlationId: string }) => Promise<Answer>,
   ): Promise<Outcome<Answer>> {
-    const idempotencyKey = options?.idempotencyKey ?? `call-${++calls}`;
+    const count = options?.idempotencyKey === undefined ? ++calls : 0;
     const module = run.previous ? await whenDeclared(operation) : moduleOf(run.app, operation).name;
+    const tenant = run.code.tenant ? await tenantOfCall(run.code, options, actor?.tenant) : options?.tenant;
+    const idempotencyKey = options?.idempotencyKey ?? keyOfCall(count, tenant, actor?.tenant);
     const key = JSON.stringify([
       module,
       operation.kind,
       operation.name,
       identityOf(options?.caller ?? TEST_CALLER),
       idempotencyKey,
-      options?.tenant,
+      tenant,
     ]);
-    const { send, refuse, accept } = caller(operation.name, key, DAY - MINUTE);
+    const { send, refuse, accept } = caller({ tenant }, operation.name, key, DAY - MINUTE);
     for (;;) {
       const correlationId = `try-${++calls}`;
       const ending = await send((runtime) =>
-        make(runtime, asDeployed(runtime, module, operation), { ...options, idempotencyKey, correlationId }),
+        make(runtime, asDeployed(runtime, module, operation), { ...options, tenant, idempotencyKey, correlationId }),
       );
       if (ending.kind === 'returned') {
         accept();
@@ -152,8 +191,9 @@ export function clientOf(run: Run, deployed?: Promise<void>): WorkloadContext {
   }
 
   return {
-    random: chance.random,
-    pick: chance.pick,
+    tenant: actor?.tenant,
+    random,
+    pick,
     wait: async (duration) => scheduler.sleep(toMillis(duration, 'wait')),
 
     dispatch: (operation, input, options) =>
@@ -165,9 +205,12 @@ export function clientOf(run: Run, deployed?: Promise<void>): WorkloadContext {
 
     async query(query, input, options = {}) {
       const module = run.previous ? await whenDeclared(query) : moduleOf(run.app, query).name;
-      const { send } = caller(query.name, `query-${++calls}`, 0);
+      const tenant = run.code.tenant ? await tenantOfCall(run.code, options, actor?.tenant) : options.tenant;
+      const { send } = caller({ tenant }, query.name, `query-${++calls}`, 0);
       for (;;) {
-        const ending = await send((runtime) => callQuery(runtime, asDeployed(runtime, module, query), input, options));
+        const ending = await send((runtime) =>
+          callQuery(runtime, asDeployed(runtime, module, query), input, { ...options, tenant }),
+        );
         if (ending.kind === 'returned') return { ok: true, answer: ending.value as never };
         if (ending.kind === 'died' || isStorageFailure(ending.error)) continue;
         return { ok: false, code: Object(ending.error).code, message: messageOf(ending.error) };
@@ -177,14 +220,27 @@ export function clientOf(run: Run, deployed?: Promise<void>): WorkloadContext {
     async postWebhook(name, body, options) {
       if (run.previous && !run.code.modules.some(({ webhooks }) => webhooks.some((one) => one.name === name)))
         await deployed;
-      const id = options?.id ?? `webhook-${++calls}`;
-      const { send, accept } = caller(`The webhook ${name}`, JSON.stringify([name, id]), 30 * DAY);
+      const id = options?.id ?? `webhook-${++calls}${actor ? ` of ${actor.tenant}` : ''}`;
+      const { send, accept } = caller('system', `The webhook ${name}`, JSON.stringify([name, id]), 30 * DAY);
       for (let tries = 0; ; tries++) {
         const ending = await send((runtime) => postWebhook(runtime, name, body, { ...options, id }));
         if (ending.kind === 'threw') throw ending.error;
         if (ending.kind === 'died' || (ending.value.status >= 500 && tries < MAX_WEBHOOK_TRIES)) continue;
         if (ending.value.status === 202) accept();
         return ending.value;
+      }
+    },
+
+    async deliverInbound(name, event) {
+      const rules = (): Deployed[] => run.world.deployed.filter(({ inbound }) => inbound);
+      if (!rules().some((one) => one.name === name)) await deployed;
+      const { queue, ref } = findNamed('inbound rule', rules(), name);
+      const body = foreignEventOf(event, new Process(run, 'bus').clock);
+      const eventId = readEnvelope(body).meta.id;
+      // Until it has a row, its message is the only copy, and a fault may purge that.
+      for (let ms = SECOND; !run.world.store.rowAt({ ...ref, eventId }); ms = Math.min(2 * ms, 5 * MINUTE)) {
+        queue.add(body);
+        await scheduler.sleep(ms);
       }
     },
   };

@@ -9,11 +9,13 @@ import { simulateIndexing } from './indexing.js';
 import { simulateOrder } from './order.js';
 import { simulateRandomWorkflow } from './random-workflow.js';
 import { simulateDelivery } from './scenario.js';
+import { simulateTenants } from './tenants/scenario.js';
 
 const SCENARIOS = {
   delivery: simulateDelivery,
   indexing: simulateIndexing,
   order: simulateOrder,
+  tenants: simulateTenants,
   tickets: (seed: number) => simulateTickets(seed).then(withDeathsExplained),
   workflows: simulateRandomWorkflow,
 };
