@@ -139,7 +139,7 @@ const EDITS = [
     "if (sent.kind === 'duplicate' && !sent.failed.includes(claim)) continue;",
     '',
   ],
-  ['A group holds one copy of an event', member, "assumed.get(id) === 'finished' || ", ''],
+  ['A group holds one copy of an event', member, " || assumed.get(id) === 'finished'", ''],
   ['A group ends at a unique value', member, 'group.isClosed || ', ''],
   ["A group ends at a commit's limits", group, 'if (!fitsLimits(merged)) return false;', ''],
   [

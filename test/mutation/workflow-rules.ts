@@ -5,6 +5,7 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { build, type Plugin } from 'esbuild';
 import { type Edit, NO_EDIT, removeRules, testsFail } from './rules.js';
+import children from './workflow-edits/children.js';
 import ending from './workflow-edits/ending.js';
 import running from './workflow-edits/running.js';
 import storing from './workflow-edits/storing.js';
@@ -24,12 +25,12 @@ async function bundle(entry: string, { path, from, to }: Edit): Promise<void> {
   await build({ ...options, entryPoints: [entry], outfile: BUNDLE, plugins: [edit] });
 }
 
-/** The oracle gets the programs that `npm test` runs without faults. */
+/** The oracle runs without faults, and stops at the first disagreement. */
 async function notices(edit: Edit, by: string): Promise<boolean> {
   await bundle(by === 'oracle' ? 'test/oracle/run.ts' : `test/runtime/workflows/${by}.test.ts`, edit);
   if (by !== 'oracle') return testsFail(NO_EDIT, ['test/mutation/edited-tests.ts']);
-  const { stdout } = spawnSync(process.execPath, [BUNDLE, '--programs', '400', '--bail'], { encoding: 'utf8' });
+  const { stdout } = spawnSync(process.execPath, [BUNDLE, '--programs', '1000', '--bail'], { encoding: 'utf8' });
   return /^disagreements +1/m.test(stdout);
 }
 
-await removeRules('lib/runtime/workflows', notices, [...running, ...ending, ...storing]);
+await removeRules('lib/runtime/workflows', notices, [...running, ...ending, ...storing, ...children]);

@@ -49,7 +49,7 @@ export default [
     'if (isMain && journal.ending?.error && !phase.outcome?.error) journal.ending = undefined;\nif (isMain && isUnwinding(journal))',
     'ending',
   ],
-  ['A cancel leaves an ending run alone', 'control', 'if (!journal.ending)', '', 'oracle'],
+  ['A cancel leaves an ending run alone', 'control', '? journal.ending :', '? hasEnded(journal) :', 'oracle'],
   [
     'A cancel works on a run whose code throws',
     'turn',
@@ -64,7 +64,7 @@ export default [
     'if (counts(entry) && !this.log.journal.ending) return entry;',
     'ending',
   ],
-  ['terminate ends any run', 'control', 'if (!hasEnded(journal))', 'if (!journal.ending)', 'oracle'],
+  ['terminate ends any run', 'control', ': hasEnded(journal)) return;', ': journal.ending) return;', 'oracle'],
   [
     'terminate runs no code',
     'commit-run',
@@ -75,15 +75,15 @@ export default [
   [
     "terminate closes the run's deliveries",
     'commit-run',
-    '!(await closeDeliveries(stage, delivery.meta.id))',
-    'false',
+    '(await closeDeliveries(stage, delivery.meta.id))',
+    'true',
     'oracle',
   ],
   [
     'A replay that does not fit leaves no record',
     'turn',
-    'if (!this.findUnreached()) this.noteUndos();',
-    'this.noteUndos();',
+    'if (!this.findUnreached()) await this.noteStanding();',
+    'await this.noteStanding();',
     'ending',
   ],
   ['An undo with nothing to do is done', 'steps', "isSkipped && operation.kind === 'command'", 'false', 'oracle'],
