@@ -33,8 +33,8 @@ function declare(isIndexed: boolean) {
     handle: ({ id, input: { team, rank, name, seconds }, state, now }) => ({
       team,
       rank,
-      // The older code has no unique value, so it keeps names apart by itself.
-      name: name === 'same' ? state?.name : isIndexed || !name ? name : `${name} of ${id}`,
+      // The older code has no unique value, so it keeps names apart by itself. The id alone would not, after a swap.
+      name: name === 'same' ? state?.name : isIndexed || !name ? name : `${name} of ${id} at ${now.getTime()}`,
       due: seconds === undefined ? state?.due : new Date(now.getTime() + seconds * 1000).toISOString(),
     }),
   });
