@@ -47,7 +47,7 @@ export function outsideReads(sourceFor: (options: TenantOption) => Source): Outs
   return {
     read: async (aggregate, id, options) => readers(checked('read', options)).read(aggregate, id),
     list: async (aggregate, { tenant, ...query }, options) =>
-      readers(checked('list', { tenant, ...options })).list(aggregate, query),
+      readers(checked('list', { ...options, tenant: options?.tenant ?? tenant })).list(aggregate, query),
     find: async (aggregate, value, options) => readers(checked('find', options)).find(aggregate, value),
     async history(aggregate, id, { tenant, ...options } = {}) {
       const { app, store } = sourceFor({ tenant });

@@ -17,7 +17,7 @@ import { findDifference } from '../../support/json.js';
 import { isStorageFailure, NotUnique } from '../../support/refusal.js';
 import { forTenant } from '../../tenants/for-tenant.js';
 import { outOfReach } from '../../tenants/reach.js';
-import { type Attempt, type Consumer, type Delivery, finishRow } from '../delivery.js';
+import { type Attempt, type Consumer, callerOf, type Delivery, finishRow } from '../delivery.js';
 import { causeOf } from '../hops.js';
 import { type Distrust, distrusting } from './distrust.js';
 
@@ -102,10 +102,13 @@ async function touch(
 ): Promise<void> {
   signal.throwIfAborted();
   const ref = aggregateRef(subscriber.module, aggregate, id);
+  // A timer that this sets is the system's own work, and so that of a shared aggregate may name a tenant.
+  const actor = runtime.app.tenant && aggregate.shared ? callerOf(subscriber) : undefined;
+  const cause = { ...causeOf(subscriber, delivery), ...(actor && { actor }) };
   const commit = (change: (tracked: TrackedAggregate, unit: UnitOfWork) => unknown): Promise<unknown> =>
     commitWork(runtime, {
       name: subscriber.name,
-      cause: causeOf(subscriber, delivery),
+      cause,
       deadline,
       decide: async (unit) => {
         const stored = await runtime.store.getAggregate(ref);
