@@ -15,6 +15,7 @@ export const [Entered, Padded, Begun, Paid, Uploaded, Joined] = [
 const WRITTEN = { entry: Entered, large: Padded, flow: Begun };
 
 export const id = ({ input }) => input.id;
+export const note = (line: string, mark: string) => ({ id: 'x', line, mark });
 export const markOf = (tenant: string | undefined) => `mark of ${tenant}.`;
 
 /** @param isIndexed false for the code from before a deploy */

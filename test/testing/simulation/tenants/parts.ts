@@ -3,7 +3,6 @@ import { deepEqual, equal, ok } from 'node:assert/strict';
 import {
   aggregate,
   command,
-  correlate,
   inbound,
   listener,
   query,
@@ -12,27 +11,18 @@ import {
   subscription,
   timer,
   useCase,
-  webhook,
-  workflow,
 } from 'eventspine';
 import * as z from 'zod';
-import { Begun, Entered, id, Joined, Line, markOf, Padded, Paid, Uploaded } from './books.js';
+import { Entered, id, Joined, Line, markOf, note, Padded, Uploaded } from './books.js';
+import { WORKFLOW_PARTS } from './workflow-parts.js';
 
-const note = (line: string, mark: string) => ({ id: 'x', line, mark });
 const copy =
   (name: string) =>
   ({ event }) =>
     note(`${name} ${event.line}`, event.mark);
 
-/** An operator may cancel any run, and its lines are then not judged. */
-async function hasCompleted({ runOf, tenant }, Flow, result: unknown = markOf(tenant)) {
-  const run = await runOf(Flow, 'x');
-  ok(['completed', 'cancelled'].includes(run.status), `${Flow.name} is ${run.status}`);
-  if (run.status === 'completed') deepEqual(run.result, result);
-  return run.status === 'completed';
-}
-
 export const PARTS = {
+  ...WORKFLOW_PARTS,
   keys({ Account, Note }) {
     const Both = useCase('Both', {
       input: z.object({}),
@@ -43,10 +33,13 @@ export const PARTS = {
     const Marks = query('Marks', {
       input: z.object({}),
       output: z.array(z.string()),
-      async run({ list }) {
+      async run({ list, find }) {
         const first = await list(Account, { by: 'g', limit: 1 });
         const second = await list(Account, { by: 'g', cursor: first.cursor });
-        return [...first.items, ...second.items].map(({ state }) => state.mark);
+        const sorted = await list(Account, { list: 'all', by: 'all' });
+        return [...first.items, ...second.items, ...sorted.items, await find(Account, { name: 'name x' })].map(
+          ({ state }) => state.mark,
+        );
       },
     });
     return {
@@ -54,7 +47,7 @@ export const PARTS = {
       async act({ dispatch, query, mark }) {
         for (const _ of [1, 2]) ok((await dispatch(Note, note('key', mark), { idempotencyKey: 'once' })).ok);
         await dispatch(Both, {});
-        deepEqual((await query(Marks, {})).answer, [mark, mark]);
+        deepEqual((await query(Marks, {})).answer, Array(5).fill(mark));
       },
       lines: () => ['key', 'use case'],
     };
@@ -155,87 +148,6 @@ export const PARTS = {
       declares: { commands: [Remind], timers: [Due] },
       act: ({ dispatch }) => dispatch(Remind, { id: 'y' }),
       lines: () => ['due'],
-    };
-  },
-
-  /** Its call's result is too long for the run's item, so its log has pages. */
-  calls({ Account, Note, Write }) {
-    const Flow = workflow('Flow', {
-      on: Begun,
-      id: ({ event }) => event.id,
-      async run({ call, step, sleep }) {
-        const marks = await call('read', async ({ read }) => Array(100).fill((await read(Account, 'y')).state.mark));
-        await sleep('pause', '20s');
-        await step('note', Note, note('flow', marks[99]));
-        return marks[0];
-      },
-    });
-    return {
-      declares: { workflows: [Flow] },
-      act: ({ dispatch, mark }) => dispatch(Write, { ...note('flow', mark), count: 1 }),
-      lines: async (app) => ((await hasCompleted(app, Flow)) ? ['flow'] : []),
-      mayLeave: ['flow'],
-    };
-  },
-
-  children({ Note }) {
-    const Child = workflow('Child', {
-      input: Line,
-      id,
-      run: async ({ input, step }) => step('note', Note, input).then(() => input.mark),
-    });
-    const Parent = workflow('Parent', { input: Line, id, run: ({ input, child }) => child('child', Child, input) });
-    return {
-      declares: { workflows: [Parent, Child] },
-      act: async ({ start, mark }) => ok((await start(Parent, note('child', mark))).ok),
-      async lines(app) {
-        if ((await app.runOf(Child, 'x'))?.status === 'cancelled') return [];
-        return (await hasCompleted(app, Parent)) ? ['child'] : [];
-      },
-      mayLeave: ['child'],
-    };
-  },
-
-  each({ Account, Note }) {
-    const Walk = workflow('Walk', {
-      input: Line,
-      id,
-      async run({ input, each }) {
-        await each('all', Account, { list: 'all', by: 'all' }, ({ item, dispatch }) =>
-          dispatch(Note, note(`item ${item.id}`, item.state.mark)),
-        );
-        return input.mark;
-      },
-    });
-    return {
-      declares: { workflows: [Walk] },
-      act: ({ start, mark }) => start(Walk, note('', mark)),
-      lines: async (app) => ((await hasCompleted(app, Walk)) ? ['item x', 'item y'] : []),
-      mayLeave: ['item x', 'item y'],
-    };
-  },
-
-  webhooks() {
-    const Bank = webhook('bank', {
-      secret: 'bank',
-      verify: () => true,
-      emits: [Paid],
-      toEvents: ({ body, emit }) => emit(Paid, body.data, { tenant: body.tenant }),
-    });
-    const Wait = workflow('Wait', {
-      input: Line,
-      id,
-      awaits: [correlate(Paid, ({ event }) => event.id)],
-      run: async ({ waitFor }) => (await waitFor('paid', Paid)).event.mark,
-    });
-    return {
-      declares: { webhooks: [Bank], workflows: [Wait] },
-      async act({ start, postWebhook, wait, tenant, mark }) {
-        await start(Wait, note('', mark));
-        await wait('2m');
-        await postWebhook('bank', { tenant, data: note('paid', mark) });
-      },
-      lines: async (app) => hasCompleted(app, Wait).then(() => []),
     };
   },
 

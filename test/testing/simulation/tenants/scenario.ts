@@ -27,8 +27,9 @@ function declare(names: readonly string[], isIndexed: boolean) {
 function partsOf(seed: number): string[] {
   const [names, chance] = [Object.keys(PARTS), new SeededRandom(`parts ${seed}`)];
   const [first, second] = [names[seed % names.length], chance.pick(names)];
-  // An `each` needs its list, which the code from before the deploy does not have.
-  const isClash = [first, second].every((name) => ['each', 'indexing'].includes(name));
+  // Two parts read lists that the code from before the deploy does not have.
+  const isClash =
+    [first, second].includes('indexing') && [first, second].some((name) => ['each', 'keys'].includes(name));
   return chance.odds(1 / 3) && first !== second && !isClash ? [first, second] : [first];
 }
 
