@@ -7,12 +7,12 @@ import { tryReadEnvelope } from '../events/envelope.js';
 import { runTaskOf } from '../events/tasks.js';
 import type { CommandStore, DeliveryStore } from '../ports.js';
 import { hasEnded, type Journal, journalIn, journalWrite, type RunLink, runRef } from '../state/journal.js';
+import { DEAD_NOTES } from '../state/run-pages.js';
 import { inParallel } from '../support/concurrency.js';
 import { isFinished, type PagesRef, type SubscriptionRef, type UnfinishedRow, type Write } from '../support/records.js';
 import { isStorageFailure } from '../support/refusal.js';
 import { PAGES_OUTLIVE_MS } from './storing.js';
 
-const DEAD = 'dead#';
 const COMMIT_MS = 2 * SECOND;
 const [NOTES_AT_ONCE, DELETES_AT_ONCE] = [50, 16];
 
@@ -30,7 +30,7 @@ export async function writeDeadRow(
   if (task?.start === undefined || isOutOfReach)
     return store.putDelivery(ref, row, { is: 'unchanged', rev: seen?.rev });
   const own: RunLink = { workflow: ref.subscription, run: task.run, start: task.start };
-  const page = { key: DEAD + ref.eventId, text: JSON.stringify(own) };
+  const page = { key: DEAD_NOTES + ref.eventId, text: JSON.stringify(own) };
 
   /** The runs whose items the commit leaves unchecked, since thousands of deaths would compete for one. */
   const unguarded = new Map<string, { readonly link: RunLink; readonly pages: PagesRef }>();
@@ -83,15 +83,15 @@ export async function isStuck(
   const { module } = workflow;
   const pages = { ...workflow, log: journal.log.id };
   // The first note most often settles it.
-  for (let [from, limit] = [DEAD, 1]; ; limit = NOTES_AT_ONCE) {
-    const { items, more } = await store.listPages(pages, { from, to: `${DEAD}~`, limit });
+  for (let [from, limit] = [DEAD_NOTES, 1]; ; limit = NOTES_AT_ONCE) {
+    const { items, more } = await store.listPages(pages, { from, to: `${DEAD_NOTES}~`, limit });
     if (items.length === 0) return false;
     const links = items.map(({ text }): RunLink => JSON.parse(text));
     const { rows, aggregates } = await store.getDeliveries(
       items.map(({ key }, at) => ({
         module,
         subscription: links[at]?.workflow ?? '',
-        eventId: key.slice(DEAD.length),
+        eventId: key.slice(DEAD_NOTES.length),
       })),
       links.map((link) => runRef({ module, subscription: link.workflow }, link.run)),
     );
