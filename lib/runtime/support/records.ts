@@ -8,7 +8,7 @@ export type * from './limit-records.js';
 export interface AggregateType {
   readonly module: string;
   readonly aggregate: string;
-  /** Only `TenantScope` sets this. */
+  /** Only `TenantScope` and operators set this. */
   readonly tenant?: string | undefined;
 }
 
