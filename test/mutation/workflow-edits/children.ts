@@ -120,6 +120,15 @@ export default [
   ['A savepoint restores the tools that have changed', tools, 'of saved.before) {', 'of []) {', 'oracle'],
   ['A savepoint forgets the tools that have begun', tools, 'this.tools.splice(saved.tools)', '[]', 'oracle'],
   ['A savepoint forgets which tools have finished', tools, 'this.finished.length = saved.finished;', '', 'oracle'],
+  ['A savepoint has the lost tools begin again', 'replay', 'this.phase.beginAgain(begun);', '', 'savepoint'],
+  ['A savepoint keeps no replay that has seen a lost ending', 'kept-runs', '(ending || !this', '(!this', 'savepoint'],
+  [
+    'A child that has ended leaves no run stuck',
+    'stuck',
+    ' || !isUnderWay(journalIn(aggregates[at]), links[at] as RunLink)',
+    '',
+    'stuck-notes',
+  ],
   ['A savepoint restores the journal', log, 'this.catchUp(stored, []);', '', 'oracle'],
   ['A savepoint is of no use with letters in the mailbox', log, 'this.letterCount === 0;', 'true;', 'oracle'],
   [

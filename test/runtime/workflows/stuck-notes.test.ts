@@ -57,3 +57,11 @@ it("a note expires though it commits after its run's pages have got their expiry
   const notes = pages.filter(([key]) => key.startsWith('dead#'));
   expect(notes.map(([, { expiresAt }]) => expiresAt !== undefined)).toEqual([true, true, true, true]);
 });
+
+it('a run is not stuck by the dead delivery of a child that has ended since', async () => {
+  const flow = await started();
+  // The terminate commits, and nothing has yet closed the dead call of "a".
+  await flow.run(flow.terminate(flow.Child, 'a'));
+  const { ref } = flow.parent;
+  expect(await flow.run(isStuck(flow.runtime.store, ref, await readJournal(flow.store, ref, 'p')))).toBe(false);
+});
