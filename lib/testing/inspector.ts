@@ -91,7 +91,9 @@ export function inspectorOf(world: World, defaults: TenantOption = {}): Inspecto
       if (found) return found.state;
       const ids = (await all(aggregate, options)).map((other) => JSON.stringify(other.id));
       const notDone = deliveries().filter(({ status }) => status !== 'done');
-      return fail(`There is no ${aggregate.name} ${JSON.stringify(id)}.`, {
+      const tenant = options?.tenant ?? defaults.tenant;
+      const where = tenant === undefined ? '' : ` for the tenant ${JSON.stringify(tenant)}`;
+      return fail(`There is no ${aggregate.name} ${JSON.stringify(id)}${where}.`, {
         [`${aggregate.name} ids`]: ids,
         'Deliveries that are not done': notDone.map(describeDelivery),
         'Events that await settle()': undelivered(world),

@@ -26,7 +26,8 @@ export function checkMayName({ tenant }: Pick<Runtime, 'tenant'>, actor: EventMe
 }
 
 export function hasNoTenants(app: string): Refusal {
-  return new Refusal('tenant_not_allowed', `This work is a tenant's, and the app "${app}" has no "tenant".`);
+  const fix = 'Give "tenant" to defineApp, or to createTestApp for a module alone.';
+  return new Refusal('tenant_not_allowed', `This work is a tenant's, and the app "${app}" has no "tenant". ${fix}`);
 }
 
 /** No retry cures these, and no policy may drop the work for them. */

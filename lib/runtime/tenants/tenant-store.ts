@@ -42,7 +42,8 @@ export class TenantScope {
     if (tenant !== undefined) return { ...ref, tenant };
     if (owner === undefined) return ref;
     const name = ref.aggregate.replace(/^run\./, '');
-    throw new Refusal('no_tenant', `${name} belongs to a tenant, and this work has none.`);
+    const fix = `It needs a caller for whom "tenant" gives one, or the "tenant" option where the work begins.`;
+    throw new Refusal('no_tenant', `${name} belongs to a tenant, and this work has none. ${fix}`);
   };
 
   /** Call it for an item that was not found. Throws if that is because its key has moved. */
