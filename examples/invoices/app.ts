@@ -1,8 +1,10 @@
 import { defineApp, defineModule, expose } from 'eventspine';
-import { customerOf, owns, ownsList } from './customers.js';
 import { BeginUpload, Counts, Import, ImportRow, Problem, ReportProblem } from './imports.js';
 import { AddInvoice, Decide, Escalate, EscalateInvoice, Invoice, RecordDecision } from './invoices.js';
 import { AddToPayment, ClosePayment, MarkPaid, Payment, PaySupplier, WeeklyRun } from './payments.js';
+
+/** Anyone who is signed in, and only within their own customer. `Decide` checks who may decide on an invoice. */
+const staff = { auth: 'jwt', allow: () => true } as const;
 
 const payables = defineModule('payables', {
   commands: [ReportProblem, AddInvoice, Escalate, RecordDecision, AddToPayment, ClosePayment, MarkPaid],
@@ -11,13 +13,13 @@ const payables = defineModule('payables', {
   timers: [EscalateInvoice, WeeklyRun],
   subscriptions: [PaySupplier],
   http: [
-    expose(BeginUpload, { auth: 'jwt', allow: ({ caller }) => customerOf(caller) !== undefined }),
-    expose(Import, { auth: 'jwt', allowStart: owns, allow: owns, allowCancel: owns, output: Counts }),
-    expose(Problem, { auth: 'jwt', allow: owns, allowList: ownsList }),
-    expose(Invoice, { auth: 'jwt', allow: owns, allowList: ownsList }),
-    expose(Decide, { auth: 'jwt', allow: ({ caller, input }) => owns({ caller, id: input.invoice_id }) }),
-    expose(Payment, { auth: 'jwt', allow: owns }),
+    expose(BeginUpload, staff),
+    expose(Import, { ...staff, allowStart: () => true, allowCancel: () => true, output: Counts }),
+    expose(Problem, { ...staff, allowList: () => true }),
+    expose(Invoice, { ...staff, allowList: () => true }),
+    expose(Decide, staff),
+    expose(Payment, staff),
   ],
 });
 
-export default defineApp('invoices', { modules: [payables] });
+export default defineApp('invoices', { modules: [payables], tenant: ({ caller }) => caller.claims?.customer });

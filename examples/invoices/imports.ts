@@ -4,13 +4,13 @@ import { aggregate, command, isRefusal, reject, useCase, workflow } from 'events
 import * as z from 'zod';
 import { euroText } from './amounts.js';
 import { BadRow, GoodRow, MAX_BYTES, Row, readRows } from './csv.js';
-import { customerIn, customerOf, idFor } from './customers.js';
+import { customerOf, fileKey } from './customers.js';
 import { AddInvoice, Invoice, invoiceId, People } from './invoices.js';
 import { Files, Reader } from './services.js';
 
 /** A tool's result has at most 350 KB, so the rows come into the run in parts. */
 const PART_ROWS = 200;
-const OfImport = z.object({ import_id: z.string().regex(/^[\w-]{1,64}\.[\da-f]{32}$/) });
+const OfImport = z.object({ import_id: z.uuid() });
 
 export const BeginUpload = useCase('BeginUpload', {
   input: z.object({
@@ -21,11 +21,10 @@ export const BeginUpload = useCase('BeginUpload', {
   }),
   output: OfImport.extend({ url: z.string() }),
   rejects: ['no_customer'],
-  run: async ({ input, caller, use }) => {
-    const customer = customerOf(caller);
-    if (!customer) throw reject('no_customer', 'The token names no customer.');
-    const import_id = idFor(customer, randomUUID());
-    return { import_id, url: await use(Files).uploadUrl(`uploads/${import_id}`, input.bytes) };
+  run: async ({ input, tenant, use }) => {
+    const import_id = randomUUID();
+    const key = fileKey('uploads', customerOf({ tenant }), import_id);
+    return { import_id, url: await use(Files).uploadUrl(key, input.bytes) };
   },
 });
 
@@ -43,8 +42,8 @@ export const ReportProblem = command('ReportProblem', {
 
 export const ImportRow = workflow('ImportRow', {
   input: GoodRow.extend({ ...OfImport.shape, ...People.shape }),
-  run: async ({ input, call, step }) => {
-    const customer = customerIn(input.import_id);
+  run: async ({ input, meta, call, step }) => {
+    const customer = customerOf(meta);
     const total = await call(
       'read',
       async ({ read, use, idempotencyKey, signal }) => {
@@ -52,6 +51,7 @@ export const ImportRow = workflow('ImportRow', {
         if (await read(Invoice, invoiceId(input))) throw reject('known_invoice', 'It has been imported before.');
         return use(Reader).total({ customer, document: input.document }, { idempotencyKey, signal });
       },
+      // A limit's key has no tenant of its own.
       { concurrency: { limit: 5, key: customer } },
     );
     if (total !== input.cents) {
@@ -72,11 +72,12 @@ export const Import = workflow('Import', {
     if (new Set([uploader, ...approvers]).size < 3) {
       throw reject('wrong_approvers', 'Name two different approvers, and not yourself.');
     }
-    const partKey = (part: number): string => `parts/${import_id}/${part}`;
+    const customer = customerOf(meta);
+    const partKey = (part: number): string => fileKey('parts', customer, `${import_id}/${part}`);
 
     // The file is read once, so it does not matter if its uploader replaces it later.
     const rows = await call('split', async ({ use }) => {
-      const file = await use(Files).get(`uploads/${import_id}`);
+      const file = await use(Files).get(fileKey('uploads', customer, import_id));
       if (!file) throw reject('no_file', 'No file has been uploaded for this import.');
       const all = readRows(file);
       const put = (part: number): Promise<void> =>

@@ -1,7 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createTestApp } from 'eventspine/testing';
 import { expect, test } from 'vitest';
 import invoices from './app.js';
+import { fileKey } from './customers.js';
 import { Import } from './imports.js';
 import { Decide, Invoice, InvoiceEscalated, invoiceId } from './invoices.js';
 import { ClosePayment, Payment } from './payments.js';
@@ -15,7 +17,7 @@ const stranger = person('ann', { customer: 'acme-2', role: 'manager' });
 /** The clock starts on a Tuesday. */
 function open(reading?: (customer: string) => unknown, realWait?: '1ms') {
   const { files, transfers, services } = fakes(reading);
-  const app = createTestApp(invoices, { services, realWait });
+  const app = createTestApp(invoices, { services, realWait, tenant: 'acme' });
   async function upload(text: string, caller = uma, approvers = ['ann', 'bob']) {
     const { import_id, url } = (await app.post('/payables/BeginUpload', { bytes: 1 }, { caller })).body.result;
     files.set(url, Buffer.from(text));
@@ -33,14 +35,14 @@ function open(reading?: (customer: string) => unknown, realWait?: '1ms') {
     } while (cursor);
     return { ...(await app.get(`/payables/Import/${id}`, { caller })).body, report };
   }
-  const idOf = (supplier: string, number: string) => invoiceId({ import_id: 'acme.', supplier, number });
+  const idOf = (supplier: string, number: string) => invoiceId({ supplier, number });
   const decide = (caller, supplier: string, number: string, approve = true) =>
     app.dispatch(Decide, { invoice_id: idOf(supplier, number), approve }, { caller }).then(
       ({ result }) => result.status,
       (error) => error.code,
     );
   const paid = () => [...transfers.values()].map(({ supplier, cents }) => `${supplier} ${cents}`).sort();
-  return { app, upload, outcome, idOf, decide, paid };
+  return { app, files, transfers, upload, outcome, idOf, decide, paid };
 }
 
 test('imports the good rows, and names each bad one', async () => {
@@ -85,7 +87,7 @@ test('an import fails with the reason if its file or its approvers will not do',
   const { app, upload, outcome } = open();
   expect((await outcome(await upload('a,b\n1,2'))).error.code).toBe('no_header');
   expect((await outcome(await upload(sample, uma, ['ann', 'uma']))).error.code).toBe('wrong_approvers');
-  const import_id = `acme.${'0'.repeat(32)}`;
+  const import_id = randomUUID();
   expect((await app.start(Import, { import_id, approvers: ['ann', 'bob'] })).error?.code).toBe('no_file');
   expect(await app.all(Invoice)).toEqual([]);
 });
@@ -173,16 +175,56 @@ test('another customer sees and changes nothing', async () => {
     `Invoice/${idOf('Paper Mill', '0042')}`,
     `Payment/${payment.id}`,
     `Problem?list=byImport&by=${import_id}`,
-    'Invoice?list=byStatus&by=acme.WAITING',
+    'Invoice?list=byStatus&by=WAITING',
   ];
-  const statuses = (caller) =>
-    Promise.all(paths.map(async (to) => (await app.get(`/payables/${to}`, { caller })).status));
-  expect(await statuses(ann)).toEqual([200, 200, 200, 200, 200, 200]);
-  expect(await statuses(stranger)).toEqual([404, 404, 404, 404, 403, 403]);
-  expect(await decide(stranger, 'Müller GmbH', '2030-001')).toBe('forbidden');
-  const input = { import_id, approvers: ['x', 'y'] };
-  expect((await app.post('/payables/Import', input, { caller: stranger })).status).toBe(403);
-  expect((await outcome(await upload(sample, stranger, ['x', 'y']), stranger)).result.imported).toBe(5);
+  const answers = (caller) =>
+    Promise.all(
+      paths.map(async (to) => {
+        const { status, body } = await app.get(`/payables/${to}`, { caller });
+        return body.items ? `${body.items.length} items` : status;
+      }),
+    );
+  expect(await answers(ann)).toEqual([200, 200, 200, 200, '4 items', '4 items']);
+  expect(await answers(stranger)).toEqual([404, 404, 404, 404, '0 items', '0 items']);
+  expect(await decide(stranger, 'Müller GmbH', '2030-001')).toBe('unknown_invoice');
+  await app.post('/payables/Import', { import_id, approvers: ['x', 'y'] }, { caller: stranger });
+  expect((await outcome(import_id, stranger)).error.code).toBe('no_file');
+});
+
+test('two customers use the same import id, supplier and invoice number, and each has its own', async () => {
+  const { app, files, transfers, outcome, idOf, decide } = open();
+  const import_id = randomUUID();
+  const contents = {
+    acme: fileOf('Mill,INV-1,1.00,scan-100', 'Mill,INV-2,1.00,blurred'),
+    globex: fileOf('Mill,INV-1,2.00,scan-200', 'Mill,,2.00,scan-200'),
+  };
+  for (const [customer, text] of Object.entries(contents)) {
+    files.set(fileKey('uploads', customer, import_id), Buffer.from(text));
+    await app.post(
+      '/payables/Import',
+      { import_id, approvers: ['ann', 'bob'] },
+      { caller: person('uma', { customer }) },
+    );
+  }
+  const theirAnn = person('ann', { customer: 'globex' });
+  expect((await outcome(import_id, ann)).report).toEqual(['3: The document is missing, or cannot be read.']);
+  expect((await outcome(import_id, theirAnn)).report).toEqual(['3: The number is missing.']);
+
+  expect(await decide(ann, 'Mill', 'INV-1')).toBe('APPROVED');
+  const { body } = await app.get('/payables/Invoice?list=byStatus&by=WAITING', { caller: theirAnn });
+  expect(body.items).toMatchObject([{ id: idOf('Mill', 'INV-1'), state: { cents: 200 } }]);
+  expect(await decide(theirAnn, 'Mill', 'INV-1')).toBe('APPROVED');
+  await app.advance('7d');
+  const paid = [...transfers.values()].map(({ customer, supplier, cents }) => `${customer} ${supplier} ${cents}`);
+  expect(paid.sort()).toEqual(['acme Mill 100', 'globex Mill 200']);
+  app.expectHandled();
+});
+
+test('a token that names no customer can neither upload nor read', async () => {
+  const { app } = open();
+  const caller = { ...uma, claims: {} };
+  expect((await app.post('/payables/BeginUpload', { bytes: 1 }, { caller })).body.code).toBe('no_customer');
+  expect((await app.get('/payables/Invoice?list=byStatus&by=WAITING', { caller })).body.code).toBe('no_tenant');
 });
 
 test.for([1, 2, 3, 4])('the books balance under the faults of seed %i', async (seed) => {

@@ -2,7 +2,7 @@
 import { aggregate, type Caller, command, event, reject, type StateOf, timer, useCase } from 'eventspine';
 import * as z from 'zod';
 import { GoodRow, identityOf } from './csv.js';
-import { customerIn, idFor } from './customers.js';
+import { idFor } from './ids.js';
 import { AddToPayment, openPayment } from './payments.js';
 
 const THREE_DAYS_MS = 3 * 86_400_000;
@@ -24,15 +24,15 @@ export const Invoice = aggregate(
   }),
   {
     lists: {
-      byStatus: { by: ({ id, state }) => `${customerIn(id)}.${state.status}` },
+      byStatus: { by: ({ state }) => state.status },
       byPayment: { by: ({ state }) => state.payment_id },
     },
   },
 );
 
 /** A supplier's invoice number is one invoice, in whichever file it comes. */
-export function invoiceId(row: { import_id: string; supplier: string; number: string }): string {
-  return idFor(customerIn(row.import_id), identityOf(row));
+export function invoiceId(row: { supplier: string; number: string }): string {
+  return idFor(identityOf(row));
 }
 
 export const AddInvoice = command('AddInvoice', {
@@ -91,7 +91,7 @@ export const Decide = useCase('Decide', {
     const invoice = await read(Invoice, invoice_id);
     if (!invoice) throw reject('unknown_invoice', 'There is no such invoice.');
     const { supplier, cents } = invoice.state;
-    const payment = approve ? await openPayment(customerIn(invoice_id), supplier, now, read) : undefined;
+    const payment = approve ? await openPayment(supplier, now, read) : undefined;
     const { state } = await step(RecordDecision, { invoice_id, payment_id: payment?.payment_id });
     if (payment) await step(AddToPayment, { ...payment, supplier, cents });
     return { status: state.status, ...payment };

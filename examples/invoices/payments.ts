@@ -2,7 +2,8 @@
 import { aggregate, command, event, type HandlerTools, subscription, timer } from 'eventspine';
 import * as z from 'zod';
 import { fold } from './csv.js';
-import { customerIn, idFor } from './customers.js';
+import { customerOf } from './customers.js';
+import { idFor } from './ids.js';
 import { Bank } from './services.js';
 
 const WEEK_MS = 7 * 86_400_000;
@@ -16,13 +17,12 @@ export const Payment = aggregate('Payment', Sum.extend({ status: z.enum(['OPEN',
 
 /** The supplier's next payment. An approval that loses the race with its closing goes into the one after. */
 export async function openPayment(
-  customer: string,
   supplier: string,
   now: Date,
   read: HandlerTools['read'],
 ): Promise<{ payment_id: string; due_at: string }> {
   for (let week = Math.floor((now.getTime() - A_FRIDAY_NOON_MS) / WEEK_MS) + 1; ; week++) {
-    const payment_id = idFor(customer, fold(supplier), week);
+    const payment_id = idFor(fold(supplier), week);
     const status = (await read(Payment, payment_id))?.state.status ?? 'OPEN';
     if (status === 'OPEN') return { payment_id, due_at: new Date(A_FRIDAY_NOON_MS + week * WEEK_MS).toISOString() };
   }
@@ -65,8 +65,8 @@ export const MarkPaid = command('MarkPaid', {
 export const PaySupplier = subscription('PaySupplier', {
   on: PaymentClosed,
   dispatches: [MarkPaid],
-  handle: async ({ event: { payment_id, supplier, cents }, use, dispatch, idempotencyKey, signal }) => {
-    const transfer = { customer: customerIn(payment_id), supplier, cents, reference: payment_id };
+  handle: async ({ event: { payment_id, supplier, cents }, meta, use, dispatch, idempotencyKey, signal }) => {
+    const transfer = { customer: customerOf(meta), supplier, cents, reference: payment_id };
     await use(Bank).transfer(transfer, { idempotencyKey, signal });
     await dispatch(MarkPaid, { payment_id });
   },

@@ -107,7 +107,7 @@ it('imports each row exactly once, and names every bad one', { timeout: TIMEOUT_
   const stored = [];
   let cursor = '';
   do {
-    const { body } = await app.get(`/payables/Invoice?list=byStatus&by=acme.WAITING&cursor=${cursor}`, headers);
+    const { body } = await app.get(`/payables/Invoice?list=byStatus&by=WAITING&cursor=${cursor}`, headers);
     stored.push(...body.items.map(({ version, state }) => [state.row, state.number, state.cents, version]));
     cursor = body.cursor;
   } while (cursor);
