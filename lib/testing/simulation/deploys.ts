@@ -7,9 +7,11 @@ import type { Run } from './run.js';
 /** Deploys the run's app over older code, rolls back, and deploys again. A sweeper is updated after the functions. */
 export async function deployTwice(run: Run, before: App): Promise<void> {
   const { scheduler, chance, world } = run;
+  const idsIn = ({ modules }: App): string[] => modules.flatMap(indexesOf).map(({ id }) => id);
+  const added = idsIn(run.app).filter((id) => !idsIn(before).includes(id));
   const hasMarks = async (): Promise<boolean> =>
-    (await Promise.all(run.app.modules.map(({ storedAs }) => world.store.readMarks(storedAs)))).some(
-      ({ marks }) => marks.length > 0,
+    (await Promise.all(run.app.modules.map(({ storedAs }) => world.store.readMarks(storedAs)))).some(({ marks }) =>
+      marks.some(({ index }) => added.includes(index)),
     );
   for (const code of [run.app, before, run.app]) {
     await scheduler.sleep(chance.between(0, chance.pick([MINUTE, 8 * MINUTE])));
@@ -18,8 +20,8 @@ export async function deployTwice(run: Run, before: App): Promise<void> {
     await scheduler.sleep(chance.pick([0, 0, 5 * SECOND]));
     run.sweeperCode = code;
     await sweepAll(run);
-    if (code !== before || before.modules.some((module) => indexesOf(module).length > 0)) continue;
-    // A deploy takes longer than a sweep, and one sweep of the older code must have dropped the marks.
+    if (code !== before || added.length === 0) continue;
+    // A deploy takes longer than a sweep, and one sweep of the older code must have dropped the marks of what it lacks.
     do await scheduler.sleep(MINUTE);
     while (await hasMarks());
   }

@@ -1,5 +1,6 @@
 // The sweepers, and a person on call.
 import { DAY, MINUTE, SECOND } from '../../model/duration.js';
+import { indexesOf } from '../../model/indexes.js';
 import { TICK_EVENT } from '../../model/source.js';
 import { backfill, planBackfill } from '../../operator/backfill.js';
 import { setPaused } from '../../operator/pause.js';
@@ -48,8 +49,10 @@ export async function sweepAll(run: Run): Promise<void> {
     const cursors = await run.world.store.listCursors(module.storedAs);
     const ticks = cursors.filter(({ eventName }) => eventName === TICK_EVENT);
     const ended = ticks.filter(({ position }) => timeOf(position) >= run.ticksUntil).map(subjectOf);
+    const known = run.sweeperCode.modules.filter(({ storedAs }) => storedAs === module.storedAs).flatMap(indexesOf);
     const targets = own.map((deployed) => ({
       ...deployed,
+      indexes: deployed.indexes?.filter(({ id }) => known.some((index) => index.id === id)),
       sources: deployed.sources.filter(({ kind }) => kind !== 'ticks' || !ended.includes(subjectOf(deployed.ref))),
       queue: faultyQueue(process, deployed),
     }));
