@@ -207,10 +207,10 @@ export function toDispatch(item: Item): DispatchRecord {
 export function deliveryItem(ref: DeliveryRef, row: DeliveryRow): Item {
   const { status, attempts } = row;
   if (isFinished(row)) {
-    const { finishedAt: finished, reason } = row;
+    const { finishedAt: finished, reason, run } = row;
     const caused = eventsJson(row.caused);
     const ttl = toTtl(row.expiresAt);
-    return toItem(deliveryKey(ref), { status, attempts, finished, reason, caused, rev: FINAL_REV, ttl });
+    return toItem(deliveryKey(ref), { status, attempts, finished, reason, caused, run, rev: FINAL_REV, ttl });
   }
   const { envelope, sends, message, receives, running, error, rev } = row;
   const due = dueKey(status === 'dead' ? 'dead' : 'open', row.due);
@@ -239,6 +239,7 @@ export function toDelivery(item: Item): DeliveryRow {
       expiresAt: number(item, 'ttl') * SECOND,
       reason: item.reason?.S,
       caused: JSON.parse(item.caused?.S ?? '[]'),
+      run: item.run?.S,
     };
   }
   return {

@@ -36,7 +36,15 @@ export const UNFINISHED = ['pending', 'retrying', 'dead'];
 export const FINISHED = ['done', 'skipped', 'discarded'];
 export const rowOf = (status: string, { rev = 1, due = T } = {}) =>
   FINISHED.includes(status)
-    ? { status, attempts: 2, finishedAt: due, expiresAt: T, reason: 'why', caused: [{ id: idAt(1), type: 'a.b.C' }] }
+    ? {
+        status,
+        attempts: 2,
+        finishedAt: due,
+        expiresAt: T,
+        reason: 'why',
+        run: 'é#1',
+        caused: [{ id: idAt(1), type: 'a.b.C' }],
+      }
     : {
         status,
         envelope: '{"é":"😀"}',

@@ -37,11 +37,13 @@ export function stampEvents(
   cause: Cause,
   now: number,
 ): Stamped[] {
+  // Ids of one millisecond are random, and whoever lists the outbox must see a commit's events in their order.
+  const ids = events.map(() => runtime.clock.newId(now)).sort();
   return events.map(
-    ({ subject, aggregateVersion, aggregate, isShared, tenant: named, contract: { name: type }, data }) => {
+    ({ subject, aggregateVersion, aggregate, isShared, tenant: named, contract: { name: type }, data }, at) => {
       if (named !== undefined && !runtime.app.tenant) throw hasNoTenants(runtime.app.name);
       const tenant = named === undefined ? runtime.tenant : checkMayName(runtime, cause.actor, named);
-      const id = runtime.clock.newId(now);
+      const id = ids[at] as string;
       // On this path each spread comes last, because V8 is slow to add fields to a copy.
       const meta = {
         id,

@@ -141,16 +141,16 @@ export function callerOf(subscriber: Subscriber): Caller {
 /** What a reaction says became of a delivery whose row someone else had finished. */
 export const ALREADY_FINISHED = 'already finished';
 
-type Ending = Pick<FinishedRow, 'status'> & Partial<Pick<FinishedRow, 'reason' | 'caused'>>;
+type Ending = Pick<FinishedRow, 'status'> & Partial<Pick<FinishedRow, 'reason' | 'caused' | 'run'>>;
 
 export function finishedRow(
   { runtime }: Consumer,
   { expiresAt }: Delivery,
   attempt: Pick<Attempt, 'number'>,
-  { status, reason, caused = [] }: Ending,
+  { status, reason, caused = [], run }: Ending,
 ): FinishedRow {
   const times = finishedTimes(runtime.clock.now(), runtime.retentionMs, expiresAt);
-  return { status, attempts: attempt.number, reason, caused, ...times };
+  return { status, attempts: attempt.number, reason, caused, run, ...times };
 }
 
 /** Finishes the row with a write of its own, and says what became of the delivery. */

@@ -118,6 +118,8 @@ export interface Journal extends Records {
   skipped?: number[];
   /** The name of the undo that is running, if it has one. */
   undoName?: string | undefined;
+  /** For operators, the numbers and names of those among its latest undos that have a name and are not withdrawn. */
+  undoNames?: [undo: number, name: string][] | undefined;
   /** The tool that the latest turn failed to begin. */
   stoppedAt?: Pick<ToolEntry, 'kind' | 'name'> | undefined;
   /** How many events it did not take and had no `untaken` for, and the latest of them. */

@@ -143,6 +143,8 @@ export interface FinishedRow {
   readonly expiresAt: number;
   readonly reason?: string | undefined;
   readonly caused: readonly EventRef[];
+  /** For an event that a workflow took, the id of its run, which only the workflow's code can work out. */
+  readonly run?: string | undefined;
 }
 
 export type DeliveryRow = UnfinishedRow | FinishedRow;

@@ -18,7 +18,7 @@ import { type Bring, type CommittedTurn, commitRun } from './commit-run.js';
 import type { CarriedTask } from './commit-stage.js';
 import { bringAnswer } from './finish-tool.js';
 import { MOVED_ON } from './rows.js';
-import type { RunDelivery } from './run-delivery.js';
+import { type RunDelivery, runInRow } from './run-delivery.js';
 
 /** Any more calls than these get deliveries of their own: side by side, and in all. */
 export const MAX_CARRIED_AT_ONCE = 10;
@@ -149,7 +149,7 @@ export class Carrier {
   private finishingWrite(events: readonly EventRef[]): Extract<Claim, { kind: 'delivery' }> {
     const { consumer, delivery, attempt } = this.run;
     const caused = [...this.caused, ...events].slice(0, MAX_CAUSED);
-    const row = finishedRow(consumer, delivery, attempt, { status: 'done', caused });
+    const row = finishedRow(consumer, delivery, attempt, { status: 'done', caused, run: runInRow(this.run) });
     return { kind: 'delivery', ref: delivery.ref, row, seen: { rev: this.lease.row?.rev } };
   }
 

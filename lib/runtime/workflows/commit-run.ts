@@ -12,6 +12,7 @@ import type { UnitOfWork } from '../state/unit-of-work.js';
 import { type Claim, type EventRef, type StoredAggregate, subjectOf } from '../support/records.js';
 import { terminateChildren } from './children.js';
 import { type CarriedTask, type Carrying, CommitStage } from './commit-stage.js';
+import { closeDeadTurns } from './dead-turns.js';
 import { closeDeliveries } from './dropping.js';
 import { answerTasks } from './family-tasks.js';
 import { type LoadedRun, RunHold } from './kept-runs.js';
@@ -172,8 +173,11 @@ async function decide(
     goesOn = !((await terminateChildren(stage)) && (await closeDeliveries(stage, delivery.meta.id)));
   const untaken = isClosing ? await giveUpEvents(stage) : 0;
   goesOn ||= hasEnded(journal) && stage.log.letterCount > 0;
+  const unclosed = await closeDeadTurns(stage, delivery.meta.id);
+  goesOn ||= unclosed.length > 0;
   if (!hadEnded && hasEnded(journal)) unit.tasks.push(...answerTasks(consumer.subscriber.module, journal));
   noteTurns(journal, delivery.meta.id, goesOn ? stage.leave({ kind: 'turn' }) : undefined);
+  if (unclosed.length > 0) journal.turns = unclosed;
 
   const stored = storeRun(stage, loaded.stored, isClosing && !goesOn && stage.log.letterCount === 0);
   unit.writes.push(...stage.chain.writes);

@@ -13,7 +13,7 @@ import { directDelivery } from './carried-call.js';
 import { Carrier, MAX_CARRIED_AT_ONCE } from './carrier.js';
 import { type Bring, causeIn, commitRun, type TurnOptions } from './commit-run.js';
 import { readRows } from './rows.js';
-import type { RunDelivery } from './run-delivery.js';
+import { type RunDelivery, runInRow } from './run-delivery.js';
 
 /** @param alsoCaused gives the deliveries that the commit makes without a task, for a trace */
 export async function commitTurn(
@@ -38,7 +38,13 @@ export async function commitTurn(
       leased = call && asCarrier(run, seen, Object(call.task.task).start);
       attempt.mayLease(leased);
       const row =
-        leased ?? finishedRow(consumer, delivery, attempt, { status: reason ? 'skipped' : 'done', reason, caused });
+        leased ??
+        finishedRow(consumer, delivery, attempt, {
+          status: reason ? 'skipped' : 'done',
+          reason,
+          caused,
+          run: runInRow(run),
+        });
       return { kind: 'delivery', ref: delivery.ref, row, seen: { rev: seen?.rev } };
     },
   };

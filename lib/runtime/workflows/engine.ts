@@ -4,12 +4,13 @@ import type { WorkflowReaction } from '../../model/reaction.js';
 import type { Received } from '../../model/selector.js';
 import { runCommandReaction } from '../delivery/command/command-reaction.js';
 import { type Attempt, type Consumer, type Delivery, finishRow, subscriptionRef } from '../delivery/delivery.js';
+import { TERMINATED } from '../delivery/lease.js';
 import { isCarrier } from '../delivery/next-row.js';
 import type { Engine } from '../delivery/reactions.js';
 import { readEnvelope } from '../events/envelope.js';
 import { receive } from '../events/receiving.js';
 import { type RunTask, runTaskOf, taskOf } from '../events/tasks.js';
-import { hasEnded, type Journal, runRef, type ToolEntry } from '../state/journal.js';
+import { hasEnded, type Journal, readJournal, runRef, type ToolEntry } from '../state/journal.js';
 import { bytesOf } from '../state/run-log.js';
 import { Halt } from '../support/refusal.js';
 import { callFailure } from './call-failures.js';
@@ -124,7 +125,7 @@ async function deliver(
         journal.start ? { next: 'skip', reason: 'the run has started' } : { next: 'give up events' },
       );
     case 'unfinished':
-      throw new Halt('after_return', `${task.message} Await that work. If it only lost a race, discard this delivery.`);
+      return reportAfterReturn(run, task);
     case 'expire':
       return expirePages(consumer, delivery, attempt, task);
     default:
@@ -156,6 +157,15 @@ function withEntry(
     const entry = entryFor(stage.log, task);
     return entry ? bring(stage, entry, loaded) : { next: 'skip', reason: MOVED_ON };
   });
+}
+
+async function reportAfterReturn(
+  { consumer, delivery, attempt, id }: RunDelivery,
+  { message }: TaskOf<'unfinished'>,
+): Promise<string> {
+  const { status } = await readJournal(consumer.runtime.store, subscriptionRef(consumer.subscriber), id);
+  if (status === 'terminated') return finishRow(consumer, delivery, attempt, { status: 'skipped', reason: TERMINATED });
+  throw new Halt('after_return', `${message} Await that work. If it only lost a race, discard this delivery.`);
 }
 
 function runUntaken(

@@ -4,7 +4,7 @@ import type { WorkflowReaction } from '../../model/reaction.js';
 import { retryLater } from '../../model/verdicts.js';
 import type { Attempt, Consumer, Delivery } from '../delivery/delivery.js';
 import { receiveKept, receiveStart } from '../events/receiving.js';
-import type { RunTask } from '../events/tasks.js';
+import { type RunTask, taskOf } from '../events/tasks.js';
 import type { Clock } from '../ports.js';
 import type { Journal, ToolEntry } from '../state/journal.js';
 import type { RunLog } from '../state/run-log.js';
@@ -42,6 +42,11 @@ export function codeOf(subscriber: Subscriber, { run }: WorkflowReaction, id: st
     receiveStart: (start) => receiveStart(subscriber, start),
     idle: () => idle(clock),
   };
+}
+
+/** What a delivery's finished row says of its run. A task names its run itself, but a carrier's row is that of an event. */
+export function runInRow({ delivery, id }: RunDelivery): string | undefined {
+  return (taskOf(delivery)?.kind ?? 'carrier') === 'carrier' ? id : undefined;
 }
 
 /** The tool that a task is for, unless the run has left it behind. */

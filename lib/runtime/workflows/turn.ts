@@ -18,6 +18,9 @@ import { checkAwaited, reportUnfinished } from './unfinished.js';
 import { isStillUnseen } from './unseen-event.js';
 import { endWait, onlyWait, takeLetter } from './waits.js';
 
+/** The run's item holds the names, and every turn writes that. */
+const MAX_UNDO_NAMES = 10;
+
 /** `full` means that another turn must go on at once. */
 type Progress = 'ended' | 'waiting' | 'full';
 
@@ -38,6 +41,14 @@ export async function takeTurn(code: Code, run: LoadedRun, stage: CommitStage, m
 export function activeStatus(journal: Journal, isIdle = false): Journal['status'] {
   if (isUnwinding(journal)) return 'undoing';
   return isIdle ? 'waiting' : 'running';
+}
+
+function namesOf(undos: Replay['undos']): Journal['undoNames'] {
+  const first = Math.max(0, undos.length - MAX_UNDO_NAMES);
+  const names = undos
+    .slice(first)
+    .flatMap((undo, at): [number, string][] => (undo?.name ? [[first + at, undo.name]] : []));
+  return names.length > 0 ? names : undefined;
 }
 
 class Turn {
@@ -200,7 +211,7 @@ class Turn {
   private async noteStanding(): Promise<void> {
     const { journal } = this.stage;
     const { undos, phase } = this.replay;
-    if (undos.length > 0) journal.undos = undos.length;
+    if (undos.length > 0) Object.assign(journal, { undos: undos.length, undoNames: namesOf(undos) });
     if (phase.undo !== undefined) Object.assign(journal, { undoing: phase.undo, undoName: undos[phase.undo]?.name });
     await this.noteProgress();
   }
