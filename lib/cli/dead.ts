@@ -18,7 +18,7 @@ import {
 import { isOfTenant } from '../operator/tenants.js';
 import { parseCount, parseDuration, tenantOption } from './arguments.js';
 import { operatorCommand, type Report } from './operator-command.js';
-import { confirm, counted, progressOf, table, tableByTenant, tell } from './terminal.js';
+import { confirm, counted, figure, progressOf, table, tableByTenant, tell } from './terminal.js';
 
 const ERROR_WIDTH = 80;
 
@@ -52,9 +52,18 @@ function listCommand(): Command {
           'ERROR',
         ],
         json.dead,
-        ({ subscription, eventId, eventType, subject, diedAt, attempts, waiting = '', error = '' }) => {
+        ({ subscription, eventId, eventType, subject, diedAt, attempts, waiting, isWaitingCut, error = '' }) => {
           const short = error.length > ERROR_WIDTH ? `${error.slice(0, ERROR_WIDTH)}...` : error;
-          return [subscription, eventId, eventType, subject, diedAt, attempts, ...(isOrdered ? [waiting] : []), short];
+          return [
+            subscription,
+            eventId,
+            eventType,
+            subject,
+            diedAt,
+            attempts,
+            ...(isOrdered ? [waiting === undefined ? '' : figure(waiting, isWaitingCut)] : []),
+            short,
+          ];
         },
       );
       return { json, lines: json.more ? [...lines, 'There are more. Raise --limit to see them.'] : lines };
@@ -76,7 +85,7 @@ function showCommand(): Command {
         ...(json.tenant === undefined ? [] : [['Tenant', json.tenant]]),
         ['Died', json.diedAt],
         ['Attempts', json.attempts],
-        ...(json.waiting === undefined ? [] : [['Events blocked', json.waiting]]),
+        ...(json.waiting === undefined ? [] : [['Events blocked', figure(json.waiting, json.isWaitingCut)]]),
         ['Last error', json.error],
       ];
       const event = JSON.stringify(json.event, null, 2).split('\n');

@@ -1,87 +1,16 @@
-// The operator's commands that change nothing.
+// The commands that follow an event, or a probe, along its path.
 import type { Command } from 'commander';
 import { SECOND } from '../model/duration.js';
 import { isTaskType } from '../model/source.js';
 import { type AlarmReport, checkAlarms } from '../operator/alarms.js';
 import { type Diagnosis, doctor } from '../operator/doctor.js';
-import type { IndexStatus } from '../operator/indexes.js';
-import { status } from '../operator/status.js';
 import { type TracedEvent, trace } from '../operator/trace.js';
-import { type DeliveryOutcome, RUNNING } from '../runtime/history/outcome.js';
+import type { OutcomeWithRun } from '../operator/trace-runs.js';
+import { RUNNING } from '../runtime/history/outcome.js';
 import { parseDuration } from './arguments.js';
 import { operatorCommand } from './operator-command.js';
-import { tracedRunLines } from './runs-shared.js';
+import { standingOf, tracedRunLines } from './runs-shared.js';
 import { counted, progressOf, table, tell, tenantNote } from './terminal.js';
-
-export function statusCommand(): Command {
-  return operatorCommand(
-    'status',
-    "show each subscription's queues, open and dead deliveries and cursor, and how far indexing is",
-    async (app) => {
-      const json = await status(app);
-      const lines = table(
-        [
-          'SUBSCRIPTION',
-          'QUEUED',
-          'IN FLIGHT',
-          'DLQ',
-          'OPEN',
-          'RUNNING',
-          'WAITING',
-          'BLOCKED',
-          'OVERDUE',
-          'DEAD',
-          'CURSOR AGE',
-        ],
-        json.subscriptions.map((one) => {
-          const age = one.cursorAgeSeconds === null ? 'not swept yet' : `${one.cursorAgeSeconds}s`;
-          const rows = [one.open, one.running, one.waiting, one.blocked, one.overdue, one.dead];
-          return [one.subscription, one.queued, one.inFlight, one.deadLetters, ...rows, age];
-        }),
-      );
-      const orphans = json.orphans.map((name) => `${name} is no longer declared. See: eventspine retire ${name}`);
-      const replays = json.subscriptions
-        .filter(({ caughtUp }) => caughtUp !== undefined)
-        .map(
-          ({ subscription, caughtUp }) =>
-            `${subscription} ${caughtUp ? 'has caught up' : 'is still catching up'} from the beginning.`,
-        );
-      const blocked = json.subscriptions.flatMap(({ subscription, blockedBy }) =>
-        blockedBy.map(({ eventId, status, waiting }) => {
-          const isFinished = ['done', 'skipped', 'discarded'].includes(status);
-          const cause =
-            status === 'unrecorded' ? 'has not arrived' : `is ${status}${isFinished ? ', so they are next' : ''}`;
-          return `${subscription}: ${counted(waiting, 'event waits', 'events wait')} behind ${eventId}, which ${cause}.`;
-        }),
-      );
-      const paused = json.subscriptions
-        .filter(({ pausedAt }) => pausedAt)
-        .map(
-          ({ subscription, pausedAt, held }) =>
-            `${subscription} has been paused since ${pausedAt}, and holds ${counted(held, 'event')}.`,
-        );
-      const limited = json.subscriptions.flatMap(({ subscription, waitingForConcurrency, waitingForRate }) =>
-        Object.entries({ concurrency: waitingForConcurrency, rate: waitingForRate })
-          .filter(([, count]) => count > 0)
-          .map(
-            ([kind, count]) =>
-              `${subscription}: ${counted(count, 'delivery waits', 'deliveries wait')} for a ${kind} limit.`,
-          ),
-      );
-      const notes = [...paused, ...limited, ...blocked, ...replays, ...orphans];
-      return { json, lines: [...lines, ...notes, ...indexLines(json.indexes)] };
-    },
-  );
-}
-
-function indexLines(indexes: readonly IndexStatus[]): string[] {
-  if (indexes.length === 0) return [];
-  const rows = indexes.map(({ index, kind, version, stage, indexed, found, stalledSeconds }) => {
-    const progress = stalledSeconds === null ? '' : `${stalledSeconds}s ago`;
-    return [index, kind, version, stage, `${indexed} of ${found}`, progress];
-  });
-  return ['', ...table(['INDEX', 'KIND', 'VERSION', 'STAGE', 'INDEXED BY ITS PASS', 'LAST PROGRESS'], rows)];
-}
 
 export function traceCommand(): Command {
   return operatorCommand(
@@ -130,14 +59,15 @@ function toolOf({ id, type, data }: TracedEvent): string | undefined {
 
 export function deliveryLine(
   event: { time: string },
-  { subscription, status, attempts, time, detail, isBefore, isExpired }: DeliveryOutcome,
+  { subscription, status, attempts, time, detail, isBefore, isExpired, run }: OutcomeWithRun,
 ): string {
+  const ofRun = run ? `; its run ${JSON.stringify(run.id)} is ${standingOf(run)}` : '';
   if (isExpired) return `${subscription}: too old to tell`;
   if (time === undefined) return `${subscription}: ${isBefore ? 'before this subscription' : 'no outcome recorded'}`;
-  if (detail === RUNNING) return `${subscription}: ${detail}`;
+  if (detail === RUNNING) return `${subscription}: ${detail}${ofRun}`;
   const seconds = ((Date.parse(time) - Date.parse(event.time)) / SECOND).toFixed(3);
   const when = ['pending', 'retrying'].includes(status) ? `, due ${time}` : ` after ${seconds}s`;
-  return `${subscription}: ${status}${when}, ${counted(attempts, 'attempt')}${detail ? `: ${detail}` : ''}`;
+  return `${subscription}: ${status}${when}, ${counted(attempts, 'attempt')}${detail ? `: ${detail}` : ''}${ofRun}`;
 }
 
 export function branches(children: readonly (readonly string[])[]): string[] {

@@ -1,5 +1,6 @@
 // The operator's commands that start from an id, or from the outbox.
 import type { Command } from 'commander';
+import { isTaskType } from '../model/source.js';
 import type { TenantOption } from '../model/tenant.js';
 import { history, showAggregate } from '../operator/aggregates.js';
 import { type EventFilter, listEvents } from '../operator/events.js';
@@ -9,16 +10,20 @@ import { HISTORY_PAGE, type HistoryOptions } from '../runtime/history/history.js
 import { parseCount, tenantOption } from './arguments.js';
 import { branches, deliveryLine } from './inspect.js';
 import { operatorCommand } from './operator-command.js';
-import { counted, table, tableByTenant, tenantNote } from './terminal.js';
+import { counted, progressOf, table, tableByTenant, tenantNote } from './terminal.js';
 
 const PATH = ['<aggregate>', '<module>/<Aggregate>/<id>'] as const;
 const OWNER = "the aggregate's tenant, unless it is shared";
 
 export function searchCommand(): Command {
-  const description = 'find the aggregate, run, event or request that has an id';
+  const description =
+    'find the aggregate, run, event or request that has an id, and the dead deliveries that mention it';
   type Options = { before?: string } & TenantOption;
   return operatorCommand<Options>('search', description, async (app, [text = ''], options) => {
-    const json = await search(app, text, options.before, options.tenant);
+    const json = await search(app, text, options.before, {
+      tenant: options.tenant,
+      progress: progressOf('Events read'),
+    });
     const flagFor = (tenant: string | undefined): string => (tenant === undefined ? '' : ` --tenant ${quoted(tenant)}`);
     const rows = [
       ...json.aggregates.map(({ path, tenant, isDeleted }) => ({
@@ -29,6 +34,14 @@ export function searchCommand(): Command {
         tenant,
         cells: [`${status} run`, `runs show ${workflow} ${quoted(id)}${flagFor(tenant)}`],
       })),
+      ...json.waiting.map(({ id, type, workflow, tenant }) => ({
+        tenant,
+        cells: [`${type}, which waits for ${workflow} to start`, `trace ${id}`],
+      })),
+      ...json.dead.map(({ subscription, eventId, eventType, tenant }) => ({
+        tenant,
+        cells: [`dead ${isTaskType(eventType ?? '') ? 'task' : eventType}`, `dead show ${subscription} ${eventId}`],
+      })),
       ...json.events.map(({ id, type, time, tenant }) => ({ tenant, cells: [`${type} at ${time}`, `trace ${id}`] })),
     ];
     const more =
@@ -38,6 +51,7 @@ export function searchCommand(): Command {
     if (json.needsTenant)
       found.push("Tenants' aggregates and runs were not looked for. Say whose, with --tenant NAME.");
     else if (rows.length === 0) found.push('Nothing has that id.');
+    if (json.isDeadCut) found.push('There may be more dead deliveries that mention it. See: eventspine dead list');
     return { json, failed: rows.length === 0, lines: [...found, ...(more ? [more] : [])] };
   })
     .argument('<id>', 'of an aggregate, a run or an event, or a correlation id')

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { SECOND } from '../model/duration.js';
-import { setPaused } from '../operator/pause.js';
+import { isTakingHold, setPaused } from '../operator/pause.js';
 import { PAUSE_CHECK_MS } from '../runtime/delivery/pause.js';
 import { operatorCommand } from './operator-command.js';
 
@@ -10,9 +10,9 @@ export function pauseCommand(): Command {
     "hold a subscription's events, losing none and spending no attempt",
     async (app, [name = '']) => {
       const json = await setPaused(app, name, true);
-      const { subscription, changed, pausedAt } = json;
-      const line = changed
-        ? `${subscription} is paused. That takes effect within ${PAUSE_CHECK_MS / SECOND} seconds, and what has begun by then finishes.`
+      const { subscription, pausedAt } = json;
+      const line = isTakingHold(app, Date.parse(pausedAt ?? ''))
+        ? `${subscription} is pausing. That takes effect within ${PAUSE_CHECK_MS / SECOND} seconds, and what has begun by then finishes.`
         : `${subscription} has been paused since ${pausedAt}.`;
       return { json, lines: [line] };
     },

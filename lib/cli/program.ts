@@ -11,12 +11,13 @@ import { emitCommand } from './emit.js';
 import { exportCommand } from './export.js';
 import { generateCommand } from './generate.js';
 import { initCommand } from './init.js';
-import { doctorCommand, statusCommand, traceCommand } from './inspect.js';
+import { doctorCommand, traceCommand } from './inspect.js';
 import { eventsCommand, historyCommand, searchCommand, showCommand } from './look-up.js';
 import { ownPackage } from './own-package.js';
 import { pauseCommand, resumeCommand } from './pause.js';
 import { reindexCommand } from './reindex.js';
 import { runsCommand } from './runs.js';
+import { statusCommand } from './status.js';
 
 /** Runs the command line. An error meant for the user is one message and exit code 1; any other is a bug, and is thrown. */
 export async function run(argv: readonly string[]): Promise<void> {

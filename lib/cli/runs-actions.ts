@@ -13,7 +13,7 @@ import {
   redriveRuns,
   terminateRuns,
 } from '../operator/run-actions.js';
-import type { RunFilter } from '../operator/runs.js';
+import type { RunFilter } from '../operator/run-filters.js';
 import { labelOf } from '../operator/tenants.js';
 import { parseCount } from './arguments.js';
 import { operatorCommand, type Report } from './operator-command.js';

@@ -5,7 +5,7 @@ import { RUN_STATUSES } from '../model/run.js';
 import { pausedSince } from '../operator/pause.js';
 import type { RunningApp } from '../operator/ports.js';
 import type { NamedRun } from '../operator/run-family.js';
-import type { RunFilter } from '../operator/runs.js';
+import type { RunFilter } from '../operator/run-filters.js';
 import { labelOf } from '../operator/tenants.js';
 import type { TracedRun } from '../operator/trace-runs.js';
 import { parseMoment, tenantOption } from './arguments.js';
@@ -43,15 +43,20 @@ export function relativeOf({ workflow, id }: NamedRun): string {
   return labelOf(workflow, { id });
 }
 
+export function standingOf({ status, stuck, error }: Pick<TracedRun, 'status' | 'stuck' | 'error'>): string {
+  if (status === 'unstarted') return 'not started';
+  return [status, stuck && 'stuck', error?.code].filter(Boolean).join(', ');
+}
+
 export function tracedRunLines(runs: readonly TracedRun[]): string[] {
   if (runs.length === 0) return [];
   const rows = tableByTenant(
     ['WORKFLOW', 'RUN', 'STATUS', 'PARENT', 'PROGRESS'],
     runs.slice(0, MAX_TRACED),
-    ({ workflow, id, status, parent, progress }) => [
+    ({ workflow, id, parent, progress, ...run }) => [
       workflow,
       id,
-      status,
+      standingOf(run),
       parent ? relativeOf(parent) : '',
       (JSON.stringify(progress) ?? '').slice(0, PROGRESS_WIDTH),
     ],

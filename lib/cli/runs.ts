@@ -1,7 +1,9 @@
 import { Command } from 'commander';
 import type { TenantOption } from '../model/tenant.js';
+import type { Retry } from '../operator/call-activity.js';
+import type { RunFilter } from '../operator/run-filters.js';
 import { skip, stuckUndo } from '../operator/run-skip.js';
-import { type ListedRun, listRuns, MOST_SHOWN, type RunFilter, type ShownRun, showRun } from '../operator/runs.js';
+import { type ListedRun, listRuns, MOST_SHOWN, type ShownRun, showRun } from '../operator/runs.js';
 import { labelOf } from '../operator/tenants.js';
 import { parseCount, tenantOption } from './arguments.js';
 import { operatorCommand } from './operator-command.js';
@@ -81,7 +83,7 @@ function linesOf(run: ShownRun): string[] {
   const section = (title: string, lines: readonly string[]): string[] =>
     lines.length > 0 ? ['', `${title}:`, ...lines.map((line) => `  ${line}`)] : [];
   const tools = run.tools.map(
-    ({ name, kind, undo, beganAt, endedAt = '', outcome, value, refusal, activity, child }) => {
+    ({ name, kind, undo, beganAt, endedAt = '', outcome, value, refusal, activity, retry, stuck, child }) => {
       const detail = refusal
         ? `${refusal.code}: ${refusal.message}`
         : shown(kind === 'waitFor' ? Object(value).meta?.id : value);
@@ -90,11 +92,16 @@ function linesOf(run: ShownRun): string[] {
         undo ? `undo ${kind}` : kind,
         beganAt,
         endedAt,
-        outcome,
-        [child && relativeOf(child), activity ?? detail].filter(Boolean).join('  '),
+        stuck ? 'stuck' : retry ? 'retrying' : outcome,
+        [child && relativeOf(child), activity ?? detail, retry && retryText(retry)].filter(Boolean).join('  '),
       ];
     },
   );
+  const { stoppedAt, retry } = run;
+  const stopped = stoppedAt
+    ? [[stoppedAt.name, stoppedAt.kind, '', '', stoppedAt.stuck ? 'stuck' : 'retrying', '']]
+    : [];
+  const rows = [...tools, ...stopped];
   const dead = run.dead
     .slice(0, MAX_DEAD_SHOWN)
     .map(({ eventId, tool, item, error }) => [eventId, tool, item, error].filter(Boolean).join('  '));
@@ -108,10 +115,20 @@ function linesOf(run: ShownRun): string[] {
     ...(parent ? [`It is the child ${JSON.stringify(parent.tool)} of ${relativeOf(parent)}.`] : []),
     ...(progress === undefined ? [] : [`Progress: ${shown(progress)}`]),
     ...(run.standsAt ? [`It stands at: ${run.standsAt}`] : []),
+    ...(retry ? [`Its code ${retryText(retry)}`] : []),
+    ...(run.undosWaitFor.length > 0
+      ? [
+          `Its undos wait for ${run.undosWaitFor
+            .slice(0, MAX_DEAD_SHOWN)
+            .map((name) => JSON.stringify(name))
+            .join(', ')}, since work that has begun may have had its effect.`,
+        ]
+      : []),
+    ...(run.pausedAt && !run.hasEnded ? [`${run.workflow} is paused, so it does not go on.`] : []),
     ...(run.error ? [`Error: ${run.error.code}: ${run.error.message}`] : []),
     ...(run.result === undefined ? [] : [`Result: ${shown(run.result)}`]),
     ...(run.skippedUndos > 0 ? [`An operator has skipped ${counted(run.skippedUndos, 'undo')}.`] : []),
-    ...(tools.length > 0 ? ['', ...table(['TOOL', 'KIND', 'BEGAN', 'ENDED', 'OUTCOME', 'DETAIL'], tools)] : []),
+    ...(rows.length > 0 ? ['', ...table(['TOOL', 'KIND', 'BEGAN', 'ENDED', 'OUTCOME', 'DETAIL'], rows)] : []),
     ...(run.toolCount > tools.length
       ? [
           `These are ${tools.length} of its ${run.toolCount} tools: those that are open, and the latest. Raise --limit to see more.`,
@@ -127,9 +144,18 @@ function linesOf(run: ShownRun): string[] {
       `Never taken (${run.untaken.count})`,
       run.untaken.latest.map(({ type, id }) => `${type}  ${id}`),
     ),
+    ...section(
+      'Named undos',
+      run.namedUndos.map(({ name, state }) => `${name}  ${state}`),
+    ),
     ...section(`Dead deliveries (${run.dead.length})`, dead),
     ...section(`Stuck children (${run.stuckChildren.length})`, children),
   ];
+}
+
+function retryText({ attempts, error, nextAt }: Retry): string {
+  const past = attempts > 0 ? `has failed in ${counted(attempts, 'attempt')}` : 'was put off';
+  return `${past}${nextAt ? `, next at ${nextAt}` : ''}: ${error}`;
 }
 
 function skipCommand(): Command {

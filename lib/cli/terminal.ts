@@ -50,6 +50,11 @@ export function tenantNote({ tenant }: TenantOption): string | undefined {
   return tenant && `tenant ${JSON.stringify(tenant)}`;
 }
 
+/** @param isCut whether counting stopped before the end */
+export function figure(count: number, isCut: boolean | undefined): string {
+  return `${count}${isCut ? '+' : ''}`;
+}
+
 export function counted(count: number, one: string, many = `${one}s`): string {
   return `${count} ${count === 1 ? one : many}`;
 }

@@ -1,8 +1,11 @@
 // What the server tells the page.
 import type { JsonSchema } from '../model/json-schema.js';
 import type { DeadDelivery } from '../operator/dead-deliveries.js';
-import type { GroupSummary, LetterOutcome } from '../operator/dead-groups.js';
+import type { GroupSummary, Letter, LetterOutcome } from '../operator/dead-groups.js';
 import type { RunningApp } from '../operator/ports.js';
+import type { RunAction } from '../operator/run-actions.js';
+import type { NamedRun } from '../operator/run-family.js';
+import type { ShownRun } from '../operator/runs.js';
 import type { Status } from '../operator/status.js';
 import type { EventRef } from '../runtime/support/records.js';
 
@@ -15,6 +18,7 @@ export interface About {
   readonly hasTenants: boolean;
   /** The names of the app's events. */
   readonly events: readonly string[];
+  readonly workflows: readonly string[];
 }
 
 export interface Overview extends Status {
@@ -53,6 +57,27 @@ export interface DeadSummary {
   /** Names the letters as they were at this moment. Pages and actions refer to it. */
   readonly listing: string;
   readonly groups: readonly GroupSummary[];
+  /** For each subscription that has letters, a group of all of them. */
+  readonly wholes: readonly GroupSummary[];
+  /** The names of all subscriptions. */
+  readonly subscriptions: readonly string[];
+}
+
+/** How a listing differs from the table now. */
+export interface DeadChanges {
+  /** By group, how many of its letters are still dead. */
+  readonly counts: Readonly<Record<string, number>>;
+  /** By subscription, how many have died since, of any tenant. */
+  readonly arrived: Readonly<Record<string, number>>;
+  /** Whether there are too many dead rows to have compared them all. */
+  readonly isCut: boolean;
+}
+
+export interface LocatedLetter {
+  /** The event that was asked for or, if that is blocked, the one at the head of its line. */
+  readonly eventId: string;
+  /** A group of that letter alone. It is missing if the listing has no such letter. */
+  readonly group?: GroupSummary | undefined;
 }
 
 export interface LetterState extends DeadDelivery {
@@ -70,14 +95,19 @@ export interface DeadPage {
   readonly letters: readonly LetterState[];
 }
 
-/** It is for the whole group, unless `ids` or `first` narrows it. */
-export interface RepairRequest {
+/** It is for one letter, or for a whole group unless `ids` or `first` narrows that. */
+export type RepairRequest = {
   readonly action: 'redrive' | 'discard';
-  readonly listing: string;
-  readonly group: string;
-  readonly ids?: readonly string[];
-  readonly first?: number;
+  readonly ids?: readonly string[] | undefined;
+  readonly first?: number | undefined;
   readonly perSecond?: number;
+} & ({ readonly listing: string; readonly group: string } | { readonly subscription: string; readonly letter: Letter });
+
+/** The letters that a repair would touch if it began now. */
+export interface RepairCount {
+  readonly count: number;
+  /** With `first`, which they are, so that the repair keeps to them. */
+  readonly ids?: readonly string[] | undefined;
 }
 
 export interface RepairProgress {
@@ -92,4 +122,36 @@ export interface RepairProgress {
   /** Why it stopped early. */
   readonly error?: string | undefined;
   readonly outcomes: Partial<Record<LetterState['outcome'], number>>;
+}
+
+export interface RunAnswer extends ShownRun {
+  /** The ids of its dead deliveries that this console has redriven, and that their subscriber has yet to take. */
+  readonly queued: readonly string[];
+}
+
+/** Without `runs`, it is for all that fit the filter in the request's query. */
+export interface RunsRequest {
+  readonly action: RunAction;
+  readonly runs?: readonly NamedRun[] | undefined;
+}
+
+/** The runs that an action would change, which it then keeps to. */
+export interface RunsChoice {
+  readonly id: string;
+  readonly action: RunAction;
+  readonly count: number;
+  /** Such as "2 running, 1 waiting". */
+  readonly statuses: string;
+  readonly tenants: number;
+  /** How many dead deliveries they and the runs below them have. */
+  readonly letters: number;
+  /** Why some or all of the runs that were named are left out. */
+  readonly leftOut?: string | undefined;
+}
+
+export interface RunsProgress {
+  readonly done: number;
+  /** These come once it has ended. */
+  readonly outcome?: string | undefined;
+  readonly error?: string | undefined;
 }

@@ -4,24 +4,28 @@ import type { App } from '../model/app.js';
 import { EventspineError } from '../model/errors.js';
 import { history, showAggregate } from '../operator/aggregates.js';
 import { listDead, showDead } from '../operator/dead-deliveries.js';
+import type { Letter } from '../operator/dead-groups.js';
+import { removeDeadLetters } from '../operator/dead-letter-cleanup.js';
 import { listEvents } from '../operator/events.js';
-import { eventNamesOf } from '../operator/names.js';
+import { eventNamesOf, findSubscription } from '../operator/names.js';
 import { setPaused } from '../operator/pause.js';
 import type { RunningApp } from '../operator/ports.js';
 import { discard, type RepairOptions, redrive } from '../operator/repair.js';
-import { cancelRuns, chooseRuns } from '../operator/run-actions.js';
+import { pageOfRuns } from '../operator/run-paging.js';
+import { type StuckUndo, skip, stuckUndo } from '../operator/run-skip.js';
 import { MOST_SHOWN, showRun } from '../operator/runs.js';
 import { search } from '../operator/search.js';
 import { status } from '../operator/status.js';
 import { hasTenants } from '../operator/tenants.js';
 import { trace } from '../operator/trace.js';
-import { checkTenantName } from '../runtime/tenants/naming.js';
-import type { About, Overview } from './answers.js';
+import type { About, Overview, RunAnswer } from './answers.js';
 import { formsOf, send } from './commands.js';
 import { DeadLetters } from './dead-letters.js';
+import { jsonBody, offset, optional, runFilter, tenant, text } from './query.js';
+import { RunJobs } from './run-jobs.js';
 
 const LISTED = 50;
-/** A run's page refreshes, and so reads only the oldest of its workflow's dead deliveries. */
+/** A run's page refreshes, and so reads only the oldest of its workflow's dead deliveries, and of those that it has noted. */
 const DEAD_READ_FOR_RUN = 500;
 
 /** Its functions are called for every request, because `eventspine dev` may have reloaded the app. */
@@ -35,11 +39,6 @@ export interface Source {
 export type Endpoint = (query: URLSearchParams, body: Uint8Array) => Promise<unknown>;
 
 export function endpointsOf({ site, place, readOnly = false }: Source): Map<string, Endpoint> {
-  const text = (query: URLSearchParams, name: string): string => query.get(name) ?? '';
-  const optional = (query: URLSearchParams, name: string): string | undefined => query.get(name) || undefined;
-  const offset = (query: URLSearchParams): number => Math.max(0, Math.floor(Number(query.get('offset'))) || 0);
-  const tenant = (query: URLSearchParams): string | undefined =>
-    query.get('tenant') ? checkTenantName(query.get('tenant')) : undefined;
   const dead = new DeadLetters();
   const chosen = (query: URLSearchParams): RepairOptions => {
     if (query.has('all') === query.has('id'))
@@ -53,6 +52,7 @@ export function endpointsOf({ site, place, readOnly = false }: Source): Map<stri
       readOnly,
       hasTenants: hasTenants(await site()),
       events: eventNamesOf(await site()).sort(),
+      workflows: (await site()).subscriptions.filter(({ startsOn }) => startsOn).map(({ name }) => name),
     }),
     'GET /api/overview': async () => overviewOf(await site()),
     'GET /api/events': async () => (await listEvents(await site(), { limit: LISTED })).events,
@@ -64,31 +64,28 @@ export function endpointsOf({ site, place, readOnly = false }: Source): Map<stri
         limit: LISTED,
       }),
     'GET /api/search': async (query) =>
-      search(await site(), text(query, 'text'), optional(query, 'before'), tenant(query)),
+      search(await site(), text(query, 'text'), optional(query, 'before'), { tenant: tenant(query) }),
     'GET /api/aggregate': async (query) => showAggregate(await site(), text(query, 'path'), tenant(query)),
     'GET /api/history': async (query) =>
       history(await site(), text(query, 'path'), { cursor: optional(query, 'cursor'), tenant: tenant(query) }),
-    'GET /api/run': async (query) =>
-      showRun(await site(), text(query, 'workflow'), text(query, 'id'), {
-        tenant: tenant(query),
-        limit: MOST_SHOWN,
-        mostDead: DEAD_READ_FOR_RUN,
-      }),
-    'POST /api/run/cancel': async (query) => {
-      const app = await site();
-      return cancelRuns(
-        app,
-        await chooseRuns(app, 'cancel', text(query, 'workflow'), text(query, 'id'), tenant(query)),
-      );
-    },
+    ...runEndpoints(site, dead),
     'POST /api/pause': async (query) => setPaused(await site(), text(query, 'subscription'), true),
     'POST /api/resume': async (query) => setPaused(await site(), text(query, 'subscription'), false),
     'GET /api/dead/groups': async (query) => dead.list(await site(), tenant(query)),
+    'GET /api/dead/changes': async (query) => dead.listing(text(query, 'listing')).changes(await site()),
+    'GET /api/dead/locate': async (query) =>
+      dead.listing(text(query, 'listing')).locate(await site(), text(query, 'subscription'), text(query, 'id')),
+    'POST /api/dead/tidy': async (query) => {
+      const app = await site();
+      return { removed: await removeDeadLetters(app, findSubscription(app, text(query, 'subscription')), new Map()) };
+    },
     'GET /api/dead/letters': async (query) =>
       dead.page(await site(), text(query, 'listing'), text(query, 'group'), offset(query)),
     'GET /api/repairs': async () => dead.progress(await site()),
     'GET /api/repairs/letters': async (query) => dead.pageOfRepair(await site(), text(query, 'id'), offset(query)),
-    'POST /api/repairs': async (_, body) => dead.begin(await site(), Object(readJsonBody(body))),
+    'POST /api/repairs': async (_, body) => dead.begin(await site(), jsonBody(body)),
+    'POST /api/repairs/count': async (_, body) => dead.count(await site(), jsonBody(body)),
+    'POST /api/repairs/dismiss': async (query) => dead.dismiss(text(query, 'ids').split(',')) ?? {},
     'POST /api/repairs/stop': async (query) => dead.stop(text(query, 'id')) ?? {},
     'GET /api/trace': async (query) => trace(await site(), text(query, 'id')),
     'GET /api/dead': async () => listDead(await site(), undefined, LISTED),
@@ -117,12 +114,34 @@ export function endpointsOf({ site, place, readOnly = false }: Source): Map<stri
   );
 }
 
-function readJsonBody(body: Uint8Array): unknown {
-  try {
-    return JSON.parse(new TextDecoder().decode(body));
-  } catch {
-    throw new EventspineError('invalid_arguments', 'The body is not JSON.');
-  }
+function runEndpoints(site: Source['site'], dead: DeadLetters): Record<string, Endpoint> {
+  const jobs = new RunJobs();
+  const stuckIn = async (query: URLSearchParams): Promise<StuckUndo> =>
+    stuckUndo(await site(), text(query, 'workflow'), text(query, 'id'), tenant(query));
+  return {
+    'GET /api/runs': async (query) =>
+      pageOfRuns(await site(), optional(query, 'workflow'), runFilter(query), optional(query, 'after')),
+    'POST /api/runs/choose': async (query, body) =>
+      jobs.choose(await site(), jsonBody(body), { workflow: optional(query, 'workflow'), filter: runFilter(query) }),
+    'POST /api/runs/begin': async (query) => jobs.begin(await site(), text(query, 'id')),
+    'GET /api/runs/progress': async (query) => jobs.progress(text(query, 'id')),
+    'GET /api/run': async (query): Promise<RunAnswer> => {
+      const options = { tenant: tenant(query), limit: MOST_SHOWN, mostDead: DEAD_READ_FOR_RUN };
+      const app = await site();
+      const run = await showRun(app, text(query, 'workflow'), text(query, 'id'), options);
+      const isQueued = (letter: Letter): boolean => !dead.states.isUntouched(run.workflow, letter);
+      // This finds out if a redrive's message has been lost.
+      await dead.states.lookAt(app, run.workflow, run.dead.filter(isQueued));
+      return { ...run, queued: run.dead.filter(isQueued).map(({ eventId }) => eventId) };
+    },
+    'GET /api/run/skip': stuckIn,
+    'POST /api/run/skip': async (query) => {
+      const stuck = await stuckIn(query);
+      if (String(stuck.undo) !== query.get('undo'))
+        throw new EventspineError('not_stuck', 'The run has moved on meanwhile.');
+      return skip(await site(), text(query, 'workflow'), text(query, 'id'), stuck);
+    },
+  };
 }
 
 async function overviewOf(site: RunningApp): Promise<Overview> {

@@ -63,7 +63,8 @@ async function eventsOf(site: RunningApp, correlationId: string): Promise<Sent['
   const { events } = await listEvents(site, { limit: 100 });
   return events
     .filter((event) => event.correlationId === correlationId && event.hops === 0)
-    .map(({ id, type }) => ({ id, type }));
+    .map(({ id, type }) => ({ id, type }))
+    .reverse();
 }
 
 function lost(error: unknown): Answer {

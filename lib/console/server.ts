@@ -18,6 +18,7 @@ const STATUS: Readonly<Record<string, number>> = {
   unknown_name: 404,
   unknown_event: 404,
   not_dead: 409,
+  not_stuck: 409,
   not_found: 404,
   not_discardable: 409,
   invalid_arguments: 400,

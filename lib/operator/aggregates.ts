@@ -2,13 +2,14 @@
 import { findNamed } from '../model/app.js';
 import { EventspineError } from '../model/errors.js';
 import type { TenantOption } from '../model/tenant.js';
-import { type History, type HistoryOptions, readHistory } from '../runtime/history/history.js';
+import { type History, type HistoryEvent, type HistoryOptions, readHistory } from '../runtime/history/history.js';
 import { isKeyText } from '../runtime/state/aggregates.js';
 import type { AggregateRef } from '../runtime/support/records.js';
 import { isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 import { allCursors } from './status.js';
 import { labelOf, tenantNeeded } from './tenants.js';
+import { type OutcomeWithRun, runIdIn, tracedRuns } from './trace-runs.js';
 
 export interface ShownAggregate extends TenantOption {
   readonly module: string;
@@ -19,6 +20,10 @@ export interface ShownAggregate extends TenantOption {
   readonly state: unknown;
   /** Each with the time that it was last set to, and the id of its task, which `trace` takes. */
   readonly timers: readonly { readonly name: string; readonly at: string; readonly taskId: string }[];
+}
+
+export interface ShownHistory extends History {
+  readonly events: readonly (Omit<HistoryEvent, 'deliveries'> & { readonly deliveries: readonly OutcomeWithRun[] })[];
 }
 
 /** Completes an event's subject, `<Aggregate>/<id>`, if only one module has such an aggregate. */
@@ -75,9 +80,35 @@ export async function showAggregate(app: RunningApp, path: string, tenant?: stri
   };
 }
 
-export async function history(app: RunningApp, path: string, options: HistoryOptions & TenantOption): Promise<History> {
+export async function history(
+  app: RunningApp,
+  path: string,
+  options: HistoryOptions & TenantOption,
+): Promise<ShownHistory> {
   const { ref, others, missing } = locate(app, path, options.tenant);
   const found = await readHistory({ ...app, otherAggregates: others, cursors: await allCursors(app) }, ref, options);
   if (!found) throw missing;
-  return found;
+  return withRuns(app, found);
+}
+
+async function withRuns(app: RunningApp, found: History): Promise<ShownHistory> {
+  const taken = found.events.flatMap(({ meta, deliveries }) =>
+    deliveries.flatMap((delivery) => {
+      const workflow = app.subscriptions.find(({ name, startsOn }) => startsOn && name === delivery.subscription);
+      return workflow ? [{ ref: workflow.ref, eventId: meta.id, tenant: meta.tenant, delivery }] : [];
+    }),
+  );
+  if (taken.length === 0) return found;
+  const { rows } = await app.store.getDeliveries(taken.map(({ ref, eventId }) => ({ ...ref, eventId })));
+  const wanted = taken.flatMap((one, at) => {
+    const id = runIdIn(rows[at]);
+    return id === undefined ? [] : [{ ...one, id }];
+  });
+  const runs = await tracedRuns(app, wanted);
+  const runOf = new Map(wanted.map(({ delivery }, at) => [delivery, runs[at]]));
+  const events = found.events.map((event) => ({
+    ...event,
+    deliveries: event.deliveries.map((one) => ({ ...one, run: runOf.get(one) })),
+  }));
+  return { ...found, events };
 }

@@ -1,57 +1,78 @@
 // Counts the parked deliveries of an ordered subscription, by the event that holds each line up.
+import { chunked } from '../runtime/support/batching.js';
 import { type DeliveryRow, parkedBehind } from '../runtime/support/records.js';
-import type { DueEntry } from '../runtime/sweep/ports.js';
 import type { OperatedSubscription, RunningApp } from './ports.js';
 import { readEntries } from './rows.js';
 
 /** Each open row has to be read, so a very large backlog is counted only this far. */
-const MAX_READ = 20_000;
+export const MOST_OPEN_READ = 20_000;
+export const ROWS_AT_ONCE = 1000;
+const MAX_BLOCKERS = 10;
 
 export interface Blocker {
   readonly eventId: string;
-  /** `unrecorded` has no row yet: it is on its way, or was lost and awaits the sweep. */
-  readonly status: DeliveryRow['status'] | 'unrecorded';
+  /**
+   * `unrecorded` has no row yet: it is on its way, or was lost and awaits the sweep. `blocked` is itself behind an event
+   * that the count did not reach.
+   */
+  readonly status: DeliveryRow['status'] | 'unrecorded' | 'blocked';
   /** How many events wait behind it. */
   readonly waiting: number;
 }
 
-export interface Blocked {
-  /** The ids of the parked events. */
-  readonly parked: ReadonlySet<string>;
-  /** Those with the longest lines come first. */
-  readonly blockers: readonly Blocker[];
+export interface Lines {
+  /** For each parked event, the one at the head of its line. */
+  readonly heads: ReadonlyMap<string, string>;
+  /** For each head, how many wait behind it. */
+  readonly lengths: ReadonlyMap<string, number>;
 }
 
-/** @param open the subscription's open entries, or as many of the earliest as may be read */
-export async function findBlocked(
-  app: RunningApp,
-  { ref, ordered }: OperatedSubscription,
-  open?: readonly DueEntry[],
-): Promise<Blocked> {
-  if (!ordered) return { parked: new Set(), blockers: [] };
-  const entries = (open ?? (await readEntries(app, ref, 'open')).entries).slice(0, MAX_READ);
-  const read = await app.store.getDeliveries(entries.map(({ eventId }) => ({ ...ref, eventId })));
-  const behind = new Map<string, string>();
-  for (const [index, { eventId }] of entries.entries()) {
-    const predecessor = parkedBehind(read.rows[index]);
-    if (predecessor !== undefined) behind.set(eventId, predecessor);
-  }
+/** @param open the open deliveries that were read, each with the event that it is parked behind, if any */
+export function linesOf(open: readonly { readonly eventId: string; readonly behind: string | undefined }[]): Lines {
   const successors = new Map<string, string[]>();
-  for (const [id, predecessor] of behind) successors.set(predecessor, [...(successors.get(predecessor) ?? []), id]);
-  const lineLength = (head: string): number => {
+  const parked = new Set<string>();
+  for (const { eventId, behind } of open) {
+    if (behind === undefined) continue;
+    parked.add(eventId);
+    successors.set(behind, [...(successors.get(behind) ?? []), eventId]);
+  }
+  const [heads, lengths] = [new Map<string, string>(), new Map<string, number>()];
+  for (const head of successors.keys()) {
+    if (parked.has(head)) continue;
     const line = [head];
     for (const id of line) line.push(...(successors.get(id) ?? []));
-    return line.length - 1;
-  };
-  const heads = [...successors.keys()].filter((id) => !behind.has(id));
-  const { rows = [] } =
-    heads.length > 0 ? await app.store.getDeliveries(heads.map((eventId) => ({ ...ref, eventId }))) : {};
-  const blockers = heads.map(
-    (eventId, index): Blocker => ({
-      eventId,
-      status: rows[index]?.status ?? 'unrecorded',
-      waiting: lineLength(eventId),
-    }),
-  );
-  return { parked: new Set(behind.keys()), blockers: blockers.sort((a, b) => b.waiting - a.waiting) };
+    for (const id of line.slice(1)) heads.set(id, head);
+    lengths.set(head, line.length - 1);
+  }
+  return { heads, lengths };
+}
+
+/** With `isCut`, there are more open rows than it has read. */
+export async function readLines(
+  app: RunningApp,
+  { ref, ordered }: OperatedSubscription,
+): Promise<Lines & { isCut: boolean }> {
+  const entries = ordered ? (await readEntries(app, ref, 'open')).entries : [];
+  const open: Parameters<typeof linesOf>[0][number][] = [];
+  for (const page of chunked(entries.slice(0, MOST_OPEN_READ), ROWS_AT_ONCE)) {
+    const { rows } = await app.store.getDeliveries(page.map(({ eventId }) => ({ ...ref, eventId })));
+    open.push(...page.map(({ eventId }, at) => ({ eventId, behind: parkedBehind(rows[at]) })));
+  }
+  return { ...linesOf(open), isCut: entries.length > MOST_OPEN_READ };
+}
+
+/** The events that hold up the longest lines, at most ten. */
+export async function blockersOf(
+  { store }: RunningApp,
+  { ref }: OperatedSubscription,
+  { lengths }: Lines,
+): Promise<Blocker[]> {
+  const longest = [...lengths].sort((a, b) => b[1] - a[1]).slice(0, MAX_BLOCKERS);
+  if (longest.length === 0) return [];
+  const { rows } = await store.getDeliveries(longest.map(([eventId]) => ({ ...ref, eventId })));
+  return longest.map(([eventId, waiting], at) => ({
+    eventId,
+    status: parkedBehind(rows[at]) === undefined ? (rows[at]?.status ?? 'unrecorded') : 'blocked',
+    waiting,
+  }));
 }

@@ -1,32 +1,48 @@
-// Says what a run's open calls are doing, which only their delivery rows tell.
-import type { ToolEntry } from '../runtime/state/journal.js';
+// Says what a run's open tools and its turns are doing, which only their delivery rows tell.
+import type { Journal, ToolEntry } from '../runtime/state/journal.js';
 import { chunked } from '../runtime/support/batching.js';
-import type { DeliveryRow, SubscriptionRef } from '../runtime/support/records.js';
+import { type DeliveryRow, isFinished, type SubscriptionRef } from '../runtime/support/records.js';
+import { isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 import { awaitedLimit, hasLiveLease } from './waits.js';
 
 const READ_AT_ONCE = 1000;
 
-/** It has no entry for a call that neither runs nor waits for a limit. */
+/** A delivery that has failed, and will be tried again. */
+export interface Retry {
+  /** One that `retryLater` put off does not count. */
+  readonly attempts: number;
+  readonly error: string;
+  /** Undefined while it is running or waits for a limit. */
+  readonly nextAt: string | undefined;
+}
+
+export interface Activity {
+  /** For an open call: that it is running, or the kind of limit that it waits for. */
+  readonly activity?: string | undefined;
+  readonly retry?: Retry | undefined;
+}
+
 export async function readActivities(
   { store, clock }: RunningApp,
   workflow: SubscriptionRef,
   open: readonly ToolEntry[],
-): Promise<Map<ToolEntry, string>> {
-  // A carried call runs under the lease of its carrier, which may carry several.
-  const rowIdOf = ({ carrier, task }: ToolEntry): string | undefined => carrier?.id ?? task;
-  const calls = open.filter(({ kind }) => kind === 'call');
-  const byRowId = new Map<string | undefined, string | undefined>();
-  for (const ids of chunked([...new Set(calls.flatMap((call) => rowIdOf(call) ?? []))], READ_AT_ONCE)) {
-    const { rows } = await store.getDeliveries(ids.map((eventId) => ({ ...workflow, eventId })));
-    for (const [index, id] of ids.entries()) byRowId.set(id, activityOf(rows[index], clock.now()));
+  { turns = [] }: Journal,
+): Promise<{ tools: Map<ToolEntry, Activity>; turn: Retry | undefined }> {
+  const ids = new Set([...open.flatMap(({ task, carrier }) => [task ?? [], carrier?.id ?? []].flat()), ...turns]);
+  const byId = new Map<string | undefined, DeliveryRow | undefined>();
+  for (const batch of chunked([...ids], READ_AT_ONCE)) {
+    const { rows } = await store.getDeliveries(batch.map((eventId) => ({ ...workflow, eventId })));
+    for (const [index, id] of batch.entries()) byId.set(id, rows[index]);
   }
-  const activities = new Map<ToolEntry, string>();
-  for (const call of calls) {
-    const activity = byRowId.get(rowIdOf(call));
-    if (activity) activities.set(call, activity);
+  const now = clock.now();
+  const tools = new Map<ToolEntry, Activity>();
+  for (const entry of open) {
+    // Until it has a row of its own, a carried call runs under the lease of its carrier, which may carry several.
+    const row = byId.get(entry.task) ?? byId.get(entry.carrier?.id);
+    tools.set(entry, { activity: entry.kind === 'call' ? activityOf(row, now) : undefined, retry: retryOf(row, now) });
   }
-  return activities;
+  return { tools, turn: turns.map((id) => retryOf(byId.get(id), now)).findLast(Boolean) };
 }
 
 function activityOf(row: DeliveryRow | undefined, now: number): string | undefined {
@@ -34,4 +50,17 @@ function activityOf(row: DeliveryRow | undefined, now: number): string | undefin
   if (row && hasLiveLease(row, now)) return `attempt ${Math.max(1, row.attempts)} is running`;
   const limit = awaitedLimit(row, now);
   return limit && `waits for a ${limit} limit`;
+}
+
+function retryOf(row: DeliveryRow | undefined, now: number): Retry | undefined {
+  if (!row || isFinished(row) || row.status === 'dead' || row.error === undefined) return undefined;
+  const isRunning = hasLiveLease(row, now);
+  // Once the sweep has sent a row, its due time is when the sweep would send it again.
+  const next = row.sends > 0 ? (row.notBefore ?? now) : row.due;
+  return {
+    // A lease counts the attempt that is running.
+    attempts: isRunning ? Math.max(0, row.attempts - 1) : row.attempts,
+    error: row.error,
+    nextAt: isRunning || row.line !== undefined ? undefined : isoTime(next),
+  };
 }

@@ -3,7 +3,7 @@ import { EventspineError } from '../model/errors.js';
 import { suggest } from '../model/suggest.js';
 import { isEventId, tryReadEnvelope } from '../runtime/events/envelope.js';
 import { parkedBehind } from '../runtime/support/records.js';
-import { findBlocked } from './blocked.js';
+import { type Lines, readLines } from './blocked.js';
 import { cleanId, findSubscription, isoTime } from './names.js';
 import type { OperatedSubscription, RunningApp } from './ports.js';
 import { rowsIn, type UnfinishedDelivery } from './rows.js';
@@ -23,6 +23,8 @@ export interface DeadDelivery {
   readonly error: string | undefined;
   /** In an ordered subscription, how many events are parked behind it. */
   readonly waiting?: number;
+  /** Set if there may be more of those, since not every open row was read. */
+  readonly isWaitingCut?: true;
 }
 
 export interface DeadList {
@@ -79,7 +81,8 @@ export async function findDead(
     const row = rows[index];
     if (!row) return unknown(eventId);
     if (row.status !== 'dead') {
-      const hint = parkedBehind(row) ? ' It is blocked by an earlier event, which "eventspine status" names.' : '';
+      const head = parkedBehind(row) && ((await readLines(app, operated)).heads.get(eventId) ?? parkedBehind(row));
+      const hint = head ? ` It is blocked by an earlier event, ${head}.` : '';
       const others = eventIds.length > 1 ? ' The others were left as they are.' : '';
       throw new EventspineError(
         'not_dead',
@@ -97,8 +100,12 @@ async function withWaiting(
   dead: DeadDelivery[],
 ): Promise<DeadDelivery[]> {
   if (!operated.ordered || dead.length === 0) return dead;
-  const waiting = new Map((await findBlocked(app, operated)).blockers.map((one) => [one.eventId, one.waiting]));
-  return dead.map((delivery) => ({ ...delivery, waiting: waiting.get(delivery.eventId) ?? 0 }));
+  const lines = await readLines(app, operated);
+  return dead.map((delivery) => withLine(delivery, lines));
+}
+
+export function withLine(delivery: DeadDelivery, { lengths, isCut }: Lines & { isCut: boolean }): DeadDelivery {
+  return { ...delivery, waiting: lengths.get(delivery.eventId) ?? 0, ...(isCut && { isWaitingCut: true }) };
 }
 
 export function describeDead({ name }: OperatedSubscription, { eventId, row }: UnfinishedDelivery): DeadDelivery {

@@ -1,15 +1,16 @@
 // Sorts dead deliveries by subscription and error, and tells what has become of them since.
 import { createHash } from 'node:crypto';
 import { SECOND } from '../model/duration.js';
+import { tryReadEnvelope } from '../runtime/events/envelope.js';
 import { sleep } from '../runtime/support/concurrency.js';
 import { type DeliveryRow, isFinished } from '../runtime/support/records.js';
 import { type DeadDelivery, describeDead } from './dead-deliveries.js';
+import { KIND_LENGTH, kindOfError } from './error-kinds.js';
+import { valuesOf } from './event-values.js';
 import { findSubscription, isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 import { rowsIn } from './rows.js';
 import { isOfTenant } from './tenants.js';
-
-const ERROR_LENGTH = 200;
 
 /** A dead delivery as it was seen. If it dies again, it has another time and is another letter. */
 export type Letter = Pick<DeadDelivery, 'eventId' | 'diedAt'>;
@@ -24,23 +25,6 @@ export interface DeadGroup {
   readonly letters: readonly DeadDelivery[];
 }
 
-const BEFORE_STATUS = /(answered|returned|responded|received|got|with|status|HTTP|code|error|failed)\W{1,3}$/i;
-
-/**
- * The first line, with the next if it ends in a colon. It takes out ids, quoted values, addresses and numbers, but for
- * an HTTP status.
- */
-export function kindOfError(error = ''): string {
-  return (error.replace(/:[ \t]*\r?\n\s*/g, ': ').split(/\r?\n/, 1)[0] ?? '')
-    .replace(/"[^"]*"|(?<!\w)'[^']*'/g, '…')
-    .replace(/[\w@.:/+-]+/g, (word, at: number, text: string) => {
-      const isStatus = /^[1-5]\d\d\W?$/.test(word) && BEFORE_STATUS.test(text.slice(Math.max(0, at - 12), at));
-      // A version in an event's name, as in ordering.v1.OrderPlaced, is the same for each.
-      return isStatus || !/[\d@]/.test(word.replace(/\.v\d+\./, '')) ? word : `…${/[.:]?$/.exec(word)}`;
-    })
-    .slice(0, ERROR_LENGTH);
-}
-
 /** Reads every dead row of the named subscription, or of all. The largest groups come first. */
 export async function groupDead(app: RunningApp, name?: string, tenant?: string): Promise<DeadGroup[]> {
   const groups = new Map<string, DeadGroup & { letters: DeadDelivery[] }>();
@@ -49,11 +33,12 @@ export async function groupDead(app: RunningApp, name?: string, tenant?: string)
       for (const found of page) {
         const letter = describeDead(operated, found);
         if (!isOfTenant(letter, tenant)) continue;
-        const error = kindOfError(found.row.error);
+        const envelope = tryReadEnvelope(found.row.envelope);
+        const error = kindOfError(found.row.error, envelope && valuesOf(envelope));
         const group = createHash('sha256').update(`${operated.name} ${error}`).digest('hex').slice(0, 8);
         const own = groups.get(group) ?? { subscription: operated.name, group, error, letters: [] };
         groups.set(group, own);
-        own.letters.push({ ...letter, error: found.row.error?.slice(0, ERROR_LENGTH) });
+        own.letters.push({ ...letter, error: found.row.error?.slice(0, KIND_LENGTH) });
       }
     }
   }

@@ -9,14 +9,15 @@ import type { TenantOption } from '../model/tenant.js';
 import { type Envelope, isEventId, readEnvelope, tryReadEnvelope } from '../runtime/events/envelope.js';
 import { positionAt, SHARDS, timeOf } from '../runtime/events/event-ids.js';
 import { comesFrom } from '../runtime/events/own-events.js';
+import { chunked } from '../runtime/support/batching.js';
 import { inParallel } from '../runtime/support/concurrency.js';
 import { type EventRef, isFinished } from '../runtime/support/records.js';
 import { cleanId, eventNamesOf, isoTime, outboxTypesOf, readTime } from './names.js';
-import type { RunningApp } from './ports.js';
+import type { Progress, RunningApp } from './ports.js';
 import { isOfTenant } from './tenants.js';
 
 const IDS_TO_SUGGEST_FROM = 200;
-const MAX_MATCHES_SHOWN = 5;
+const [MAX_MATCHES_SHOWN, READ_AT_ONCE] = [5, 100];
 /** No index leads from a tenant to its events, so one page looks among this many, or its limit if that is more. */
 const READ_FOR_TENANT = 1000;
 
@@ -30,6 +31,8 @@ export interface EventFilter extends TenantOption {
   /** A time in ISO 8601, or the `next` of the page before. */
   readonly before?: string | undefined;
   readonly limit: number;
+  /** Told how many events have been read. */
+  readonly progress?: Progress | undefined;
 }
 
 export interface EventPage {
@@ -39,13 +42,21 @@ export interface EventPage {
   readonly next?: string | undefined;
 }
 
-export async function listEvents(app: RunningApp, { type, tenant, before, limit }: EventFilter): Promise<EventPage> {
+export async function listEvents(
+  app: RunningApp,
+  { type, tenant, before, limit, progress }: EventFilter,
+): Promise<EventPage> {
   const all = eventNamesOf(app).map((name) => ({ name }));
   const types = (type === undefined ? all : [findNamed('event', all, type)]).map(({ name }) => name);
   const most = tenant === undefined ? limit : Math.max(limit, READ_FOR_TENANT);
   const refs = await latestEventRefs(app, most + 1, types, before === undefined ? undefined : positionOf(before));
   const read = refs.slice(0, most);
-  const own = (await readEvents(app, read)).filter((event) => isOfTenant(event, tenant));
+  const own: ListedEvent[] = [];
+  for (const [at, batch] of chunked(read, READ_AT_ONCE).entries()) {
+    own.push(...(await readEvents(app, batch)).filter((event) => isOfTenant(event, tenant)));
+    progress?.(at * READ_AT_ONCE + batch.length);
+    if (own.length > limit) break;
+  }
   const events = own.slice(0, limit);
   const last = own.length > limit ? events.at(-1) : refs.length > most ? read.at(-1) : undefined;
   return { events, next: last?.id };

@@ -1,3 +1,4 @@
+import { PAUSE_CHECK_MS } from '../runtime/delivery/pause.js';
 import { findSubscription, isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 
@@ -7,6 +8,11 @@ export interface Pause {
   readonly pausedAt: string | null;
   /** False if it already was as asked. */
   readonly changed: boolean;
+}
+
+/** Whether the pause is so new that a subscriber may not have noticed it. */
+export function isTakingHold({ clock }: RunningApp, pausedAt: number): boolean {
+  return clock.now() < pausedAt + PAUSE_CHECK_MS;
 }
 
 /** Null if it is running. */

@@ -114,8 +114,11 @@ export async function checkDiscardable(
   ids: RepairOptions['ids'],
 ): Promise<void> {
   const { name, indexes, startsOn } = operated;
-  const refuse = (reason: string): never => {
-    throw new EventspineError('not_discardable', `${reason} Fix what its error names, and redrive it.`);
+  const refuse = (reason: string, advice?: string): never => {
+    throw new EventspineError(
+      'not_discardable',
+      `${reason} Fix what its error names, and redrive it.${advice ? ` ${advice}` : ''}`,
+    );
   };
   if (indexes) refuse(`A task of ${name} cannot be discarded, because its aggregates would be missing from the index.`);
   if (!startsOn) return;
@@ -123,7 +126,7 @@ export async function checkDiscardable(
   for await (const page of chosenRows(app, operated, ids, READ_AT_ONCE)) {
     for (const { eventId, row } of page) {
       const verdict = await judge(tryReadEnvelope(row.envelope));
-      if (!verdict.may) refuse(`${eventId} cannot be discarded, because ${verdict.reason}.`);
+      if (!verdict.may) refuse(`${eventId} cannot be discarded, because ${verdict.reason}.`, verdict.advice);
     }
   }
 }

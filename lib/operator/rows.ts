@@ -30,6 +30,8 @@ export interface Entries {
   readonly entries: readonly DueEntry[];
   /** Whether there are more than were read. */
   readonly isCut: boolean;
+  /** None that is due before this time is missing. */
+  readonly wholeUntil: number;
 }
 
 /** Reads the index, which is eventually consistent. @param isBrief whether to make just one request for each shard */
@@ -40,15 +42,15 @@ export async function readEntries(
   isBrief = false,
 ): Promise<Entries> {
   const pages: (readonly DueEntry[])[] = [];
-  let isCut = false;
+  let wholeUntil = Infinity;
   const readShard = async (shard: string, after?: DueEntry): Promise<void> => {
     const { items, more } = await store.listDue(ref, { shard, state, after, limit: isBrief ? BRIEF_PAGE : COUNT_PAGE });
     pages.push(items);
-    isCut ||= more && isBrief;
+    if (more && isBrief) wholeUntil = Math.min(wholeUntil, items.at(-1)?.due ?? 0);
     if (more && !isBrief) await readShard(shard, items.at(-1));
   };
   await Promise.all(SHARDS.map((shard) => readShard(shard)));
-  return { entries: pages.flat().sort((a, b) => a.due - b.due), isCut };
+  return { entries: pages.flat().sort((a, b) => a.due - b.due), isCut: wholeUntil < Infinity, wholeUntil };
 }
 
 export async function countRows(app: RunningApp, ref: SubscriptionRef, state: DueQuery['state']): Promise<number> {

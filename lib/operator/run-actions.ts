@@ -4,13 +4,12 @@ import { hasEnded, type Journal, runIn } from '../runtime/state/journal.js';
 import { inParallel } from '../runtime/support/concurrency.js';
 import { cancelRun, terminateRun } from '../runtime/workflows/control.js';
 import type { Letter } from './dead-groups.js';
-import { isoTime } from './names.js';
 import type { Progress, RunningApp } from './ports.js';
 import { type Repaired, type RepairOptions, redrive } from './repair.js';
-import { type DeadRow, deadTasks } from './run-deaths.js';
+import { deadTasks, letterOf } from './run-deaths.js';
 import { childrenLeftBy, stuckChildren } from './run-family.js';
+import { type FoundRun, type RunFilter, runsThatFit } from './run-filters.js';
 import { cleanUpTerminated, isClosedByTerminating, type Leftovers } from './run-termination.js';
-import { type FoundRun, type RunFilter, runsThatFit } from './runs.js';
 import { findStoredWorkflow, findWorkflow, journalOf, journalToChange, type StoredWorkflow } from './stored-runs.js';
 import { asTenant, keyOf, type RunKey } from './tenants.js';
 
@@ -72,7 +71,6 @@ export async function chooseRuns(
 }
 
 function chosen({ id, tenant, journal, dead, below }: FoundRun): ChosenRun {
-  const letterOf = ({ eventId, diedAt }: DeadRow): Letter => ({ eventId, diedAt: isoTime(diedAt) });
   return {
     id,
     tenant,
@@ -84,12 +82,11 @@ function chosen({ id, tenant, journal, dead, below }: FoundRun): ChosenRun {
 }
 
 /** The dead deliveries of these runs and of those below them, each once, by the name of their workflow. */
-export function lettersOf({ workflow, runs }: ChosenRuns): Map<string, Letter[]> {
-  const all = runs.flatMap(({ dead, below }) => [
-    ...dead.map((one) => ({ ...one, workflow: workflow.name })),
-    ...below,
-  ]);
-  const letters = new Map<string, Letter[]>([[workflow.name, []]]);
+export function lettersOf(...choices: readonly ChosenRuns[]): Map<string, Letter[]> {
+  const all = choices.flatMap(({ workflow, runs }) =>
+    runs.flatMap(({ dead, below }) => [...dead.map((one) => ({ ...one, workflow: workflow.name })), ...below]),
+  );
+  const letters = new Map<string, Letter[]>(choices.map(({ workflow }) => [workflow.name, []]));
   for (const { workflow: name, ...letter } of new Map(all.map((one) => [one.eventId, one])).values()) {
     const own = letters.get(name) ?? [];
     own.push(letter);
@@ -101,10 +98,18 @@ export function lettersOf({ workflow, runs }: ChosenRuns): Map<string, Letter[]>
 export async function redriveRuns(
   app: RunningApp,
   choice: ChosenRuns,
-  { perSecond, progress }: Pick<RepairOptions, 'perSecond' | 'progress'> = {},
+  options: Pick<RepairOptions, 'perSecond' | 'progress'> = {},
 ): Promise<Repaired> {
-  const total = { subscription: choice.workflow.name, count: 0, deadLettersRemoved: 0 };
-  for (const [subscription, letters] of lettersOf(choice)) {
+  return { subscription: choice.workflow.name, ...(await redriveLetters(app, lettersOf(choice), options)) };
+}
+
+export async function redriveLetters(
+  app: RunningApp,
+  bySubscription: ReadonlyMap<string, readonly Letter[]>,
+  { perSecond, progress }: Pick<RepairOptions, 'perSecond' | 'progress'>,
+): Promise<Omit<Repaired, 'subscription'>> {
+  const total = { count: 0, deadLettersRemoved: 0 };
+  for (const [subscription, letters] of bySubscription) {
     const told: Progress = (done) => progress?.(total.count + done);
     const redriven = await redrive(app, { subscription, ids: { letters }, perSecond, progress: told });
     total.count += redriven.count;
@@ -124,8 +129,21 @@ export interface Ended {
   readonly count: number;
 }
 
-export function cancelRuns(app: RunningApp, choice: ChosenRuns, progress?: Progress): Promise<Ended> {
-  return endRuns(app, choice, cancelRun, ({ ending }) => !ending, progress);
+/**
+ * It also redrives the turns that had died in the code of `run`, since they would have a cancelled run seem stuck. The run's
+ * end would close them too, but cannot delete their dead letters.
+ */
+export async function cancelRuns(app: RunningApp, choice: ChosenRuns, progress?: Progress): Promise<Ended> {
+  const dead = await deadTasks(app, choice.workflow);
+  const ended = await endRuns(app, choice, cancelRun, ({ ending }) => !ending, progress);
+  const going = new Set(choice.runs.filter(({ status }) => ['running', 'waiting'].includes(status)).map(keyOf));
+  const turns = ended.runs
+    .filter((run) => going.has(keyOf(run)))
+    .flatMap((run) => dead.get(keyOf(run)) ?? [])
+    .filter(({ task }) => task.kind === 'turn');
+  if (turns.length > 0)
+    await redrive(app, { subscription: choice.workflow.name, ids: { letters: turns.map(letterOf) } });
+  return ended;
 }
 
 export interface Terminated extends Ended, Leftovers {

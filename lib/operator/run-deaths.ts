@@ -1,46 +1,146 @@
 // Finds the dead deliveries of a workflow's runs. A dead event names no run, so only tasks are among them.
 import { tryReadEnvelope } from '../runtime/events/envelope.js';
 import { runTaskOf } from '../runtime/events/tasks.js';
+import { hasEnded, type Journal, type RunLink } from '../runtime/state/journal.js';
+import { DEAD_NOTES } from '../runtime/state/run-pages.js';
+import { inParallel } from '../runtime/support/concurrency.js';
+import { type SubscriptionRef, subjectOf, type UnfinishedRow } from '../runtime/support/records.js';
+import type { Letter } from './dead-groups.js';
+import { isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 import { rowsIn } from './rows.js';
 import type { StoredWorkflow } from './stored-runs.js';
 import { keyOf } from './tenants.js';
 import type { Death } from './undo-failures.js';
 
-export interface DeadTask {
-  readonly eventId: string;
+const RUNS_SIDE_BY_SIDE = 8;
+
+export interface DeadTask extends Letter {
   readonly tool: string | undefined;
   /** The id of its aggregate, if it is an item of an `each`. */
   readonly item: string | undefined;
+  readonly attempts: number;
   readonly error: string | undefined;
 }
 
-export type DeadRow = Death & Pick<DeadTask, 'error'>;
+export type DeadRow = Death & Pick<DeadTask, 'attempts' | 'error'>;
 
 /** By `keyOf` their run, oldest first. */
-export async function deadTasks(
-  app: RunningApp,
-  { ref }: StoredWorkflow,
-  most = Infinity,
-): Promise<Map<string, DeadRow[]>> {
+export type DeadByRun = ReadonlyMap<string, readonly DeadRow[]>;
+
+/** Gives the dead deliveries of any workflow, and reads those of each only once. */
+export type Deaths = (workflow: StoredWorkflow) => Promise<DeadByRun>;
+
+export async function deadTasks(app: RunningApp, { ref }: StoredWorkflow, most = Infinity): Promise<DeadByRun> {
   let read = 0;
-  const byRun = new Map<string, DeadRow[]>();
+  const found: DeadRow[] = [];
   for await (const batch of rowsIn(app, ref, { state: 'dead' })) {
-    for (const { eventId, row } of batch) {
-      const envelope = tryReadEnvelope(row.envelope);
-      const task = envelope && runTaskOf(envelope);
-      if (!task) continue;
-      const run = { id: task.run, tenant: envelope.meta.tenant };
-      const own = byRun.get(keyOf(run)) ?? [];
-      own.push({ eventId, run, task, diedAt: row.due, error: row.error });
-      byRun.set(keyOf(run), own);
-    }
+    found.push(...batch.flatMap(({ eventId, row }) => deadRowOf(eventId, row) ?? []));
     read += batch.length;
     if (read >= most) break;
   }
-  return byRun;
+  return byRun(found);
 }
 
-export function shownTask({ eventId, task, error }: DeadRow): DeadTask {
-  return { eventId, tool: 'name' in task ? task.name : undefined, item: 'item' in task ? task.item : undefined, error };
+/** @param most how many to read of each workflow */
+export function oldestDeaths(app: RunningApp, most = Infinity): Deaths {
+  return onceForEach((workflow) => deadTasks(app, workflow, most));
+}
+
+/**
+ * For a view that refreshes, and so may not read every dead row. It has the oldest of each workflow, and those that these
+ * runs have noted, of their own and of the runs below them. With `isCut`, one of the runs has more notes than were read.
+ */
+export async function deathsOfRuns(
+  app: RunningApp,
+  runs: readonly { readonly ref: SubscriptionRef; readonly journal: Journal }[],
+  most: number,
+): Promise<{ deaths: Deaths; isCut: boolean }> {
+  const noted: NotedRow[] = [];
+  let isCut = false;
+  await inParallel(runs, RUNS_SIDE_BY_SIDE, async ({ ref, journal }) => {
+    if (!journal.hasDied || !journal.log || hasEnded(journal)) return;
+    const { rows, more } = await readNotes(app, ref, journal.log.id, most);
+    noted.push(...rows);
+    isCut ||= more;
+  });
+  const deaths = onceForEach(async (workflow) => {
+    const own = noted.filter(({ subject }) => subject === subjectOf(workflow.ref)).map(({ row }) => row);
+    const all = [...[...(await deadTasks(app, workflow, most)).values()].flat(), ...own];
+    return byRun([...new Map(all.map((row) => [row.eventId, row])).values()].sort((a, b) => a.diedAt - b.diedAt));
+  });
+  return { deaths, isCut };
+}
+
+interface NotedRow {
+  /** That of the workflow whose delivery it is. */
+  readonly subject: string;
+  readonly row: DeadRow;
+}
+
+/** A note outlasts the repair of its delivery, so this reads on until a page has one that is still dead. */
+async function readNotes(
+  { store }: RunningApp,
+  workflow: SubscriptionRef,
+  log: string,
+  limit: number,
+): Promise<{ rows: NotedRow[]; more: boolean }> {
+  for (let from = DEAD_NOTES; ; ) {
+    const { items, more } = await store.listPages({ ...workflow, log }, { from, to: `${DEAD_NOTES}~`, limit });
+    const refs = items.map(({ key, text }) => ({
+      module: workflow.module,
+      subscription: (JSON.parse(text) as RunLink).workflow,
+      eventId: key.slice(DEAD_NOTES.length),
+    }));
+    const stored = refs.length > 0 ? (await store.getDeliveries(refs)).rows : [];
+    const rows = refs.flatMap((ref, at) => {
+      const row = stored[at]?.status === 'dead' ? deadRowOf(ref.eventId, stored[at]) : undefined;
+      return row ? [{ subject: subjectOf(ref), row }] : [];
+    });
+    if (rows.length > 0 || !more) return { rows, more };
+    // A range includes its start, and this sorts just after the last key.
+    from = `${items.at(-1)?.key} `;
+  }
+}
+
+function deadRowOf(eventId: string, { envelope: text, due, attempts, error }: UnfinishedRow): DeadRow | undefined {
+  const envelope = tryReadEnvelope(text);
+  const task = envelope && runTaskOf(envelope);
+  return task && { eventId, run: { id: task.run, tenant: envelope.meta.tenant }, task, diedAt: due, attempts, error };
+}
+
+function byRun(rows: readonly DeadRow[]): DeadByRun {
+  const found = new Map<string, DeadRow[]>();
+  for (const row of rows) {
+    const own = found.get(keyOf(row.run)) ?? [];
+    found.set(keyOf(row.run), own);
+    own.push(row);
+  }
+  return found;
+}
+
+function onceForEach(read: Deaths): Deaths {
+  const known = new Map<string, Promise<DeadByRun>>();
+  return (workflow) => {
+    const reading = known.get(subjectOf(workflow.ref)) ?? read(workflow);
+    known.set(subjectOf(workflow.ref), reading);
+    return reading;
+  };
+}
+
+export function letterOf({ eventId, diedAt }: DeadRow): Letter {
+  return { eventId, diedAt: isoTime(diedAt) };
+}
+
+/** @param journal that of its run, which says at which tool a turn has stopped */
+export function shownTask(row: DeadRow, journal?: Journal): DeadTask {
+  const { task, attempts, error } = row;
+  const stopped = task.kind === 'turn' && journal && !hasEnded(journal) ? journal.stoppedAt?.name : undefined;
+  return {
+    ...letterOf(row),
+    tool: 'name' in task ? task.name : stopped,
+    item: 'item' in task ? task.item : undefined,
+    attempts,
+    error,
+  };
 }

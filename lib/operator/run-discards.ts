@@ -1,6 +1,6 @@
 // Which dead deliveries of a workflow can be discarded, and what their runs must be told.
 import type { Envelope } from '../runtime/events/envelope.js';
-import { runTaskOf } from '../runtime/events/tasks.js';
+import { type RunTask, runTaskOf } from '../runtime/events/tasks.js';
 import { hasEnded, journalIn } from '../runtime/state/journal.js';
 import { logOf, type RunLog } from '../runtime/state/run-log.js';
 import type { Write } from '../runtime/support/records.js';
@@ -11,7 +11,8 @@ import { keyOf, labelOf, type RunKey, refOf } from './tenants.js';
 
 export type Verdict =
   /** The task, if there is one, must commit together with the discard. */
-  { readonly may: true; readonly task?: Write } | { readonly may: false; readonly reason: string };
+  | { readonly may: true; readonly task?: Write }
+  | { readonly may: false; readonly reason: string; readonly advice?: string | undefined };
 
 /** Gives a function that judges one delivery. It reads each run once, since what may be discarded stays so. */
 export function discardJudge(
@@ -33,7 +34,7 @@ export function discardJudge(
     logs.set(keyOf(key), reading);
     const log = await reading;
     if (!log || log.journal.start?.meta.id !== task.start) return { may: true };
-    const needed = { may: false, reason: `${run} would never go on` } as const;
+    const needed = { may: false, ...whyNeeded(run, task, log) } as const;
     if (!('name' in task)) return needed;
     const entry = entryFor(log, task);
     if (!entry) return { may: true };
@@ -42,5 +43,22 @@ export function discardJudge(
       may: true,
       task: taskFor(app, workflow, task.run, log.journal, { kind: 'discarded', name: task.name }).item,
     };
+  };
+}
+
+/** Only the code knows whether it still awaits a call, or whether another turn has done a dead one's work. */
+function whyNeeded(run: string, task: RunTask, log: RunLog): { reason: string; advice?: string } {
+  if (task.kind === 'turn' && !task.ends) {
+    if (hasEnded(log.journal)) return { reason: `${run} has ended, and this may be what clears up after it` };
+    return { reason: `${run} might never go on`, advice: 'That does no harm if the run has moved on.' };
+  }
+  const entry = 'name' in task ? entryFor(log, task) : undefined;
+  if (task.kind !== 'call' || !entry) return { reason: `${run} would never go on` };
+  const call = `the call ${JSON.stringify(entry.name)}`;
+  if (entry.undo !== undefined) return { reason: `an undo of ${run} waits for ${call}`, advice: 'Or skip that undo.' };
+  return {
+    reason: `${run} may still await ${call}`,
+    advice:
+      'If the call has only lost a race, the run goes on without it, and you can discard it once the run has returned or is cancelled.',
   };
 }

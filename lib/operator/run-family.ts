@@ -1,19 +1,13 @@
 // Finds the parents and children of runs.
+import { refKey } from '../runtime/state/aggregates.js';
 import { hasEnded, type Journal, journalIn, type RunLink } from '../runtime/state/journal.js';
 import { logOf } from '../runtime/state/run-log.js';
 import { chunked } from '../runtime/support/batching.js';
-import { type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
+import { type AggregateRef, type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
 import type { RunningApp } from './ports.js';
-import { type DeadRow, deadTasks } from './run-deaths.js';
-import {
-  journalOf,
-  RUNS_AT_ONCE,
-  readRuns,
-  type StoredWorkflow,
-  unansweredChildren,
-  workflowAt,
-} from './stored-runs.js';
-import { keyOf, type RunKey } from './tenants.js';
+import { type DeadRow, type Deaths, oldestDeaths } from './run-deaths.js';
+import { RUNS_AT_ONCE, readRuns, type StoredWorkflow, unansweredChildren, workflowAt } from './stored-runs.js';
+import { keyOf, type RunKey, refOf } from './tenants.js';
 
 /** A run, as `runs show` takes it. */
 export interface NamedRun extends RunKey {
@@ -39,57 +33,65 @@ export function namedRun(
   return { workflow: workflowAt(app, { module: own.module, subscription: workflow }).name, id: run, tenant };
 }
 
-/**
- * The stuck runs at any depth below a workflow's unfinished runs, by `keyOf` those. It only reads.
- * @param most how many dead deliveries to read of each workflow that can be a child
- */
+/** Only a workflow of the same module that no event starts can be a child. */
+export function possibleChildren({ subscriptions }: RunningApp, { ref }: StoredWorkflow): StoredWorkflow[] {
+  return subscriptions.filter((one) => one.ref.module === ref.module && one.startsOn?.length === 0);
+}
+
+/** The stuck runs at any depth below a workflow's unfinished runs, by `keyOf` those. It only reads. */
 export async function stuckChildren(
   app: RunningApp,
-  { ref }: StoredWorkflow,
-  most?: number,
+  workflow: StoredWorkflow,
+  deaths: Deaths = oldestDeaths(app),
 ): Promise<Map<string, StuckChild[]>> {
+  const { module, subscription } = workflow.ref;
   const found = new Map<string, StuckChild[]>();
-  const parentOf = parentReader(app, ref.module);
-  // Only a workflow that no event starts can be a child.
-  const candidates = app.subscriptions.filter((one) => one.ref.module === ref.module && one.startsOn?.length === 0);
-  for (const workflow of candidates) {
-    for (const batch of chunked([...(await deadTasks(app, workflow, most)).values()], RUNS_AT_ONCE)) {
-      const runs = batch.map(([first]) => (first as DeadRow).run);
-      const stored = await readRuns(app, workflow.ref, runs);
-      for (const [at, all] of batch.entries()) {
-        const { id, tenant } = runs[at] as RunKey;
-        const journal = journalIn(stored[at]);
-        const dead = all.filter(({ task }) => task.start === journal.start?.meta.id);
-        if (dead.length === 0 || hasEnded(journal)) continue;
-        for (let link = journal.parent; link; ) {
-          const parent = await parentOf(link, tenant);
-          if (parent.start?.meta.id !== link.start || hasEnded(parent)) break;
-          if (link.workflow === ref.subscription) {
-            const above = { id: link.run, tenant };
-            const below = found.get(keyOf(above)) ?? [];
-            below.push({ workflow: workflow.name, id, tenant, tool: link.name, above, dead });
-            found.set(keyOf(above), below);
-          }
-          link = parent.parent;
-        }
-      }
+  let climbing = await stuckWithParents(app, workflow, deaths);
+  // Thousands of children may share a parent, so each level's parents are read once, and together.
+  while (climbing.length > 0) {
+    const refs = climbing.map(({ child, link }) =>
+      refOf({ module, subscription: link.workflow }, { id: link.run, tenant: child.tenant }),
+    );
+    const parents = new Map<string, Journal>();
+    for (const batch of chunked([...new Map(refs.map((ref) => [refKey(ref), ref])).values()], RUNS_AT_ONCE)) {
+      const stored = await app.store.getAggregates(batch);
+      for (const [at, ref] of batch.entries()) parents.set(refKey(ref), journalIn(stored[at]));
     }
+    climbing = climbing.flatMap(({ child, link }, at) => {
+      const parent = parents.get(refKey(refs[at] as AggregateRef)) as Journal;
+      if (parent.start?.meta.id !== link.start || hasEnded(parent)) return [];
+      if (link.workflow === subscription) {
+        const above = { id: link.run, tenant: child.tenant };
+        const below = found.get(keyOf(above)) ?? [];
+        found.set(keyOf(above), below);
+        below.push({ ...child, tool: link.name, above });
+      }
+      return parent.parent ? [{ child, link: parent.parent }] : [];
+    });
   }
   return found;
 }
 
-/** Thousands of children may share a parent, so it reads each once. */
-function parentReader(
-  app: RunningApp,
-  module: string,
-): (link: RunLink, tenant: string | undefined) => Promise<Journal> {
-  const known = new Map<string, Journal>();
-  return async ({ workflow, run: id }, tenant) => {
-    const key = `${workflow}/${keyOf({ id, tenant })}`;
-    const journal = known.get(key) ?? (await journalOf(app, { module, subscription: workflow }, { id, tenant }));
-    known.set(key, journal);
-    return journal;
-  };
+interface Climbing {
+  readonly child: Omit<StuckChild, 'tool' | 'above'>;
+  /** Leads to the next run above it. */
+  readonly link: NonNullable<Journal['parent']>;
+}
+
+async function stuckWithParents(app: RunningApp, above: StoredWorkflow, deaths: Deaths): Promise<Climbing[]> {
+  const found: Climbing[] = [];
+  for (const workflow of possibleChildren(app, above)) {
+    for (const batch of chunked([...(await deaths(workflow)).values()], RUNS_AT_ONCE)) {
+      const runs = batch.map(([first]) => (first as DeadRow).run);
+      for (const [at, stored] of (await readRuns(app, workflow.ref, runs)).entries()) {
+        const journal = journalIn(stored);
+        const dead = batch[at]?.filter(({ task }) => task.start === journal.start?.meta.id) ?? [];
+        if (dead.length > 0 && journal.parent && !hasEnded(journal))
+          found.push({ child: { workflow: workflow.name, ...(runs[at] as RunKey), dead }, link: journal.parent });
+      }
+    }
+  }
+  return found;
 }
 
 export interface Children {

@@ -36,7 +36,7 @@ export async function stuckUndo(app: RunningApp, name: string, id: string, tenan
       tenant,
       undo: undoing,
       undoName: journal.undoName,
-      dead: [...new Set([...failures, ...turns])].map(shownTask),
+      dead: [...new Set([...failures, ...turns])].map((row) => shownTask(row, journal)),
     };
   }
   const child = (await stuckChildren(app, workflow)).get(keyOf(run))?.[0];

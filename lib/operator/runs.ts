@@ -1,25 +1,19 @@
 // Lists and shows the runs of workflows.
-import { RUN_STATUSES, type Run } from '../model/run.js';
+import type { Run } from '../model/run.js';
 import type { TenantOption } from '../model/tenant.js';
-import { hasEnded, type Journal, journalIn, runIn, type ToolEntry } from '../runtime/state/journal.js';
+import { hasEnded, isUnwinding, type Journal, runIn, type ToolEntry } from '../runtime/state/journal.js';
 import { logOf, type RunLog } from '../runtime/state/run-log.js';
-import { chunked } from '../runtime/support/batching.js';
-import { readActivities } from './call-activity.js';
+import { type Activity, type Retry, readActivities } from './call-activity.js';
 import { isoTime } from './names.js';
+import { pausedSince } from './pause.js';
 import type { RunningApp } from './ports.js';
-import { type DeadRow, type DeadTask, deadTasks, shownTask } from './run-deaths.js';
+import { type DeadTask, deathsOfRuns, oldestDeaths, shownTask } from './run-deaths.js';
 import { type NamedRun, namedRun, type StuckChild, stuckChildren } from './run-family.js';
+import { type FoundRun, type RunFilter, runsThatFit } from './run-filters.js';
+import { type NamedUndo, namedUndos } from './run-undos.js';
 import { readStanding, toolsOf } from './stands-at.js';
-import {
-  findStoredWorkflow,
-  journalOf,
-  noSuchRun,
-  RUNS_AT_ONCE,
-  readRuns,
-  runsWith,
-  type StoredWorkflow,
-} from './stored-runs.js';
-import { hasTenants, isOfTenant, keyOf, type RunKey, tenantNeeded } from './tenants.js';
+import { findStoredWorkflow, journalOf, noSuchRun, type StoredWorkflow } from './stored-runs.js';
+import { hasTenants, keyOf, tenantNeeded } from './tenants.js';
 
 /** How many of a run's tools, and of the events in its mailbox, a person is shown at first. */
 export const MOST_SHOWN = 200;
@@ -34,13 +28,13 @@ export interface ListedRun extends Run, TenantOption {
   readonly standsAt: string;
 }
 
-export interface ShownTool extends Pick<ToolEntry, 'name' | 'kind' | 'value' | 'refusal'> {
+export interface ShownTool extends Pick<ToolEntry, 'name' | 'kind' | 'value' | 'refusal'>, Activity {
   readonly undo: boolean;
   readonly outcome: 'done' | 'refused' | 'timed out' | 'called off' | 'open' | 'dropped' | 'left behind';
   readonly beganAt: string;
   readonly endedAt: string | undefined;
-  /** For an open call: that it is running, or the kind of limit that it waits for. */
-  readonly activity?: string | undefined;
+  /** Whether it is open, and a delivery of its own or of a run below it is dead. */
+  readonly stuck: boolean;
   /** The run that a `child` has started. */
   readonly child?: NamedRun | undefined;
 }
@@ -53,6 +47,14 @@ export interface ShownRun extends ListedRun {
   /** How far its `each`s have got. */
   readonly items: Journal['items'];
   readonly tools: readonly ShownTool[];
+  /** The tool that its code has failed to begin, such as a step that threw. It is not among `tools`. */
+  readonly stoppedAt: (Pick<ToolEntry, 'name' | 'kind'> & { readonly stuck: boolean }) | undefined;
+  /** Set if a turn has failed, at that tool or in the code itself, and will be tried again. */
+  readonly retry: Retry | undefined;
+  /** The calls, items and children of a failed or cancelled run that must end before its undos begin. */
+  readonly undosWaitFor: readonly string[];
+  /** Since when its workflow is paused. */
+  readonly pausedAt: string | null;
   readonly mailbox: readonly { readonly id: string; readonly type: string; readonly time: string }[];
   /** These include the tools and events that a limit has left out. */
   readonly toolCount: number;
@@ -62,64 +64,15 @@ export interface ShownRun extends ListedRun {
   readonly undos: number;
   readonly undoing: number | undefined;
   readonly undoName: string | undefined;
+  readonly isUndoStuck: boolean;
+  /** Those among its latest ten that have a name, in the order in which they run. */
+  readonly namedUndos: readonly NamedUndo[];
   readonly skippedUndos: number;
   readonly dead: readonly DeadTask[];
+  /** With `mostDead`, whether there may be more of those, or more stuck children. */
+  readonly isDeadCut: boolean;
   /** The runs below it, at any depth, that have dead deliveries. */
   readonly stuckChildren: readonly (Omit<StuckChild, 'dead' | 'above'> & Pick<ShownRun, 'dead'>)[];
-}
-
-export interface RunFilter extends TenantOption {
-  readonly status?: Run['status'] | undefined;
-  readonly stuck?: boolean | undefined;
-  /** It started at or after `since`, and before `before`. Both are epoch milliseconds. */
-  readonly since?: number | undefined;
-  readonly before?: number | undefined;
-  /** For each workflow. */
-  readonly limit?: number | undefined;
-}
-
-/** A run that has started. */
-export interface FoundRun extends RunKey {
-  readonly journal: Journal;
-  readonly dead: readonly DeadRow[];
-  readonly below: readonly StuckChild[];
-  /** It is set once the run has ended and needs no more turns. */
-  readonly expiresAt?: number | undefined;
-}
-
-/** Gives each once, and takes no notice of `limit`. Unless `stuck` is set, they are in the order of `statuses`, then of tenants and ids. */
-export async function* runsThatFit(
-  app: RunningApp,
-  workflow: StoredWorkflow,
-  { status, stuck, tenant, since = -Infinity, before = Infinity }: RunFilter,
-  statuses: readonly Run['status'][] = RUN_STATUSES,
-): AsyncGenerator<FoundRun> {
-  const dead = await deadTasks(app, workflow);
-  const below = await stuckChildren(app, workflow);
-  const stuckRuns = [
-    ...[...dead.values()].flatMap(([first]) => first?.run ?? []),
-    ...[...below].flatMap(([key, [first]]) => (first && !dead.has(key) ? first.above : [])),
-  ].filter((run) => isOfTenant(run, tenant));
-  const wanted = statuses.filter((one) => one === (status ?? one));
-  const seen = new Set<string>();
-  for await (const runs of stuck ? chunked(stuckRuns, RUNS_AT_ONCE) : runsWith(app, workflow.ref, wanted, tenant)) {
-    const stored = await readRuns(app, workflow.ref, runs);
-    for (const [index, run] of runs.entries()) {
-      const [key, journal] = [keyOf(run), journalIn(stored[index])];
-      // The index may be behind, so the journal decides.
-      if (!journal.start || seen.has(key) || !wanted.some((one) => one === journal.status)) continue;
-      const startedAt = Date.parse(journal.start.meta.time);
-      if (startedAt < since || startedAt >= before) continue;
-      seen.add(key);
-      yield {
-        ...run,
-        journal,
-        dead: dead.get(key) ?? [],
-        below: below.get(key) ?? [],
-        expiresAt: stored[index]?.expiresAt,
-      };
-    }
-  }
 }
 
 function listed({ name }: StoredWorkflow, { id, tenant, journal, dead, below }: FoundRun, standsAt: string): ListedRun {
@@ -135,6 +88,18 @@ function listed({ name }: StoredWorkflow, { id, tenant, journal, dead, below }: 
   };
 }
 
+export async function listedRun(app: RunningApp, workflow: StoredWorkflow, found: FoundRun): Promise<ListedRun> {
+  const log = hasEnded(found.journal) ? undefined : await logOf(app.store, workflow.ref, found.journal);
+  return listed(workflow, found, log ? await readStanding(app, workflow.ref, log, found.dead, found.below) : '');
+}
+
+/** With no name, all that are declared. */
+export async function workflowsNamed(app: RunningApp, name: string | undefined): Promise<StoredWorkflow[]> {
+  return name === undefined
+    ? app.subscriptions.filter(({ startsOn }) => startsOn)
+    : [await findStoredWorkflow(app, name)];
+}
+
 /** Unfinished runs come first, and those of one status are in the order of their ids. */
 export async function listRuns(
   app: RunningApp,
@@ -143,19 +108,14 @@ export async function listRuns(
 ): Promise<{ runs: ListedRun[]; more: boolean }> {
   const runs: ListedRun[] = [];
   let more = false;
-  for (const workflow of name === undefined
-    ? app.subscriptions.filter(({ startsOn }) => startsOn)
-    : [await findStoredWorkflow(app, name)]) {
+  for (const workflow of await workflowsNamed(app, name)) {
     const end = runs.length + (filter.limit ?? Infinity);
     for await (const found of runsThatFit(app, workflow, filter)) {
       if (runs.length >= end) {
         more = true;
         break;
       }
-      const log = hasEnded(found.journal) ? undefined : await logOf(app.store, workflow.ref, found.journal);
-      runs.push(
-        listed(workflow, found, log ? await readStanding(app, workflow.ref, log, found.dead, found.below) : ''),
-      );
+      runs.push(await listedRun(app, workflow, found));
     }
   }
   return { runs, more };
@@ -164,7 +124,7 @@ export async function listRuns(
 export interface ShowOptions extends TenantOption {
   /** The most tools to show, and the most events of the mailbox. */
   readonly limit?: number | undefined;
-  /** How many of the workflow's dead deliveries to read, oldest first, in search of this run's. */
+  /** How many dead deliveries to read: of the workflow's oldest, and of those that the run has noted. */
   readonly mostDead?: number;
 }
 
@@ -178,8 +138,6 @@ export async function showRun(
   const run = { id, tenant };
   const log = await logOf(app.store, workflow.ref, await journalOf(app, workflow.ref, run));
   const { journal } = log;
-  const dead = (await deadTasks(app, workflow, mostDead)).get(keyOf(run)) ?? [];
-  const below = (await stuckChildren(app, workflow, mostDead)).get(keyOf(run)) ?? [];
   const mailbox = log.mailbox.flatMap((letter) =>
     'meta' in letter ? [{ id: letter.meta.id, type: letter.meta.type, time: letter.meta.time }] : [],
   );
@@ -192,13 +150,24 @@ export async function showRun(
       error.message += ` These events wait for it to start: ${mailbox.map((event) => event.id).join(', ')}.`;
     throw error;
   }
-  const undoing = hasEnded(journal) ? undefined : journal.undoing;
-  // Those with a dead delivery matter most, then the open ones, then the latest.
-  const shown = new Set(
-    [...new Set([...toolsOf(log, dead, below), ...log.allOpen, ...log.tools.toReversed()])].slice(0, limit),
+  const { deaths, isCut } =
+    mostDead === undefined
+      ? { deaths: oldestDeaths(app), isCut: false }
+      : await deathsOfRuns(app, [{ ref: workflow.ref, journal }], mostDead);
+  const dead = (await deaths(workflow)).get(keyOf(run)) ?? [];
+  const below = (await stuckChildren(app, workflow, deaths)).get(keyOf(run)) ?? [];
+  const { undoing, stoppedAt } = hasEnded(journal) ? ({} as Partial<Journal>) : journal;
+  const stuckTools = toolsOf(log, dead, below);
+  // A turn that died before the latest was left says nothing about where the run is.
+  const isTurnDead = dead.some(
+    ({ eventId, task }) => task.kind === 'turn' && eventId === (journal.turns?.at(-1) ?? eventId),
   );
+  const isUndoStuck = undoing !== undefined && (isTurnDead || [...stuckTools].some(({ undo }) => undo === undoing));
+  // Those with a dead delivery matter most, then the open ones, then the latest.
+  const shown = new Set([...new Set([...stuckTools, ...log.allOpen, ...log.tools.toReversed()])].slice(0, limit));
   const open = [...shown].filter((entry) => log.isOpen(entry));
-  const activities = await readActivities(app, workflow.ref, open);
+  const activities = await readActivities(app, workflow.ref, open, journal);
+  const isDeclared = app.subscriptions.some((one) => one.name === workflow.name);
   return {
     ...listed(workflow, { ...run, journal, dead, below }, await readStanding(app, workflow.ref, log, dead, below)),
     version,
@@ -208,9 +177,20 @@ export async function showRun(
     tools: log.tools
       .filter((entry) => shown.has(entry))
       .map((entry) => ({
-        ...shownTool(log, entry, activities.get(entry)),
+        ...shownTool(log, entry),
+        ...activities.tools.get(entry),
+        stuck: stuckTools.has(entry),
         child: entry.child && namedRun(app, workflow.ref, entry.child, tenant),
       })),
+    stoppedAt: stoppedAt && { ...stoppedAt, stuck: isTurnDead },
+    retry: activities.turn,
+    undosWaitFor: isUnwinding(journal)
+      ? [...log.open('work')]
+          .filter(({ undo }) => undo === undefined)
+          .slice(0, limit)
+          .map((entry) => entry.name)
+      : [],
+    pausedAt: isDeclared ? await pausedSince(app, workflow.name) : null,
     toolCount: log.tools.length,
     mailbox: mailbox.slice(0, limit),
     mailboxCount: mailbox.length,
@@ -218,13 +198,16 @@ export async function showRun(
     undos: journal.undos ?? 0,
     undoing: undoing === undefined ? undefined : undoing + 1,
     undoName: undoing === undefined ? undefined : journal.undoName,
+    isUndoStuck,
+    namedUndos: namedUndos(journal, isUndoStuck),
     skippedUndos: skipped.length,
-    dead: dead.map(shownTask),
-    stuckChildren: below.map(({ above: _, ...child }) => ({ ...child, dead: child.dead.map(shownTask) })),
+    dead: dead.map((row) => shownTask(row, journal)),
+    isDeadCut: isCut,
+    stuckChildren: below.map(({ above: _, ...child }) => ({ ...child, dead: child.dead.map((row) => shownTask(row)) })),
   };
 }
 
-function shownTool(log: RunLog, entry: ToolEntry, activity: string | undefined): ShownTool {
+function shownTool(log: RunLog, entry: ToolEntry): Omit<ShownTool, 'stuck'> {
   const { name, kind, value, refusal, began, ended } = entry;
   return {
     name,
@@ -235,7 +218,6 @@ function shownTool(log: RunLog, entry: ToolEntry, activity: string | undefined):
     endedAt: ended === undefined ? undefined : isoTime(ended),
     value: kind === 'each' && value ? { ...value, discardedIds: log.discardedBy(name) } : value,
     refusal,
-    activity,
   };
 }
 

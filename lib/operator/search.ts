@@ -1,4 +1,4 @@
-// Finds whatever an id belongs to: aggregates, runs, an event, or the events of one request.
+// Finds whatever an id belongs to: aggregates, runs, dead deliveries, an event, or the events of one request.
 import { MINUTE, SECOND } from '../model/duration.js';
 import { EventspineError } from '../model/errors.js';
 import type { TenantOption } from '../model/tenant.js';
@@ -6,19 +6,22 @@ import { isCorrelationId, isEventId } from '../runtime/events/envelope.js';
 import { positionAt, SHARDS, tellsTime, timeOf } from '../runtime/events/event-ids.js';
 import { isKeyText } from '../runtime/state/aggregates.js';
 import { journalIn } from '../runtime/state/journal.js';
+import { logOf } from '../runtime/state/run-log.js';
 import { inParallel } from '../runtime/support/concurrency.js';
 import type { EventRef } from '../runtime/support/records.js';
 import { completeEventId, findEvent, type ListedEvent, listEvents, readEvents } from './events.js';
 import { cleanId, eventNamesOf, isoTime } from './names.js';
-import type { RunningApp } from './ports.js';
+import type { Progress, RunningApp } from './ports.js';
+import { type FoundDead, searchDead } from './search-dead.js';
 import { hasTenants, isOfTenant, refOf } from './tenants.js';
 
 /** No index leads from a correlation id to its events, so one search reads this many. */
 const EVENTS_READ = 2000;
 /** For each type and shard, from the time in a generated correlation id. */
 const EVENTS_NEAR = 100;
+const MOST_WAITING = 50;
 
-export interface Found {
+export interface Found extends FoundDead {
   /** Each `path` is `<module>/<Aggregate>/<id>`. */
   readonly aggregates: readonly ({ readonly path: string; readonly isDeleted: boolean } & TenantOption)[];
   readonly runs: readonly ({
@@ -28,30 +31,54 @@ export interface Found {
   } & TenantOption)[];
   /** The event with that id, or events with that correlation id. A trace leads from any of them to the rest. */
   readonly events: readonly Pick<ListedEvent, 'id' | 'type' | 'time' | 'subject' | 'tenant'>[];
+  /** The events that wait for a run with that id to start. */
+  readonly waiting: readonly (Found['events'][number] & { readonly workflow: string })[];
   /** Set if no tenant was given in an app that has them, so that their aggregates and runs were not looked for. */
   readonly needsTenant?: true;
   /** Present if a correlation id was looked for, and events from before `time` have not been read. Give `next` as `before` to go on. */
   readonly unread?: { readonly time: string; readonly next: string };
 }
 
-export async function search(app: RunningApp, text: string, before?: string, tenant?: string): Promise<Found> {
-  const found = await find(app, text, before, tenant);
-  return tenant === undefined && hasTenants(app) ? { ...found, needsTenant: true } : found;
+export interface SearchOptions extends TenantOption {
+  /** Told how many dead deliveries and events have been read. */
+  readonly progress?: Progress | undefined;
 }
 
-async function find(app: RunningApp, text: string, before?: string, tenant?: string): Promise<Found> {
+export async function search(
+  app: RunningApp,
+  text: string,
+  before?: string,
+  options: SearchOptions = {},
+): Promise<Found> {
+  const found = await find(app, text, before, options);
+  return options.tenant === undefined && hasTenants(app) ? { ...found, needsTenant: true } : found;
+}
+
+async function find(
+  app: RunningApp,
+  text: string,
+  before: string | undefined,
+  { tenant, progress }: SearchOptions,
+): Promise<Found> {
   if (text.trim() === '') throw new EventspineError('invalid_arguments', 'Give an id to search for.');
   const byId = await findById(app, text, tenant);
   // Only as much of an id as holds its time is completed, since that takes many requests.
   const isStart = Object.values(byId).flat().length === 0 && /^[\da-f]{8}-[\da-f]{4}/.test(cleanId(text));
   const event = await findEvent(app, isStart ? await completeEventId(app, cleanId(text)) : cleanId(text));
   const near = event ? [event.meta] : (await eventsNear(app, cleanId(text))).filter((one) => isOfTenant(one, tenant));
-  const found = { ...byId, events: near.map(briefly) };
+  // An event's id, a subject or a path names one thing, and going on with `before` is only for a correlation id.
+  const isExact =
+    event || byId.aggregates.some(({ path }) => [path, path.slice(path.indexOf('/') + 1)].includes(text.trim()));
+  const { dead, isDeadCut } =
+    isExact || before
+      ? { dead: [], isDeadCut: undefined }
+      : await searchDead(app, [text, text.trim()], tenant, progress);
+  const found = { ...byId, dead, ...(isDeadCut && { isDeadCut }), events: near.map(briefly) };
   // An aggregate's id may be used as a correlation id too, which is worth the reading only if `before` asks for it.
-  const isFound = (before === undefined ? Object.values(found).flat() : near).length > 0;
+  const isFound = (before === undefined ? [...Object.values(byId).flat(), ...near] : near).length > 0;
   if (isFound || !isCorrelationId(text.trim())) return found;
 
-  const { events, next } = await listEvents(app, { before, limit: EVENTS_READ });
+  const { events, next } = await listEvents(app, { before, limit: EVENTS_READ, progress });
   const own = events.filter((one) => one.correlationId.toLowerCase() === cleanId(text) && isOfTenant(one, tenant));
   return {
     ...found,
@@ -68,7 +95,7 @@ async function findById(
   { store, modules, subscriptions }: RunningApp,
   text: string,
   tenant: string | undefined,
-): Promise<Pick<Found, 'aggregates' | 'runs'>> {
+): Promise<Pick<Found, 'aggregates' | 'runs' | 'waiting'>> {
   // An id may have spaces or capitals of its own, and pasting may have added some.
   const ids = [...new Set([text, text.trim(), ...(isEventId(cleanId(text)) ? [cleanId(text)] : [])])].filter(isKeyText);
   const aggregates = modules.flatMap((module) =>
@@ -84,12 +111,20 @@ async function findById(
     startsOn
       ? [...ids, ...ids.flatMap((id) => withoutPrefix(id, [`${name}/`]))].map((id) => ({
           workflow: name,
+          of: ref,
           ref: refOf(ref, { id, tenant }),
         }))
       : [],
   );
   const stored = await store.getAggregates([...aggregates, ...runs].map(({ ref }) => ref));
+  const waiting: Found['waiting'][number][] = [];
+  for (const [at, { workflow, of }] of runs.entries()) {
+    const journal = journalIn(stored[aggregates.length + at]);
+    const letters = journal.start ? [] : (await logOf(store, of, journal)).mailbox.slice(0, MOST_WAITING);
+    for (const letter of letters) if ('meta' in letter) waiting.push({ ...briefly(letter.meta), workflow });
+  }
   return {
+    waiting,
     aggregates: aggregates.flatMap(({ path, ref }, at) =>
       stored[at] ? [{ path, tenant: ref.tenant, isDeleted: stored[at].state === undefined }] : [],
     ),

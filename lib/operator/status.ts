@@ -6,16 +6,22 @@ import type { Cursor, DueEntry } from '../runtime/sweep/ports.js';
 import { type IndexStatus, indexStatuses } from './indexes.js';
 import type { OperatedSubscription, RunningApp } from './ports.js';
 import { readEntries } from './rows.js';
-import { countOpen, type OpenCounts } from './waits.js';
+import { countRuns, type WorkflowStatus } from './run-counts.js';
+import { type Deaths, oldestDeaths } from './run-deaths.js';
+import { possibleChildren } from './run-family.js';
+import { countOpen, type OpenCount, type OpenCounts } from './waits.js';
 
-export interface SubscriptionStatus extends OpenCounts {
+/** How many of a workflow's dead rows a brief status reads, to count its stuck runs. */
+const BRIEF_DEAD_READ = 500;
+
+export interface SubscriptionStatus extends Omit<OpenCounts, 'cut'> {
   readonly subscription: string;
   readonly queued: number;
   readonly inFlight: number;
   readonly deadLetters: number;
   readonly dead: number;
-  /** Only in a brief status: there are more open or dead rows than were counted. */
-  readonly isCut?: boolean;
+  /** The counts that may be higher than they say, since not every row was read. */
+  readonly cut: readonly (OpenCount | 'dead')[];
   /** Null until the first sweep. */
   readonly cursorAgeSeconds: number | null;
   /** Only with `from: 'beginning'`: whether it has finished every event from before it was deployed. */
@@ -24,6 +30,7 @@ export interface SubscriptionStatus extends OpenCounts {
 
 export interface Status {
   readonly subscriptions: readonly SubscriptionStatus[];
+  readonly workflows: readonly WorkflowStatus[];
   readonly indexes: readonly IndexStatus[];
   /** The subscriptions that have a cursor but are no longer declared, each as `module/subscription`. */
   readonly orphans: readonly string[];
@@ -38,9 +45,32 @@ export async function status(app: RunningApp, isBrief = false): Promise<Status> 
   });
   return {
     subscriptions,
+    workflows: await workflowStatuses(app, subscriptions, isBrief),
     indexes: await indexStatuses(app),
     orphans: [...new Set(orphansAmong(app, cursors).map(subjectOf))],
   };
+}
+
+async function workflowStatuses(
+  app: RunningApp,
+  counted: readonly SubscriptionStatus[],
+  isBrief: boolean,
+): Promise<WorkflowStatus[]> {
+  const most = isBrief ? BRIEF_DEAD_READ : Infinity;
+  const deadOf = ({ name }: { name: string }): number =>
+    counted.find(({ subscription }) => subscription === name)?.dead ?? 0;
+  const oldest = oldestDeaths(app, most);
+  const deaths: Deaths = async (workflow) => (deadOf(workflow) > 0 ? oldest(workflow) : new Map());
+  const workflows: WorkflowStatus[] = [];
+  await inParallel(
+    app.subscriptions.filter(({ startsOn }) => startsOn),
+    4,
+    async (workflow, index) => {
+      const isCut = [workflow, ...possibleChildren(app, workflow)].some((one) => deadOf(one) >= most);
+      workflows[index] = await countRuns(app, workflow, { deaths, isCut }, isBrief);
+    },
+  );
+  return workflows;
 }
 
 export async function allCursors({ store, modules }: RunningApp): Promise<Cursor[]> {
@@ -68,14 +98,15 @@ async function statusOf(
   ]);
   const own = cursors.filter((cursor) => subjectOf(cursor) === subjectOf(ref) && events.includes(cursor.eventName));
   const ages = own.map(({ position }) => Math.floor((app.clock.now() - timeOf(position)) / SECOND));
+  const counts = await countOpen(app, operated, open, isBrief);
   return {
     subscription: name,
     queued: queue.visible,
     inFlight: queue.inFlight,
     deadLetters: letters.visible + letters.inFlight,
-    ...(await countOpen(app, operated, open.entries, isBrief)),
+    ...counts,
     dead: dead.entries.length,
-    ...((open.isCut || dead.isCut) && { isCut: true }),
+    cut: dead.isCut ? [...counts.cut, 'dead'] : counts.cut,
     cursorAgeSeconds: ages.length > 0 || events.length === 0 ? Math.max(0, ...ages) : null,
     ...(operated.fromBeginning && { caughtUp: isCaughtUp(operated, own, [...open.entries, ...dead.entries]) }),
   };

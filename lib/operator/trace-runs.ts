@@ -1,39 +1,76 @@
-// Says how the runs stand whose tasks are in a trace.
+// Says how the runs stand that the events of a trace or a history have led to.
 import type { Run } from '../model/run.js';
-import type { RunTask } from '../runtime/events/tasks.js';
-import { journalIn, runIn } from '../runtime/state/journal.js';
+import { tryReadEnvelope } from '../runtime/events/envelope.js';
+import { runTaskOf } from '../runtime/events/tasks.js';
+import type { DeliveryOutcome } from '../runtime/history/outcome.js';
+import { hasEnded, type Journal, journalIn, runIn } from '../runtime/state/journal.js';
 import { chunked } from '../runtime/support/batching.js';
-import { type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
+import { type DeliveryRow, isFinished, type SubscriptionRef, subjectOf } from '../runtime/support/records.js';
 import type { RunningApp } from './ports.js';
-import { type NamedRun, namedRun } from './run-family.js';
+import { deathsOfRuns } from './run-deaths.js';
+import { type NamedRun, namedRun, stuckChildren } from './run-family.js';
 import { RUNS_AT_ONCE, workflowAt } from './stored-runs.js';
-import { refOf } from './tenants.js';
+import { keyOf, type RunKey, refOf } from './tenants.js';
 
-export interface TracedRun extends NamedRun, Pick<Run, 'status' | 'progress'> {
+const DEAD_READ = 100;
+
+export interface TracedRun extends NamedRun, Pick<Run, 'progress' | 'error'> {
+  /** `unstarted` holds events that wait for its start. */
+  readonly status: Journal['status'];
+  /** Whether it has not ended, and a delivery of its own or of a run below it is dead. */
+  readonly stuck: boolean;
   readonly parent: NamedRun | undefined;
 }
 
-export interface TracedTask {
-  readonly ref: SubscriptionRef;
-  readonly task: RunTask;
-  readonly tenant: string | undefined;
+export interface OutcomeWithRun extends DeliveryOutcome {
+  /** For an event that a workflow took, its run. That the delivery is done says nothing of how that went. */
+  readonly run?: TracedRun | undefined;
 }
 
-/** Each once, in the order of their first tasks. One that has expired is left out. */
-export async function tracedRuns(app: RunningApp, tasks: readonly TracedTask[]): Promise<TracedRun[]> {
-  const keyOf = ({ ref, task }: TracedTask): string => `${subjectOf(ref)}/${task.start}`;
-  const runs: TracedRun[] = [];
-  for (const batch of chunked([...new Map(tasks.map((one) => [keyOf(one), one])).values()], RUNS_AT_ONCE)) {
-    const stored = await app.store.getAggregates(
-      batch.map(({ ref, task, tenant }) => refOf(ref, { id: task.run, tenant })),
-    );
-    for (const [at, { ref, task, tenant }] of batch.entries()) {
+export interface WantedRun extends RunKey {
+  readonly ref: SubscriptionRef;
+  /** The id of its start, if that is known. */
+  readonly start?: string | undefined;
+}
+
+/** The id of the run that took an event. A row that is carrying the run's calls holds a task. */
+export function runIdIn(row: DeliveryRow | undefined): string | undefined {
+  if (!row || isFinished(row)) return row?.run;
+  const envelope = tryReadEnvelope(row.envelope);
+  return envelope && runTaskOf(envelope)?.run;
+}
+
+/** The results line up with what is wanted, and are one object for one run. One that has expired is undefined. */
+export async function tracedRuns(app: RunningApp, wanted: readonly WantedRun[]): Promise<(TracedRun | undefined)[]> {
+  const placeOf = (run: WantedRun): string => `${subjectOf(run.ref)}/${keyOf(run)}`;
+  const found: (WantedRun & { readonly journal: Journal })[] = [];
+  for (const batch of chunked([...new Map(wanted.map((one) => [placeOf(one), one])).values()], RUNS_AT_ONCE)) {
+    const stored = await app.store.getAggregates(batch.map((run) => refOf(run.ref, run)));
+    for (const [at, run] of batch.entries()) {
       const journal = journalIn(stored[at]);
-      if (!journal.start || journal.start.meta.id !== task.start) continue;
-      const { id, status, progress = journal.items } = runIn(task.run, journal) as Run;
-      const parent = journal.parent && namedRun(app, ref, journal.parent, tenant);
-      runs.push({ workflow: workflowAt(app, ref).name, id, tenant, status, progress, parent });
+      // A mailbox that has been emptied for good has an expiry.
+      if (journal.start || (stored[at] && stored[at].expiresAt === undefined)) found.push({ ...run, journal });
     }
   }
-  return runs;
+  const { deaths } = await deathsOfRuns(app, found, DEAD_READ);
+  const stuckOf = new Map<string, Set<string>>();
+  const runs = new Map<string, { readonly run: TracedRun; readonly start: string | undefined }>();
+  for (const one of found) {
+    const { ref, id, tenant, journal } = one;
+    const workflow = workflowAt(app, ref);
+    const isUnderWay = journal.start !== undefined && !hasEnded(journal);
+    if (isUnderWay && !stuckOf.has(workflow.name)) {
+      const below = await stuckChildren(app, workflow, deaths);
+      stuckOf.set(workflow.name, new Set([...(await deaths(workflow)).keys(), ...below.keys()]));
+    }
+    const { progress = journal.items, error } = runIn(id, journal) ?? {};
+    const stuck = isUnderWay && stuckOf.get(workflow.name)?.has(keyOf(one)) === true;
+    const parent = journal.parent && namedRun(app, ref, journal.parent, tenant);
+    const run = { workflow: workflow.name, id, tenant, status: journal.status, stuck, error, progress, parent };
+    runs.set(placeOf(one), { run, start: journal.start?.meta.id });
+  }
+  return wanted.map((one) => {
+    const { run, start } = runs.get(placeOf(one)) ?? {};
+    return start === (one.start ?? start) ? run : undefined;
+  });
 }

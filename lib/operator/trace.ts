@@ -1,5 +1,5 @@
 import { eventsOf } from '../runtime/delivery/handler/dispatch-log.js';
-import { type Envelope, readEnvelope } from '../runtime/events/envelope.js';
+import { type Envelope, readEnvelope, tryReadEnvelope } from '../runtime/events/envelope.js';
 import { timeOf } from '../runtime/events/event-ids.js';
 import { comesFrom } from '../runtime/events/own-events.js';
 import { dispatchRefOf, runTaskOf } from '../runtime/events/tasks.js';
@@ -9,7 +9,7 @@ import { completeEventId, findEvent, unknownEvent } from './events.js';
 import { cleanId, isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 import { allCursors } from './status.js';
-import { type TracedRun, type TracedTask, tracedRuns } from './trace-runs.js';
+import { type OutcomeWithRun, runIdIn, type TracedRun, tracedRuns, type WantedRun } from './trace-runs.js';
 
 const MAX_EVENTS = 500;
 
@@ -25,7 +25,7 @@ export interface TracedEvent extends EventRef {
   readonly deliveries: readonly TracedDelivery[];
 }
 
-export interface TracedDelivery extends DeliveryOutcome {
+export interface TracedDelivery extends OutcomeWithRun {
   readonly caused: readonly TracedEvent[];
 }
 
@@ -35,7 +35,7 @@ export interface Trace {
   readonly root: TracedEvent;
   /** Whether some events were left out, because there are too many. */
   readonly truncated: boolean;
-  /** The runs that have a task among the events. */
+  /** The runs that have taken one of the events, or have a task among them. */
   readonly runs: readonly TracedRun[];
 }
 
@@ -57,15 +57,18 @@ export async function trace(app: RunningApp, givenId: string): Promise<Trace> {
   // They are read before the rows, since the sweep writes a row before it moves a cursor.
   const cursors = await allCursors(app);
   const seen = new Set<string>();
-  const tasks: TracedTask[] = [];
-  const walk = async (ref: EventRef, envelope: Envelope | undefined): Promise<TracedEvent> => {
+  const wanted: (WantedRun & { readonly of?: TracedDelivery })[] = [];
+  const walk = async (ref: EventRef, stored: Envelope | undefined): Promise<TracedEvent> => {
     seen.add(ref.id);
     const subscriptions = app.subscriptions.filter((one) =>
       one.sources.some((source) => comesFrom(source, one.ref, ref)),
     );
-    const task = envelope && runTaskOf(envelope);
-    if (task) tasks.push(...subscriptions.map((one) => ({ ref: one.ref, task, tenant: envelope.meta.tenant })));
     const { rows } = await app.store.getDeliveries(subscriptions.map((one) => ({ ...one.ref, eventId: ref.id })));
+    // A call that was carried at first is in no outbox, and its row has the only copy.
+    const [copy] = rows.flatMap((row) => (row && !isFinished(row) && tryReadEnvelope(row.envelope)) || []);
+    const envelope = stored ?? (copy?.meta.type === ref.type ? copy : undefined);
+    const [task, tenant] = [envelope && runTaskOf(envelope), envelope?.meta.tenant];
+    if (task) wanted.push(...subscriptions.map((one) => ({ ref: one.ref, id: task.run, tenant, start: task.start })));
     const deliveries: TracedDelivery[] = [];
     for (const [index, { name, ref: subscription, dispatches }] of subscriptions.entries()) {
       const row = rows[index];
@@ -76,18 +79,21 @@ export async function trace(app: RunningApp, givenId: string): Promise<Trace> {
       const next = [...new Map(emitted.map((event) => [event.id, event])).values()].filter(({ id }) => !seen.has(id));
       const texts = await app.store.getEnvelopes(next);
       const caused: TracedEvent[] = [];
+      const delivery = {
+        ...markIfExpired(app, markIfBefore(outcomeOf(name, row), subscription, ref, cursors), ref),
+        caused,
+      };
+      deliveries.push(delivery);
+      const id = envelope && !task ? runIdIn(row) : undefined;
+      if (id !== undefined) wanted.push({ ref: subscription, id, tenant, of: delivery });
       for (const [at, child] of next.entries()) {
         const text = texts[at];
         const leadsToAsked = line.some(({ meta }) => meta.id === child.id);
         if (seen.size >= MAX_EVENTS && !leadsToAsked) truncated = true;
         else caused.push(await walk(child, text === undefined ? undefined : readEnvelope(text)));
       }
-      deliveries.push({
-        ...markIfExpired(app, markIfBefore(outcomeOf(name, row), subscription, ref, cursors), ref),
-        caused,
-      });
     }
-    const { time = isoTime(timeOf(ref.id)), subject, tenant, correlationId } = envelope?.meta ?? {};
+    const { time = isoTime(timeOf(ref.id)), subject, correlationId } = envelope?.meta ?? {};
     return {
       id: ref.id,
       type: ref.type,
@@ -106,10 +112,12 @@ export async function trace(app: RunningApp, givenId: string): Promise<Trace> {
   // If a subscription in the chain has been removed, the walk never reaches the asked event. Then start from that event.
   if (!seen.has(eventId)) {
     seen.clear();
-    tasks.length = 0;
+    wanted.length = 0;
     root = await walk(asked.meta, asked);
   }
-  return { eventId, root, truncated, runs: await tracedRuns(app, tasks) };
+  const runs = await tracedRuns(app, wanted);
+  for (const [at, { of }] of wanted.entries()) if (of) Object.assign(of, { run: runs[at] });
+  return { eventId, root, truncated, runs: [...new Set(runs.filter((run) => run !== undefined))] };
 }
 
 /** A dead letter can outlive the finished rows of its event, whose absence then says nothing. */

@@ -3,19 +3,22 @@ import { MINUTE } from '../model/duration.js';
 import { kindOfLine, type LimitKind } from '../runtime/delivery/limits/line.js';
 import { tellsTime, timeOf } from '../runtime/events/event-ids.js';
 import { chunked } from '../runtime/support/batching.js';
-import { type DeliveryRow, isFinished } from '../runtime/support/records.js';
+import { type DeliveryRow, isFinished, parkedBehind } from '../runtime/support/records.js';
+import { GRACE_MS } from '../runtime/sweep/plan.js';
 import type { DueEntry } from '../runtime/sweep/ports.js';
-import { type Blocker, findBlocked } from './blocked.js';
+import { MAX_GRACES } from '../runtime/sweep/resend.js';
+import { type Blocker, blockersOf, linesOf, MOST_OPEN_READ, ROWS_AT_ONCE } from './blocked.js';
 import { isoTime } from './names.js';
+import { isTakingHold } from './pause.js';
 import type { OperatedSubscription, RunningApp } from './ports.js';
+import type { Entries } from './rows.js';
 
 const OVERDUE_AFTER_MS = MINUTE;
-/** The sweep moves the due time of a row that it sends again, so the earliest rows are read. The others go by the index. */
-const MAX_READ = 20_000;
-const BRIEF_READ = 200;
-const READ_AT_ONCE = 1000;
-const MAX_BLOCKERS = 10;
-const BRIEF_PARKED = 500;
+/** The sweep moves the due time of a row that it sends again, by this much at most. A row that is due later is waiting. */
+const LONGEST_RESEND_MS = GRACE_MS * MAX_GRACES;
+const BRIEF_READ = 1000;
+
+export type OpenCount = Exclude<keyof OpenCounts, 'blockedBy' | 'pausedAt' | 'isPausing' | 'cut'>;
 
 export interface OpenCounts {
   readonly open: number;
@@ -35,62 +38,108 @@ export interface OpenCounts {
   /** Of the open ones, those that could run if the subscription were not paused. */
   readonly held: number;
   readonly pausedAt: string | null;
+  /** It is paused, but a subscriber may not have noticed yet, or is still running what it had begun. */
+  readonly isPausing: boolean;
+  /** The counts that may be higher than they say, since not every row was read. */
+  readonly cut: readonly OpenCount[];
 }
 
-/** @param isBrief whether to keep to a fixed number of requests */
+interface OpenRow {
+  readonly eventId: string;
+  readonly behind: string | undefined;
+  /** From when it could run. Undefined if it is running or has finished. */
+  readonly readyAt: number | undefined;
+  readonly limit: LimitKind | undefined;
+  readonly isRunning: boolean;
+}
+
+/**
+ * It reads the earliest rows. Of the others it counts only what their due times prove, so no count is ever too high.
+ * @param isBrief whether to keep to a fixed number of requests
+ */
 export async function countOpen(
   app: RunningApp,
   operated: OperatedSubscription,
-  entries: readonly DueEntry[],
+  { entries, isCut, wholeUntil }: Entries,
   isBrief: boolean,
 ): Promise<OpenCounts> {
-  const { parked, blockers } = await findBlocked(app, operated, isBrief ? entries.slice(0, BRIEF_PARKED) : entries);
+  const { ordered } = operated;
+  const toRead = entries.slice(0, await mostToRead(app, operated, entries.length, isBrief));
+  const { rows, pausedAt } = await readOpenRows(app, operated, toRead);
   const now = app.clock.now();
-  const unparked = entries.filter(({ eventId }) => !parked.has(eventId));
-  // Only its row tells what a waiter waits for, and the index has the rows of a line last.
-  const hasLine = !isBrief && unparked.length > MAX_READ && (await app.store.listLines(operated.ref)).length > 0;
-  const toRead = hasLine ? unparked : unparked.slice(0, isBrief ? BRIEF_READ : MAX_READ);
-  const { times, limits, running, pausedAt } = await readReadyTimes(app, operated, toRead);
-  const readyTimes = unparked.map(({ due }, index) => (index < times.length ? (times[index] ?? now) : due));
-  const waiting = readyTimes.filter((ready) => ready > now).length;
   const isPaused = pausedAt !== undefined;
+  const horizon = now + LONGEST_RESEND_MS;
+  const unread = entries.slice(rows.length).map(({ due }) => due);
+  const unparked = rows.filter(({ behind }) => behind === undefined);
+  const readyTimes = [
+    ...unparked.flatMap(({ readyAt, isRunning }) => (isRunning ? [] : (readyAt ?? now))),
+    // In an ordered subscription, one whose time has come may be parked.
+    ...unread.filter((due) => due > horizon || (due <= now && !ordered)),
+  ];
+  const running = rows.filter(({ isRunning }) => isRunning).length;
+  const waiting = readyTimes.filter((ready) => ready > now).length;
+
+  const cut = new Set<OpenCount>(isCut ? ['open', 'waiting'] : []);
+  if (isCut || unread.length > 0) cut.add('waitingForRate').add('waitingForConcurrency');
+  if (Math.min(wholeUntil, unread[0] ?? Infinity) <= horizon) {
+    cut
+      .add('running')
+      .add('waiting')
+      .add(isPaused ? 'held' : 'overdue');
+    if (ordered) cut.add('blocked');
+  }
   return {
     open: entries.length,
     running,
     waiting,
-    waitingForRate: limits.filter((kind) => kind === 'rate').length,
-    waitingForConcurrency: limits.filter((kind) => kind === 'concurrency').length,
+    waitingForRate: unparked.filter(({ limit }) => limit === 'rate').length,
+    waitingForConcurrency: unparked.filter(({ limit }) => limit === 'concurrency').length,
     overdue: isPaused ? 0 : readyTimes.filter((ready) => ready < now - OVERDUE_AFTER_MS).length,
-    blocked: parked.size,
-    blockedBy: blockers.slice(0, MAX_BLOCKERS),
-    held: isPaused ? readyTimes.length - waiting - running : 0,
+    blocked: rows.length - unparked.length,
+    blockedBy: await blockersOf(app, operated, linesOf(rows)),
+    held: isPaused ? readyTimes.length - waiting : 0,
     pausedAt: isPaused ? isoTime(pausedAt) : null,
+    isPausing: isPaused && (running > 0 || isTakingHold(app, pausedAt)),
+    cut: [...cut],
   };
 }
 
-async function readReadyTimes(
+async function mostToRead(
+  { store }: RunningApp,
+  { ref }: OperatedSubscription,
+  count: number,
+  isBrief: boolean,
+): Promise<number> {
+  if (isBrief) return BRIEF_READ;
+  // Only its row tells what a waiter waits for, and the index has the rows of a line last.
+  return count > MOST_OPEN_READ && (await store.listLines(ref)).length > 0 ? count : MOST_OPEN_READ;
+}
+
+async function readOpenRows(
   { store, clock }: RunningApp,
-  { ref, afterMs = 0 }: OperatedSubscription,
+  { ref, ordered, afterMs = 0 }: OperatedSubscription,
   entries: readonly DueEntry[],
-): Promise<{ times: (number | undefined)[]; limits: LimitKind[]; running: number; pausedAt: number | undefined }> {
-  const times: (number | undefined)[] = [];
-  const limits: LimitKind[] = [];
-  let running = 0;
+): Promise<{ rows: OpenRow[]; pausedAt: number | undefined }> {
+  const rows: OpenRow[] = [];
   let pausedAt: number | undefined;
   // With no entries there is still the pause to read.
-  for (const page of entries.length > 0 ? chunked(entries, READ_AT_ONCE) : [[]]) {
-    const read = await store.getDeliveries(
-      page.map(({ eventId }) => ({ ...ref, eventId })),
-      [],
-      ref,
-    );
+  for (const page of entries.length > 0 ? chunked(entries, ROWS_AT_ONCE) : [[]]) {
+    const refs = page.map(({ eventId }) => ({ ...ref, eventId }));
+    const read = await store.getDeliveries(refs, [], ref);
     const now = clock.now();
-    times.push(...page.map((entry, index) => readyTime(entry, read.rows[index], afterMs, now)));
-    limits.push(...read.rows.flatMap((row) => awaitedLimit(row, now) ?? []));
-    running += read.rows.filter((row) => hasLiveLease(row, now)).length;
+    for (const [at, entry] of page.entries()) {
+      const row = read.rows[at];
+      rows.push({
+        eventId: entry.eventId,
+        behind: ordered ? parkedBehind(row) : undefined,
+        readyAt: readyTime(entry, row, afterMs, now),
+        limit: awaitedLimit(row, now),
+        isRunning: hasLiveLease(row, now),
+      });
+    }
     pausedAt = read.pausedAt;
   }
-  return { times, limits, running, pausedAt };
+  return { rows, pausedAt };
 }
 
 export function hasLiveLease(row: DeliveryRow | undefined, now: number): boolean {
@@ -103,7 +152,6 @@ export function awaitedLimit(row: DeliveryRow | undefined, now: number): LimitKi
   return row.hasSlot && (row.notBefore ?? 0) > now ? 'rate' : undefined;
 }
 
-/** From when a delivery could run. Undefined if it is running or has finished. */
 function readyTime(
   { eventId }: DueEntry,
   row: DeliveryRow | undefined,

@@ -53,7 +53,7 @@ it('sends a command, redrives its dead letter, outlasts a save, and runs from an
   await page.locator('[name=note]').fill(MARKUP);
   await page.keyboard.press('Enter');
   await link('first.v1.Started').click();
-  await showsAsText(`PassOn deadDead letters not yet ${MARKUP}`);
+  await showsAsText(`PassOn deadDead letter not yet ${MARKUP}`);
   const trace = page.url();
 
   fs.writeFileSync(needs, '');

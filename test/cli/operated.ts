@@ -2,9 +2,10 @@
 import { vi } from 'vitest';
 import { openRunningApp } from '../../lib/aws/running-app.js';
 import { deadCommand } from '../../lib/cli/dead.js';
-import { statusCommand, traceCommand } from '../../lib/cli/inspect.js';
+import { traceCommand } from '../../lib/cli/inspect.js';
 import { eventsCommand, historyCommand, searchCommand, showCommand } from '../../lib/cli/look-up.js';
 import { runsCommand } from '../../lib/cli/runs.js';
+import { statusCommand } from '../../lib/cli/status.js';
 import { print } from '../../lib/cli/terminal.js';
 import type { World } from '../console/worlds.js';
 

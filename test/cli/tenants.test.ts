@@ -48,12 +48,14 @@ it("finds each tenant's own aggregate, history, events and runs, and what is sha
   await expect(run('show Account/x --tenant c')).rejects.toThrow('There is no Account "x" of the tenant "c"');
   for (const flag of ['', ' --tenant b']) expect(await run(`show Plan/x${flag}`)).toMatch(/^Plan "x" is at/);
   const [, eventId] = /^1 books.v1.Opened (\S+) \S+ tenant "b"/.exec(await run('history Account/x --tenant b'));
-  expect(await run(`trace ${eventId}`)).toMatch(/Account\/x tenant "b".*\nb Check x running/s);
+  expect(await run(`trace ${eventId}`)).toMatch(
+    /Account\/x tenant "b".*\nb Onboard x running, stuck.*\nb Check x running/s,
+  );
   expect(await run('events --tenant b')).toMatch(new RegExp(`^TENANT .*\\nb .* ${eventId}$`));
   expect(await run('search x --tenant a')).toMatch(
     /a aggregate show books\/Account\/x --tenant a\n- aggregate show books\/Plan\/x\n.*runs show Onboard x --tenant a/s,
   );
-  expect(await run('search x')).toMatch(/^FOUND SEE\naggregate show books\/Plan\/x\n.* were not looked for/);
+  expect(await run('search x')).toMatch(/SEE\n- aggregate show books\/Plan\/x\nb dead .*\n.* were not looked for/);
   expect(await run('search same --tenant b')).toMatch(new RegExp(`^TENANT FOUND SEE\\nb .* trace ${eventId}$`));
   expect(await run('runs list Onboard')).toMatch(/\na Onboard x running \d.*\nb Onboard x running, stuck/);
   expect(await run('runs list Onboard --tenant b')).toMatch(/^TENANT .*\nb Onboard x .*$/);

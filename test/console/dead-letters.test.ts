@@ -1,7 +1,9 @@
 import { expect, it } from 'vitest';
 import { DeadLetters } from '../../lib/console/dead-letters.js';
 import { MINUTE } from '../../lib/model/duration.js';
+import { discard } from '../../lib/operator/repair.js';
 import { eventually } from '../support/eventually.js';
+import { seatsWorld } from './seats-app.js';
 import { busyShop } from './worlds.js';
 
 async function listed() {
@@ -58,4 +60,43 @@ it('follows a redrive that waits in the queue for over five minutes to its end',
   for (const body of bodies) queue.add(body);
   await engine.advance(60 * MINUTE);
   expect((await dead.progress(site))[0].outcomes).toEqual({ 'failed again': 2 });
+});
+
+it('a redrive that failed again says so after a later one has worked, though nobody looked in between', async () => {
+  const world = await seatsWorld();
+  await world.mail('down');
+  const dead = new DeadLetters();
+  for (const isMended of [false, true]) {
+    world.outside.isMended = isMended;
+    const { listing, groups } = await dead.list(world.site);
+    await dead.begin(world.site, { action: 'redrive', listing, group: groups[0].group });
+    await eventually(() => expect(world.named('Send').queue.held.size).toBe(1));
+    await world.pass();
+  }
+  expect((await dead.progress(world.site)).map(({ outcomes }) => outcomes)).toEqual([
+    { done: 1 },
+    { 'failed again': 1 },
+  ]);
+});
+
+it('counts neither what the command line has handled, on any page, nor what has died since', async () => {
+  const world = await seatsWorld();
+  const { site } = world;
+  await world.addRows('Send', 120, 'dead');
+  const dead = new DeadLetters();
+  const { listing, groups } = await dead.list(site);
+  const { group, letters } = dead.listing(listing).group(groups[0].group);
+  await discard(site, { subscription: 'Send', ids: { letters: [letters[0], ...letters.slice(100)] } });
+  await world.mail('down');
+  expect(await dead.listing(listing).changes(site)).toEqual({
+    counts: { [group]: 99, 'all-Send': 99 },
+    arrived: { Send: 1 },
+    isCut: false,
+  });
+  expect((await dead.page(site, listing, group, 50)).untouched).toBe(99);
+  const request = { action: 'discard', listing, group } as const;
+  expect([await dead.count(site, request), await dead.count(site, { ...request, first: 1 })]).toEqual([
+    { count: 99 },
+    { count: 1, ids: [letters[1].eventId] },
+  ]);
 });

@@ -42,6 +42,7 @@ async function costsIn({ site, firstEventOf }: World) {
     events: await cost('events/page'),
     oneType: await cost('events/page', { type: 'ordering.v1.OrderPaid' }),
     letters: await cost('dead/letters', { listing, group: groups[0].group }),
+    changes: await cost('dead/changes', { listing }),
     aggregate: await cost('aggregate', { path: 'ordering/Order/order-3' }),
     history: await cost('history', { path: 'ordering/Order/order-3' }),
     trace: await cost('trace', { id: firstEventOf('Order/order-3') }),
@@ -67,14 +68,15 @@ it('a refresh makes the same requests, however far the table grows', async () =>
   expect(await costsIn(world)).toEqual(costs);
 
   const [modules, subscriptions, eventNames] = [2, world.site.subscriptions.length, 6];
-  expect(costs.overview).toBeLessThanOrEqual(37 * subscriptions + 10 + 2 * modules);
+  expect(costs.overview).toBeLessThanOrEqual(45 * subscriptions + 1 + 35 + 2 * modules);
   expect(costs).toMatchObject({
     events: 16 * eventNames + 1,
     oneType: 17,
     letters: 1,
+    changes: 16 * subscriptions,
     repairs: 6,
     aggregate: 1,
     history: 22 + modules,
   });
-  expect(costs.run).toBeLessThanOrEqual(27);
+  expect(costs.run).toBeLessThanOrEqual(28);
 });

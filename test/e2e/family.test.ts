@@ -44,7 +44,9 @@ it('a parent is stuck with its child, an operator is led to that, and a cancel e
     cli('trace', /start event is (\S+)\./.exec(parent)[1]),
   ]);
   expect(child).toContain('It is the child "row 1" of Import "b".');
-  expect(traced).toMatch(/Row\/b-1 {2}start.*Import +b +running +\{"done":1\}.*Row +b-1 +running +Import "b"/s);
+  expect(traced).toMatch(
+    /Row\/b-1 {2}start.*Import +b +running, stuck +\{"done":1\}.*Row +b-1 +running, stuck +Import "b"/s,
+  );
 
   await cli('runs', 'terminate', 'Row', 'b-1', '--yes');
   await reaches('b', { stuck: false });

@@ -166,8 +166,8 @@ it('finds, groups, pauses and redrives from the command line', async () => {
     ),
   );
   expect(said.map(({ stdout }) => stdout)).toEqual(
-    ['EndOn has been paused since', 'EndOn is paused, so they are held', "show 'first/Tally/a 1%'"].map((part) =>
-      expect.stringContaining(part),
+    [/EndOn (is pausing|has been paused since)/, /EndOn is paused, so they are held/, /show 'first\/Tally\/a 1%'/].map(
+      (part) => expect.stringMatching(part),
     ),
   );
   expect(await json('resume', 'EndOn')).toEqual({ subscription: 'EndOn', pausedAt: null, changed: true });

@@ -58,7 +58,7 @@ describe('dead deliveries', () => {
       ),
     );
     expect(outputs.map(({ code, stdout }) => [code, RAW.test(stdout)])).toEqual(Array(4).fill([0, false]));
-    expect(outputs[0].stdout).toMatch(/^PassOn +0 +0 +1 +0 +0 +0 +0 +1 +\d+s$/m);
+    expect(outputs[0].stdout).toMatch(/^PassOn +0 +0 +1 +0 +0 +0 +0 +0 +1 +\d+s$/m);
     expect(outputs[1].stdout).toMatch(`${eventId}  first.v1.Started`);
     expect(outputs[2].stdout).toMatch(/Last error +not yet \\u001b\[2J\\u009b\\u202e\\r/);
     expect(JSON.parse(outputs[3].stdout).root.data.note).toBe(HOSTILE);

@@ -1,6 +1,7 @@
 import { reject } from 'eventspine';
 import { expect, test } from 'vitest';
-import { groupDead, kindOfError, outcomesOf } from '../../lib/operator/dead-groups.js';
+import { groupDead, outcomesOf } from '../../lib/operator/dead-groups.js';
+import { kindOfError } from '../../lib/operator/error-kinds.js';
 import { setPaused } from '../../lib/operator/pause.js';
 import { discard, redrive } from '../../lib/operator/repair.js';
 import { status } from '../../lib/operator/status.js';
@@ -19,7 +20,35 @@ test.each([
   ['No card 404', 'No card …'],
   ['Charge failed:\r\ncard is stolen\r\n    at run\r\n', 'Charge failed: card is stolen'],
   ['ordering.v1.OrderPlaced is invalid', 'ordering.v1.OrderPlaced is invalid'],
+  ['E11000', 'E11000'],
+  [
+    'Query failed: ORA-00942: table or view 7 does not exist',
+    'Query failed: ORA-00942: table or view … does not exist',
+  ],
+  ['E11000 duplicate key INV-1001', 'E11000 duplicate key …'],
+  ['23505', '23505'],
+  ['No such order: 1234', 'No such order: …'],
+  ['3 rows were refused with code "too_long"', '… rows were refused with code "too_long"'],
+  ['MySQL error 1062 on row 5', 'MySQL error 1062 on row …'],
+  ['{"error":{"code":"card_declined","charge":"ch_1"}}', '{code: card_declined}'],
+  [
+    'Partner said: {\n  "status": 429,\n  "message": "Order 7 is \\"late\\""\n}',
+    'Partner said: {status: 429, message: Order … is …}',
+  ],
+  ['[{"type":"Timeout","id":"a1","trace":"cut he', '{type: Timeout}'],
+  ['{"ok":false,"why":"locked","at":17}', '{ok: false, why: locked, at: …}'],
 ])('%j is of the kind %j', (error, kind) => expect(kindOfError(error)).toBe(kind));
+
+test.each([
+  ['No mailbox for Zoë Ann (the annex).', 'No mailbox for … (the annex).'],
+  ['INV-1001 is paid by ann', '… is paid by …'],
+  ['{"message":"Zoë Ann has left"}', '{message: … has left}'],
+  ['a+b (x) is wrong', '… is wrong'],
+  ['Refused: card_stolen', 'Refused: card_stolen'],
+  ['Zoë', 'Zoë'],
+])("%j is of the kind %j, without its event's values", (error, kind) => {
+  expect(kindOfError(error, ['ann', 'Zoë', 'Zoë Ann', 'INV-1001', 'a+b (x)', 'No', 'card_stolen'])).toBe(kind);
+});
 
 /** Every third event dies of one error, and the others of another, for as long as its id is in `failing`. */
 async function withDead(count: number) {
@@ -112,15 +141,15 @@ test('a brief status makes as many requests for 9,000 dead rows as for one, and 
   const app = await withDead(1);
   const brief = async () => {
     app.requests.length = 0;
-    const [{ dead, isCut }] = (await app.run(status(app.operator, true))).subscriptions;
-    return { requests: app.requests.length, dead, isCut };
+    const [{ dead, cut }] = (await app.run(status(app.operator, true))).subscriptions;
+    return { requests: app.requests.length, dead, cut };
   };
   const { requests } = await brief();
   for (let n = 0; n < 9000; n++) {
     const eventId = app.ids[0].slice(0, -12) + n.toString(16).padStart(12, '0');
     await app.store.putDelivery({ ...app.ref, eventId }, app.row(app.ids[0]), { is: 'unfinished' });
   }
-  expect(await brief()).toEqual({ requests, dead: 8000, isCut: true });
+  expect(await brief()).toEqual({ requests, dead: 8000, cut: ['dead'] });
 });
 
 test('status counts every row that the sweep keeps sending as overdue', async () => {

@@ -196,7 +196,9 @@ it("refuses to discard an undo's dead call", async () => {
     undo(() => call('refund', down));
     return fail();
   });
-  await expect(flow.operate(discard, { subscription: 'Flow', ids: 'all' })).rejects.toThrow('would never go on');
+  await expect(flow.operate(discard, { subscription: 'Flow', ids: 'all' })).rejects.toThrow(
+    /waits for the call "refund".*skip that undo/,
+  );
 });
 
 it('shows a completed run with a dead delivery from after its return, which terminating leaves and a discard clears', async () => {

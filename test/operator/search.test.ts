@@ -52,7 +52,13 @@ test('a correlation id is found behind 2,000 later events: a generated one at on
   expect((await app.find(generated)).events).toHaveLength(2);
   const { events, unread } = await app.find('ticket-7');
   expect([events, (await app.find('ticket-7', unread.next)).events.length]).toEqual([[], 1]);
-  expect(await app.find('nobody', unread.next)).toEqual({ aggregates: [], runs: [], events: [] });
+  expect(await app.find('nobody', unread.next)).toEqual({
+    aggregates: [],
+    runs: [],
+    events: [],
+    dead: [],
+    waiting: [],
+  });
 });
 
 test('events page back to the first, by type and by time', async () => {

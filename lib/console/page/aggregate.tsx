@@ -1,7 +1,6 @@
 import type { VNode } from 'preact';
-import type { ShownAggregate } from '../../operator/aggregates.js';
-import type { History, HistoryEvent } from '../../runtime/history/history.js';
-import { counted } from './format.js';
+import type { ShownAggregate, ShownHistory } from '../../operator/aggregates.js';
+import { counted } from '../format.js';
 import { useLive } from './hooks.js';
 import { Outcome } from './outcome.js';
 import { Heading, Json, Loaded, Panel, TraceLink, When } from './parts.js';
@@ -56,7 +55,7 @@ function HistoryPanel({
   cursor: string | undefined;
   tenant: string | undefined;
 }): VNode {
-  const history = useLive<History>('history', { path, cursor, tenant });
+  const history = useLive<ShownHistory>('history', { path, cursor, tenant });
   return (
     <Panel title="History">
       <Loaded from={history}>
@@ -85,7 +84,7 @@ function HistoryPanel({
   );
 }
 
-function Entry({ type, meta, data, dataref, deliveries }: HistoryEvent): VNode {
+function Entry({ type, meta, data, dataref, deliveries }: ShownHistory['events'][number]): VNode {
   return (
     <li>
       <div class="row between">
@@ -99,7 +98,7 @@ function Entry({ type, meta, data, dataref, deliveries }: HistoryEvent): VNode {
       {deliveries.length === 0 && <p class="faint">Nothing subscribes to it.</p>}
       {deliveries.map((delivery) => (
         <div key={delivery.subscription} class="delivery">
-          <Outcome {...delivery} />
+          <Outcome {...delivery} eventId={meta.id} />
         </div>
       ))}
       <details>

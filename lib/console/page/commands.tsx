@@ -8,8 +8,10 @@ import { Alert, Empty, Heading, Json, Loaded, Pill, TraceLink } from './parts.js
 import { NoAnswer, post } from './requests.js';
 import { hrefOf, type Route } from './routes.js';
 
-/** By the command's address. A form keeps its values while its user follows a trace and comes back. */
+/** By the command's address. A form keeps its values and its reply while its user follows a trace and comes back. */
 const drafts = new Map<string, { readonly draft: Draft; readonly subject: string; readonly tenant: string }>();
+
+const replies = new Map<string, Sent>();
 
 function addressOf({ module, name }: CommandForm): string {
   return hrefOf('commands', [module, name]);
@@ -23,7 +25,7 @@ export function CommandsView({ path }: Route): VNode {
       <Loaded from={forms}>
         {(all) =>
           all.length > 0 ? (
-            <Chooser forms={all} wanted={hrefOf('commands', path)} />
+            <Chooser forms={all} path={path} />
           ) : (
             <Empty title="No commands yet">Add a command to a module, and its form appears here.</Empty>
           )
@@ -33,12 +35,12 @@ export function CommandsView({ path }: Route): VNode {
   );
 }
 
-function Chooser({ forms, wanted }: { forms: readonly CommandForm[]; wanted: string }): VNode {
+function Chooser({ forms, path }: { forms: readonly CommandForm[]; path: Route['path'] }): VNode {
   const at = (address: string): CommandForm | undefined => forms.find((form) => addressOf(form) === address);
   const usual = forms.find(({ auth }) => auth) ?? (forms[0] as CommandForm);
   // A reload of the app may put another command first, which must not take the place of the form that is being filled.
   const [opening] = useState(addressOf(usual));
-  const chosen = at(wanted) ?? at(opening) ?? usual;
+  const chosen = path.some(Boolean) ? at(hrefOf('commands', path)) : (at(opening) ?? usual);
   return (
     <div class="split">
       <nav class="menu" aria-label="Commands">
@@ -51,7 +53,11 @@ function Chooser({ forms, wanted }: { forms: readonly CommandForm[]; wanted: str
           </Fragment>
         ))}
       </nav>
-      <Form key={addressOf(chosen)} {...chosen} />
+      {chosen ? (
+        <Form key={addressOf(chosen)} {...chosen} />
+      ) : (
+        <Empty title="No such command">The app has none at {path.join('/')}.</Empty>
+      )}
     </div>
   );
 }
@@ -63,7 +69,7 @@ function Form(form: CommandForm): VNode {
   const tenant = typed.tenant.trim();
   const { hasTenants } = useContext(AboutApp);
   const isRouted = auth !== null && tenant === '';
-  const [sent, setSent] = useState<Sent>();
+  const [sent, setSent] = useState(replies.get(addressOf(form)));
   const sending = useAction();
   const field: Field = { schema, example, path: '', isRequired: true };
   function keep(next: typeof typed): void {
@@ -73,8 +79,11 @@ function Form(form: CommandForm): VNode {
   function submit(event: Event): void {
     event.preventDefault();
     sending.run(async () => {
+      replies.delete(addressOf(form));
       setSent(undefined);
-      setSent(await post<Sent>('send', { module, name, subject, tenant }, inputOf(field, draft)));
+      const reply = await post<Sent>('send', { module, name, subject, tenant }, inputOf(field, draft));
+      replies.set(addressOf(form), reply);
+      setSent(reply);
     });
   }
   const issues: FieldIssue[] = (sent && sent.status >= 400 && Object(sent.body).errors) || [];

@@ -1,49 +1,65 @@
 // One group of dead letters, and the choice of which to redrive or discard.
 import type { VNode } from 'preact';
 import { useContext, useRef, useState } from 'preact/hooks';
-import type { DeadPage, DeadSummary, RepairRequest } from '../answers.js';
-import { counted, figure } from './format.js';
+import type { DeadPage, DeadSummary, RepairCount, RepairRequest } from '../answers.js';
+import { counted, figure } from '../format.js';
 import { AboutApp, useAction, useLive } from './hooks.js';
 import { Letters } from './letters.js';
-import { Confirm, Failure, Loaded, When } from './parts.js';
+import { Confirm, Failure, When } from './parts.js';
 import { post } from './requests.js';
 
 type Scope = 'selected' | 'first' | 'all';
 
-interface GroupProps {
+export interface PanelProps {
   readonly listing: string;
-  readonly group: DeadSummary['groups'][number];
   /** Letters a second, as typed. It outlasts the group, so that a careful rate is not lost with a reload. */
   readonly rate: string;
   onRate(rate: string): void;
   onBegun(): Promise<void>;
 }
 
-export function GroupPanel({ listing, group: shown, rate, onRate, onBegun }: GroupProps): VNode {
+interface GroupProps extends PanelProps {
+  readonly group: DeadSummary['groups'][number];
+  /** Whether it is a letter that was asked for by its id, so that there is nothing to choose. */
+  readonly isOne?: boolean;
+}
+
+export function GroupPanel({ listing, group: shown, isOne = false, rate, onRate, onBegun }: GroupProps): VNode {
   const { group, subscription, error, count, oldest, newest } = shown;
   const { readOnly } = useContext(AboutApp);
   const [offset, setOffset] = useState(0);
   const page = useLive<DeadPage>('dead/letters', { listing, group, offset: String(offset) });
   const [selected, setSelected] = useState<ReadonlySet<string>>(new Set());
-  const [scope, setScope] = useState<Scope>('selected');
+  const [scope, setScope] = useState<Scope>(isOne ? 'all' : 'selected');
   const [first, setFirst] = useState('10');
-  const [isAsking, setAsking] = useState(false);
+  const [asked, setAsked] = useState<{ count: number; request: RepairRequest }>();
   const form = useRef<HTMLFormElement>(null);
   const repair = useAction();
 
-  const untouched = page.data?.untouched ?? count;
+  const untouched = (page.data ?? page.previous)?.untouched ?? count;
   const size = Math.min(
     untouched,
     { selected: selected.size, first: /^\d+$/.test(first) ? Number(first) : 0, all: count }[scope],
   );
   const isReady = (): boolean => size > 0 && form.current?.reportValidity() === true;
-  function begin(action: RepairRequest['action']): void {
+  function requestFor(action: RepairRequest['action']): RepairRequest {
     const which = { selected: { ids: [...selected] }, first: { first: Number(first) }, all: {} }[scope];
-    const request: RepairRequest = { action, listing, group, perSecond: Number(rate), ...which };
+    return { action, listing, group, perSecond: Number(rate), ...which };
+  }
+  function begin(request: RepairRequest): void {
     repair.run(async () => {
       await post('repairs', {}, request);
-      setSelected(new Set());
+      // With nothing chosen, a second click does not take the next N.
+      if (!isOne) select(new Set());
       await Promise.all([onBegun(), page.reload()]);
+    });
+  }
+  /** Someone else may have dealt with some of them, so the question has a fresh count. */
+  function ask(): void {
+    const request = requestFor('discard');
+    repair.run(async () => {
+      const { count, ids = request.ids } = await post<RepairCount>('repairs/count', {}, request);
+      setAsked({ count, request: { ...request, ids } });
     });
   }
   function select(ids: ReadonlySet<string>): void {
@@ -51,8 +67,8 @@ export function GroupPanel({ listing, group: shown, rate, onRate, onBegun }: Gro
     setScope('selected');
   }
   function answer(isYes: boolean): void {
-    setAsking(false);
-    if (isYes) begin('discard');
+    setAsked(undefined);
+    if (isYes && asked) begin(asked.request);
   }
   const choice = (value: Scope, text: string): VNode => (
     <label>
@@ -65,12 +81,12 @@ export function GroupPanel({ listing, group: shown, rate, onRate, onBegun }: Gro
         <h2>{error || 'No error was recorded'}</h2>
         <p class="faint">
           {counted(count, 'letter')} of <code>{subscription}</code>, from <When time={oldest} /> to{' '}
-          <When time={newest} />
+          <When time={newest} />, when the list was loaded
         </p>
       </header>
       {!readOnly && (
         <form ref={form} class="repair" onSubmit={(event) => event.preventDefault()}>
-          <div class="row" role="radiogroup" aria-label="Which letters">
+          <div class="row" role="radiogroup" aria-label="Which letters" hidden={isOne}>
             {choice('selected', `Selected (${figure(selected.size)})`)}
             <span class="row">
               {choice('first', 'First')}
@@ -88,7 +104,7 @@ export function GroupPanel({ listing, group: shown, rate, onRate, onBegun }: Gro
             {choice('all', `Whole group (${figure(untouched)})`)}
           </div>
           <div class="row">
-            <label>
+            <label hidden={isOne}>
               <input
                 type="number"
                 min={1}
@@ -102,25 +118,23 @@ export function GroupPanel({ listing, group: shown, rate, onRate, onBegun }: Gro
               type="button"
               class="primary"
               aria-disabled={size === 0}
-              onClick={() => isReady() && begin('redrive')}
+              onClick={() => isReady() && begin(requestFor('redrive'))}
             >
               Redrive {figure(size)}
             </button>
-            <button type="button" aria-disabled={size === 0} onClick={() => setAsking(isReady())}>
+            <button type="button" aria-disabled={size === 0} onClick={() => isReady() && ask()}>
               Discard {figure(size)}
             </button>
           </div>
         </form>
       )}
-      {isAsking && (
-        <Confirm title={`Discard ${counted(size, 'letter')}?`} yes="Discard permanently" onAnswer={answer}>
-          {subscription} will never handle {size === 1 ? 'it' : 'them'}. This cannot be undone.
+      {asked && (
+        <Confirm title={`Discard ${counted(asked.count, 'letter')}?`} yes="Discard permanently" onAnswer={answer}>
+          {subscription} will never handle {asked.count === 1 ? 'it' : 'them'}. This cannot be undone.
         </Confirm>
       )}
       <Failure of={repair} />
-      <Loaded from={page}>
-        {(data) => <Letters page={data} onOffset={setOffset} selection={readOnly ? undefined : { selected, select }} />}
-      </Loaded>
+      <Letters from={page} onOffset={setOffset} selection={readOnly || isOne ? undefined : { selected, select }} />
     </section>
   );
 }

@@ -1,38 +1,36 @@
 import { Fragment, type VNode } from 'preact';
-import { useContext, useState } from 'preact/hooks';
-import type { DeadSummary, RepairProgress } from '../answers.js';
-import { GroupPanel } from './dead-group.js';
-import { counted, figure } from './format.js';
+import { useContext, useEffect, useState } from 'preact/hooks';
+import type { DeadChanges, DeadSummary, LocatedLetter, RepairProgress } from '../answers.js';
+import { counted, figure } from '../format.js';
+import { GroupPanel, type PanelProps } from './dead-group.js';
 import { AboutApp, useAction, useAnswer, useLive } from './hooks.js';
-import { Empty, Heading, Loaded } from './parts.js';
+import { Empty, Heading, Loaded, Notice, TraceLink } from './parts.js';
 import { Repairs } from './repairs.js';
+import type { Query } from './requests.js';
 import { hrefOf, type Route } from './routes.js';
 import { TenantFilter } from './tenants.js';
+
+/** The index may name a letter that its row no longer bears out, so the list is not reloaded without a break. */
+const RELOAD_AFTER_MS = 500;
 
 export function DeadView({ query }: Route): VNode {
   const { tenant } = query;
   const { hasTenants } = useContext(AboutApp);
-  // This request reads every dead row, so it is never repeated unasked.
+  // This request reads every dead row, so it is repeated unasked only while the list is empty.
   const summary = useAnswer<DeadSummary>('dead/groups', { tenant });
+  const repairs = useLive<RepairProgress[]>('repairs');
+  const reloading = useAction();
+  const [rate, setRate] = useState('50');
   const [whose, setWhose] = useState(tenant ?? '');
+  const reload = (): void => reloading.run(summary.reload);
   function filter(event: Event): void {
     event.preventDefault();
     location.hash = hrefOf('dead', [], { tenant: whose.trim() });
   }
-  const repairs = useLive<RepairProgress[]>('repairs');
-  const reloading = useAction();
-  const [rate, setRate] = useState('50');
-  const groups = summary.data?.groups ?? [];
-  const chosen =
-    groups.find(({ group }) => group === query.group) ??
-    groups.find(({ subscription }) => subscription === query.subscription) ??
-    groups[0];
-  const total = groups.reduce((sum, { count }) => sum + count, 0);
-  const listed = `${counted(total, 'letter')} in ${counted(groups.length, 'group')} when this list was loaded. `;
   return (
     <>
-      <Heading title="Dead letters" lead={`${total > 0 ? listed : ''}Fix the cause, then redrive them.`}>
-        <button type="button" aria-busy={reloading.isBusy} onClick={() => reloading.run(summary.reload)}>
+      <Heading title="Dead letters" lead="Deliveries that were given up on. Fix the cause, then redrive them.">
+        <button type="button" aria-busy={reloading.isBusy} onClick={reload}>
           Reload list
         </button>
       </Heading>
@@ -44,53 +42,144 @@ export function DeadView({ query }: Route): VNode {
       )}
       <Repairs from={repairs} />
       <Loaded from={summary}>
-        {({ listing }) =>
-          chosen ? (
-            <div class="split">
-              <Groups groups={groups} chosen={chosen.group} tenant={tenant} />
-              <GroupPanel
-                key={`${listing} ${chosen.group}`}
-                listing={listing}
-                group={chosen}
-                rate={rate}
-                onRate={setRate}
-                onBegun={repairs.reload}
-              />
-            </div>
-          ) : (
-            <Empty title={tenant ? `No dead letters of ${tenant}` : 'No dead letters'}>
-              A delivery lands here when it is rejected or has used up its attempts.
-            </Empty>
-          )
-        }
+        {(data) => (
+          <Listing
+            key={data.listing}
+            summary={data}
+            query={query}
+            onStale={reload}
+            panel={{ listing: data.listing, rate, onRate: setRate, onBegun: repairs.reload }}
+          />
+        )}
       </Loaded>
     </>
   );
 }
 
-function Groups({
-  groups,
-  chosen,
-  tenant,
-}: Pick<DeadSummary, 'groups'> & { chosen: string; tenant: string | undefined }): VNode {
+interface ListingProps {
+  readonly summary: DeadSummary;
+  readonly query: Query;
+  readonly panel: PanelProps;
+  onStale(): void;
+}
+
+function Listing({ summary, query, panel, onStale }: ListingProps): VNode {
+  const { listing, groups, wholes, subscriptions } = summary;
+  const { subscription, group, letter, tenant } = query;
+  const changes = useLive<DeadChanges>('dead/changes', { listing });
+  const { counts = {}, arrived: bySubscription = {}, isCut = false } = changes.data ?? {};
+  const arrived = Object.values(bySubscription).reduce((sum, count) => sum + count, 0);
+  const own = groups.filter((one) => one.subscription === (subscription ?? one.subscription));
+  const usual = subscription && own.length > 1 ? wholes.find((one) => one.subscription === subscription) : own[0];
+  const chosen = letter ? undefined : group ? [...groups, ...wholes].find((one) => one.group === group) : usual;
+  // "No dead letters" has stopped being true, and there is no selection to lose.
+  const isOutdated =
+    !(chosen || letter || group || tenant) &&
+    (subscription ? Object.hasOwn(bySubscription, subscription) : arrived > 0);
+  useEffect(() => {
+    const timer = isOutdated ? setTimeout(onStale, RELOAD_AFTER_MS) : undefined;
+    return () => clearTimeout(timer);
+  }, [isOutdated]);
+
+  const whose = [subscription, tenant && `the tenant ${tenant}`].filter(Boolean).join(' and ');
+  const main =
+    subscription && !subscriptions.includes(subscription) ? (
+      <Empty title="No such subscription">The app has none that is named "{subscription}".</Empty>
+    ) : subscription && letter ? (
+      <OneLetter key={letter} subscription={subscription} id={letter} panel={panel} />
+    ) : chosen ? (
+      <GroupPanel key={chosen.group} {...panel} group={chosen} />
+    ) : (
+      <Empty title={`No dead letters${group ? ' in this group' : whose && ` of ${whose}`}`}>
+        A delivery lands here when it is rejected or has used up its attempts.
+      </Empty>
+    );
+  return (
+    <>
+      {groups.length > 0 ? (
+        <div class="split">
+          <Groups summary={summary} counts={counts} chosen={chosen?.group} tenant={tenant} />
+          {main}
+        </div>
+      ) : (
+        main
+      )}
+      {/* These float, so that they never move a letter from under the pointer. */}
+      <div class="floating">
+        {arrived > 0 && !isOutdated && (
+          <Notice tone="warn">
+            {counted(arrived, 'letter has', 'letters have')} died since this list was loaded
+            {tenant && ', of any tenant'}. Reload the list to see {arrived === 1 ? 'it' : 'them'}.
+          </Notice>
+        )}
+        {isCut && (
+          <Notice tone="warn">
+            There are too many letters to follow. These counts are from when the list was loaded.
+          </Notice>
+        )}
+        {changes.error !== undefined && (
+          <Notice tone="bad">These counts are no longer up to date. {changes.error}</Notice>
+        )}
+      </div>
+    </>
+  );
+}
+
+function OneLetter({ subscription, id, panel }: { subscription: string; id: string; panel: PanelProps }): VNode {
+  const located = useAnswer<LocatedLetter>('dead/locate', { listing: panel.listing, subscription, id });
+  return (
+    <div>
+      <Loaded from={located}>
+        {({ eventId, group }) =>
+          group ? (
+            <>
+              {eventId !== id && (
+                <Notice>
+                  <TraceLink id={id}>That event</TraceLink> is blocked by this letter.
+                </Notice>
+              )}
+              <GroupPanel {...panel} group={group} isOne />
+            </>
+          ) : (
+            <Empty title="That is no dead letter">
+              {eventId === id
+                ? 'It was not dead when this list was loaded.'
+                : 'What blocks it was not dead when this list was loaded.'}{' '}
+              <TraceLink id={eventId}>See its trace</TraceLink>
+            </Empty>
+          )
+        }
+      </Loaded>
+    </div>
+  );
+}
+
+interface GroupsProps extends Pick<DeadChanges, 'counts'> {
+  readonly summary: DeadSummary;
+  readonly chosen: string | undefined;
+  readonly tenant: string | undefined;
+}
+
+function Groups({ summary: { groups, wholes }, counts, chosen, tenant }: GroupsProps): VNode {
   return (
     <nav class="menu" aria-label="Groups">
-      {[...new Set(groups.map(({ subscription }) => subscription))].map((name) => (
-        <Fragment key={name}>
-          <h2>{name}</h2>
-          {groups
-            .filter(({ subscription }) => subscription === name)
-            .map(({ subscription, group, error, count }) => (
+      {wholes.map((whole) => {
+        const own = groups.filter(({ subscription }) => subscription === whole.subscription);
+        return (
+          <Fragment key={whole.group}>
+            <h2>{whole.subscription}</h2>
+            {[...(own.length > 1 ? [whole] : []), ...own].map(({ subscription, group, error, count }) => (
               <a
                 key={group}
                 href={hrefOf('dead', [], { subscription, group, tenant })}
                 aria-current={group === chosen ? 'page' : undefined}
               >
-                <span>{error || 'No error was recorded'}</span> <strong>{figure(count)}</strong>
+                <span>{error || 'No error was recorded'}</span> <strong>{figure(counts[group] ?? count)}</strong>
               </a>
             ))}
-        </Fragment>
-      ))}
+          </Fragment>
+        );
+      })}
     </nav>
   );
 }

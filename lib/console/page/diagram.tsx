@@ -1,7 +1,7 @@
 // Three columns: modules, their events and the aggregates that have timers, and the subscribers that follow from those.
 import type { VNode } from 'preact';
 import type { Overview } from '../answers.js';
-import { figure, span } from './format.js';
+import { figure, span } from '../format.js';
 import { hrefOf } from './routes.js';
 
 const [ROW, BOX, GAP, TOP, PAD] = [68, 52, 84, 34, 14];
@@ -78,11 +78,13 @@ function receiverOf(wiring: Wiring, status: Overview['subscriptions'][number] | 
     held = 0,
     dead = 0,
   } = status ?? {};
-  const due = open - running - waiting - blocked - overdue - held;
+  const cut: readonly string[] = status?.cut ?? [];
+  // The rows that were not read may be anything.
+  const due = cut.includes('waiting') ? 0 : open - running - waiting - blocked - overdue - held;
   const all = { queued: queued + inFlight, running, waiting, due, held, blocked, overdue, dead };
   const counts = Object.entries(all).filter(([, count]) => count > 0);
   const timing = timerOf ? 'timer' : (cron ?? (afterMs ? `after ${span(afterMs)}` : undefined));
-  const work = counts.map(([what, count]) => `${figure(count, status?.isCut)} ${what}`).join(', ') || 'idle';
+  const work = counts.map(([what, count]) => `${figure(count, cut.includes(what))} ${what}`).join(', ') || 'idle';
   // Waiting for its time is a timer's normal state, so it draws no attention.
   const isBusy = counts.some(([what]) => what !== 'waiting');
   return {

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useContext, useEffect, useRef, useState } from 'preact/hooks';
 import type { EventPage } from '../../operator/events.js';
+import { localTime } from '../format.js';
 import { AboutApp, useLive } from './hooks.js';
 import { Empty, Heading, Loaded, SubjectLink, TraceLink, When } from './parts.js';
 import { hrefOf, type Route } from './routes.js';
@@ -20,13 +21,6 @@ export function EventsView({ query: { type, tenant, before } }: Route): VNode {
       <Page key={`${type} ${before}`} type={type} tenant={tenant} before={before} />
     </>
   );
-}
-
-/** The value for a field of local time. It is empty if `before` is an event's id. */
-function localTime(before = ''): string {
-  const date = new Date(/^\d{4}-/.test(before) ? before : Number.NaN);
-  if (Number.isNaN(date.getTime())) return '';
-  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
 }
 
 function Filters({ type, tenant = '', before }: Filter): VNode {

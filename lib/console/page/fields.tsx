@@ -11,6 +11,8 @@ export interface Field {
   /** Dotted, as errors give it. */
   readonly path: string;
   readonly isRequired: boolean;
+  /** Whether it also takes null, which `schema` then leaves out. */
+  readonly isNullable?: boolean;
 }
 
 /** An optional group could not be told from an empty one, so it has no parts and is entered as JSON. */
@@ -19,12 +21,31 @@ function partsOf({ schema, example, path, isRequired }: Field): [string, Field][
   return Object.entries(schema.properties).map(([key, inner]) => [
     key,
     {
-      schema: inner,
+      ...withoutNull(inner),
       example: Object(example)[key],
       path: path ? `${path}.${key}` : key,
       isRequired: schema.required?.includes(key) ?? false,
     },
   ]);
+}
+
+/** Anything else that may be null is entered as JSON, which can say so itself. */
+function withoutNull(schema: JsonSchema): Pick<Field, 'schema' | 'isNullable'> {
+  const { anyOf, oneOf, type, ...rest } = schema;
+  const variants = anyOf ?? oneOf ?? (Array.isArray(type) ? type.map((one): JsonSchema => ({ type: one })) : []);
+  const [only, ...others] = variants.filter((variant) => variant.type !== 'null');
+  const inner = { ...rest, ...only };
+  const isPlain = variants.length === 2 && others.length === 0 && kindOf(inner) !== 'JSON';
+  return isPlain ? { schema: inner, isNullable: true } : { schema };
+}
+
+/** Where the draft says whether a field is null. */
+function nullKeyOf({ path }: Field): string {
+  return `${path}\0`;
+}
+
+function isNull(field: Field, draft: Draft): boolean {
+  return field.isNullable === true && (draft[nullKeyOf(field)] ?? String(field.example === null)) === 'true';
 }
 
 function choicesOf(schema: JsonSchema): readonly unknown[] | undefined {
@@ -40,7 +61,7 @@ function kindOf(schema: JsonSchema): 'choice' | 'text' | 'number' | 'JSON' {
 function textOf({ schema, example, path, isRequired }: Field, draft: Draft): string {
   if (Object.hasOwn(draft, path)) return draft[path] as string;
   const start = example === undefined && isRequired ? choicesOf(schema)?.[0] : example;
-  if (start === undefined) return '';
+  if (start === undefined || (start === null && kindOf(schema) !== 'JSON' && kindOf(schema) !== 'choice')) return '';
   return kindOf(schema) === 'text' ? String(start) : JSON.stringify(start, null, 2);
 }
 
@@ -48,6 +69,7 @@ function textOf({ schema, example, path, isRequired }: Field, draft: Draft): str
 export function inputOf(field: Field, draft: Draft): unknown {
   const parts = partsOf(field);
   if (parts) return Object.fromEntries(parts.map(([key, part]) => [key, inputOf(part, draft)]));
+  if (isNull(field, draft)) return null;
   const [kind, text] = [kindOf(field.schema), textOf(field, draft)];
   if (text === '' && !(field.isRequired && kind === 'text')) return undefined;
   if (kind === 'text') return text;
@@ -81,7 +103,7 @@ export function Fields(props: FieldsProps): VNode {
   }
   const kind = schema.format ?? (schema.type === 'integer' ? 'integer' : kindOf(schema));
   const hints = [kind, !isRequired && 'optional', typeof schema.description === 'string' && schema.description];
-  return (
+  const labelled = (
     // biome-ignore lint/a11y/noLabelWithoutControl: Control draws one.
     <label class="field">
       <span>
@@ -91,6 +113,21 @@ export function Fields(props: FieldsProps): VNode {
       <Control {...props} />
     </label>
   );
+  if (!props.field.isNullable) return labelled;
+  return (
+    <div class="nullable">
+      {labelled}
+      <label class="row">
+        <input
+          type="checkbox"
+          aria-label={`${path} is null`}
+          checked={isNull(props.field, props.draft)}
+          onChange={({ currentTarget }) => props.onType(nullKeyOf(props.field), String(currentTarget.checked))}
+        />
+        null
+      </label>
+    </div>
+  );
 }
 
 function Control({ field, draft, faults, onType }: FieldsProps): VNode {
@@ -98,6 +135,7 @@ function Control({ field, draft, faults, onType }: FieldsProps): VNode {
   const shared = {
     name: path,
     value: textOf(field, draft),
+    disabled: isNull(field, draft),
     'aria-invalid': faults.some((fault) => `${fault}.`.startsWith(`${path}.`)),
     onInput: ({ target }: Event): void => onType(path, (target as HTMLInputElement).value),
   };

@@ -2,7 +2,7 @@
 import { type Context, createContext } from 'preact';
 import { useContext, useEffect, useRef, useState } from 'preact/hooks';
 import type { About } from '../answers.js';
-import { get, type Query, queryText } from './requests.js';
+import { get, type Query, queryText, Refused } from './requests.js';
 
 export const AboutApp: Context<About> = createContext<About>({
   app: '',
@@ -10,19 +10,32 @@ export const AboutApp: Context<About> = createContext<About>({
   readOnly: true,
   hasTenants: false,
   events: [],
+  workflows: [],
 });
+
+const [FIRST_RETRY_MS, LONGEST_RETRY_MS] = [1000, 30_000];
 
 export interface Answer<T> {
   readonly data?: T | undefined;
+  /** While there is no data for this query, that of the one before. Nothing in it may be acted on. */
+  readonly previous?: T | undefined;
   /** Why the latest request failed. The data is then that of the request before. */
   readonly error?: string | undefined;
   reload(): Promise<void>;
 }
 
-/** Asks once, and again whenever the query changes. The last answer stays until the next has come. */
+interface Asked<T> {
+  readonly address?: string;
+  readonly data?: T | undefined;
+  readonly error?: Error;
+  /** How many requests in a row have failed. */
+  readonly failures?: number;
+}
+
+/** Asks once, and again whenever the query changes. If nothing could be loaded, it tries again, less and less often. */
 export function useAnswer<T>(path: string, query: Query = {}): Answer<T> {
   const address = `${path}${queryText(query)}`;
-  const [state, setState] = useState<{ address?: string; data?: T | undefined; error?: string }>({});
+  const [state, setState] = useState<Asked<T>>({});
   const latest = useRef(0);
   async function reload(): Promise<void> {
     // A slow answer must not replace that of a later request.
@@ -32,14 +45,22 @@ export function useAnswer<T>(path: string, query: Query = {}): Answer<T> {
       if (turn === latest.current) setState({ address, data });
     } catch (error) {
       if (turn !== latest.current) return;
-      const { message } = error as Error;
-      setState((old) => ({ address, data: old.address === address ? old.data : undefined, error: message }));
+      setState((old) => {
+        const { data, failures = 0 } = old.address === address ? old : ({} as Asked<T>);
+        return { address, data, error: error as Error, failures: failures + 1 };
+      });
     }
   }
   const current = useRef(reload);
   current.current = reload;
   useEffect(() => void current.current(), [address]);
-  return { data: state.data, error: state.error, reload: () => current.current() };
+  const { data, error, failures = 0 } = state.address === address ? state : ({} as Asked<T>);
+  useEffect(() => {
+    if (!error || error instanceof Refused || data !== undefined) return;
+    const timer = setTimeout(() => current.current(), Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS));
+    return () => clearTimeout(timer);
+  }, [error]);
+  return { data, previous: state.data, error: error?.message, reload: () => current.current() };
 }
 
 /** Also asks again at intervals while the tab is visible, and as soon as it becomes visible. */
@@ -89,4 +110,8 @@ export function useAction(): Action {
     work().then(() => end(), end);
   }
   return { isBusy: state.isBusy, error: state.error, run };
+}
+
+export function pause(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms));
 }

@@ -2,8 +2,8 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { DeadPage, LetterState } from '../answers.js';
-import { counted, figure } from './format.js';
-import { useAnswer } from './hooks.js';
+import { counted, figure } from '../format.js';
+import { type Answer, useAnswer } from './hooks.js';
 import { Json, Loaded, Pill, SubjectLink, TraceLink, When } from './parts.js';
 import { titleOf } from './tasks.js';
 
@@ -14,54 +14,76 @@ interface Selection {
 }
 
 interface LettersProps {
-  readonly page: DeadPage;
+  readonly from: Answer<DeadPage>;
   readonly selection?: Selection | undefined;
   onOffset(offset: number): void;
 }
 
-export function Letters({ page, selection, onOffset }: LettersProps): VNode {
-  const { letters, offset, pageSize, total } = page;
+export function Letters({ from, selection, onOffset }: LettersProps): VNode {
+  // While the next page loads, its button stays and keeps the focus. The letters go, so that none is ticked by mistake.
+  const page = from.data ?? from.previous;
+  return (
+    <>
+      {page && <Paging page={page} letters={from.data?.letters} selection={selection} onOffset={onOffset} />}
+      <Loaded from={from}>
+        {({ letters }) => (
+          <ul class="list letters">
+            {letters.map((letter) => (
+              <li key={letter.eventId}>
+                {selection && (
+                  <Tick
+                    letters={[letter]}
+                    selection={selection}
+                    label={`Select ${letter.subject ?? letter.eventId}${letter.tenant ? ` of ${letter.tenant}` : ''}`}
+                  />
+                )}
+                <Letter {...letter} />
+              </li>
+            ))}
+          </ul>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+interface PagingProps extends Omit<LettersProps, 'from'> {
+  readonly page: DeadPage;
+  /** Undefined while another page loads. */
+  readonly letters: DeadPage['letters'] | undefined;
+}
+
+function Paging({ page: { offset, pageSize, total }, letters, selection, onOffset }: PagingProps): VNode {
   const last = Math.floor((total - 1) / pageSize) * pageSize;
   const turn = (text: string, to: number): VNode => (
-    <button type="button" class="small" aria-disabled={to === offset} onClick={() => onOffset(to)}>
+    <button
+      type="button"
+      class="small"
+      aria-disabled={to === offset || !letters}
+      onClick={() => letters && onOffset(to)}
+    >
       {text}
     </button>
   );
   return (
-    <>
-      <div class="row between paging">
-        {selection && (
-          <span class="row">
-            <Tick letters={letters} selection={selection} label="Select this page" /> This page
-          </span>
-        )}
-        <span class="faint">
-          {figure(offset + 1)}–{figure(offset + letters.length)} of {figure(total)}
+    <div class="row between paging">
+      {selection && (
+        <span class="row">
+          <Tick letters={letters ?? []} selection={selection} label="Select this page" /> This page
         </span>
-        {last > 0 && (
-          <span class="row">
-            {turn('First', 0)}
-            {turn('Previous', Math.max(0, offset - pageSize))}
-            {turn('Next', Math.min(last, offset + pageSize))}
-            {turn('Last', last)}
-          </span>
-        )}
-      </div>
-      <ul class="list letters">
-        {letters.map((letter) => (
-          <li key={letter.eventId}>
-            {selection && (
-              <Tick
-                letters={[letter]}
-                selection={selection}
-                label={`Select ${letter.subject ?? letter.eventId}${letter.tenant ? ` of ${letter.tenant}` : ''}`}
-              />
-            )}
-            <Letter {...letter} />
-          </li>
-        ))}
-      </ul>
-    </>
+      )}
+      <span class="faint">
+        {letters && `${figure(offset + 1)}–${figure(offset + letters.length)} of ${figure(total)}`}
+      </span>
+      {last > 0 && (
+        <span class="row">
+          {turn('First', 0)}
+          {turn('Previous', Math.max(0, offset - pageSize))}
+          {turn('Next', Math.min(last, offset + pageSize))}
+          {turn('Last', last)}
+        </span>
+      )}
+    </div>
   );
 }
 
@@ -99,6 +121,9 @@ function Letter(letter: LetterState): VNode {
           <SubjectLink subject={subject} tenant={letter.tenant} />
         </strong>
         <TraceLink id={eventId}>{titleOf({ type: eventType })}</TraceLink>
+        {hasDeadRow && Boolean(letter.waiting) && (
+          <Pill text={`blocks ${figure(letter.waiting ?? 0, letter.isWaitingCut)}`} tone="warn" />
+        )}
         <span class="faint died">
           <When time={diedAt} />, {counted(attempts, 'attempt')}
         </span>

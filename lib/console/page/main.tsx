@@ -7,9 +7,10 @@ import { DeadView } from './dead.js';
 import { EventsView } from './events.js';
 import { AboutApp, useAnswer } from './hooks.js';
 import { OverviewView } from './overview.js';
-import { Loaded, Pill } from './parts.js';
+import { Heading, Loaded, Pill } from './parts.js';
 import { hrefOf, type Route, routeOf } from './routes.js';
 import { RunView } from './run.js';
+import { RunsView } from './runs.js';
 import { SearchBox, SearchView } from './search.js';
 import { TraceView } from './trace.js';
 
@@ -23,6 +24,7 @@ function viewsOf({ stack, readOnly }: About): Map<string, View> {
   const views = new Map<string, View>([
     ['overview', { Show: OverviewView, tab: 'Overview' }],
     ['events', { Show: EventsView, tab: 'Events' }],
+    ['runs', { Show: RunsView, tab: 'Runs' }],
     ['dead', { Show: DeadView, tab: 'Dead letters' }],
     ['search', { Show: SearchView }],
     ['trace', { Show: TraceView }],
@@ -30,6 +32,10 @@ function viewsOf({ stack, readOnly }: About): Map<string, View> {
     ['run', { Show: RunView }],
   ]);
   return stack === null && !readOnly ? views.set('commands', { Show: CommandsView, tab: 'Commands' }) : views;
+}
+
+function NoSuchView({ view }: Route): VNode {
+  return <Heading title="No such view" lead={`This console has no view "${view}".`} />;
 }
 
 function Console({ about }: { about: About }): VNode {
@@ -44,8 +50,8 @@ function Console({ about }: { about: About }): VNode {
   }, []);
 
   const views = viewsOf(about);
-  const name = views.has(route.view) ? route.view : 'overview';
-  const { Show } = views.get(name) as View;
+  const name = route.view || 'overview';
+  const Show = views.get(name)?.Show ?? NoSuchView;
   const visit = `${hrefOf(name, route.path, { tenant: route.query.tenant })} ${searches}`;
   useEffect(() => {
     scrollTo(0, 0);

@@ -1,12 +1,13 @@
 import type { VNode } from 'preact';
 import { useContext } from 'preact/hooks';
+import type { RunCount, WorkflowStatus } from '../../operator/run-counts.js';
 import type { SubscriptionStatus } from '../../operator/status.js';
 import type { Overview } from '../answers.js';
+import { figure, span } from '../format.js';
 import { Diagram } from './diagram.js';
-import { figure, span } from './format.js';
-import { AboutApp, useAction, useLive } from './hooks.js';
-import { Alert, Empty, Failure, Heading, Loaded, Pill, type Tone, TraceLink, When } from './parts.js';
-import { post } from './requests.js';
+import { Holdups, PauseButton } from './holdups.js';
+import { AboutApp, useLive } from './hooks.js';
+import { Alert, Empty, Heading, Loaded, Pill, type Tone } from './parts.js';
 import { hrefOf } from './routes.js';
 
 type Count = 'queued' | 'inFlight' | 'open' | 'running' | 'waiting' | 'blocked' | 'overdue' | 'dead' | 'deadLetters';
@@ -31,17 +32,23 @@ const TOTALS: readonly { title: string; meaning: string; tone: Tone; of(one: Sub
   { title: 'Waiting', meaning: 'their time lies ahead', tone: 'plain', of: ({ waiting }) => waiting },
 ];
 
-const BLOCKERS_SHOWN = 3;
+const RUN_COLUMNS: readonly { count: RunCount; title: string; tone?: Tone }[] = [
+  { count: 'running', title: 'Running' },
+  { count: 'waiting', title: 'Waiting' },
+  { count: 'undoing', title: 'Undoing', tone: 'warn' },
+  { count: 'stuck', title: 'Stuck', tone: 'bad' },
+  { count: 'failed', title: 'Failed', tone: 'bad' },
+];
+
+function isCut({ cut }: { cut: readonly string[] }, count: string): boolean {
+  return cut.includes(count);
+}
 
 export function OverviewView(): VNode {
   const overview = useLive<Overview>('overview');
-  const pausing = useAction();
-  const toggle = ({ subscription, pausedAt }: SubscriptionStatus): void =>
-    pausing.run(() => post(pausedAt ? 'resume' : 'pause', { subscription }).then(overview.reload));
   return (
     <>
       <Heading title="Overview" lead="What needs attention, who emits what, and who reacts." />
-      <Failure of={pausing} />
       <Loaded from={overview}>
         {(data) => (
           <>
@@ -51,7 +58,15 @@ export function OverviewView(): VNode {
             ) : (
               <>
                 <Totals {...data} />
-                <Subscriptions all={data.subscriptions} onToggle={toggle} />
+                {[...data.subscriptions, ...data.workflows].some(({ cut }) =>
+                  cut.some((count) => !count.startsWith('waitingFor')),
+                ) && (
+                  <p class="note cut">
+                    A count with + may be higher. <code>eventspine status</code> counts further.
+                  </p>
+                )}
+                <Subscriptions all={data.subscriptions} onChanged={overview.reload} />
+                {data.workflows.length > 0 && <RunCounts all={data.workflows} />}
                 <Diagram {...data} />
               </>
             )}
@@ -82,14 +97,19 @@ function Warnings({ orphans, indexes }: Overview): VNode {
 }
 
 function Totals({ subscriptions }: Overview): VNode {
-  const isCut = subscriptions.some((one) => one.isCut);
   return (
     <ul class="totals">
       {TOTALS.map(({ title, meaning, tone, of }) => {
         const total = subscriptions.reduce((sum, one) => sum + of(one), 0);
         return (
           <li key={title} class={`card ${total > 0 ? tone : ''}`}>
-            <strong>{figure(total, isCut)}</strong> {title}
+            <strong>
+              {figure(
+                total,
+                subscriptions.some((one) => isCut(one, title.toLowerCase())),
+              )}
+            </strong>{' '}
+            {title}
             <small>{meaning}</small>
           </li>
         );
@@ -98,13 +118,7 @@ function Totals({ subscriptions }: Overview): VNode {
   );
 }
 
-function Subscriptions({
-  all,
-  onToggle,
-}: {
-  all: readonly SubscriptionStatus[];
-  onToggle(one: SubscriptionStatus): void;
-}): VNode {
+function Subscriptions({ all, onChanged }: { all: readonly SubscriptionStatus[]; onChanged(): Promise<void> }): VNode {
   const { readOnly } = useContext(AboutApp);
   return (
     <div class="card">
@@ -126,19 +140,22 @@ function Subscriptions({
         <tbody>
           {all.map((one) => {
             const { subscription, cursorAgeSeconds: age } = one;
-            const verb = one.pausedAt ? 'Resume' : 'Pause';
             return (
               <tr key={subscription}>
                 <td>
                   <code>{subscription}</code>
-                  <Holdups {...one} />
+                  <Holdups status={one} onChanged={onChanged} />
                 </td>
                 {COLUMNS.map(({ count, title, tone }) => {
-                  const text = figure(one[count], one.isCut && !['queued', 'inFlight', 'deadLetters'].includes(count));
+                  const text = figure(one[count], isCut(one, count));
                   const shown = one[count] > 0 && tone ? <Pill text={text} tone={tone} /> : text;
                   const isLink = count === 'dead' && one.dead > 0;
                   return (
-                    <td key={count} data-label={title} class={one[count] > 0 ? '' : 'faint zero'}>
+                    <td
+                      key={count}
+                      data-label={title}
+                      class={one[count] > 0 ? '' : isCut(one, count) ? 'faint' : 'faint zero'}
+                    >
                       {isLink ? <a href={hrefOf('dead', [], { subscription })}>{shown}</a> : shown}
                     </td>
                   );
@@ -148,14 +165,7 @@ function Subscriptions({
                 </td>
                 {!readOnly && (
                   <td class="action">
-                    <button
-                      type="button"
-                      class="small"
-                      aria-label={`${verb} ${subscription}`}
-                      onClick={() => onToggle(one)}
-                    >
-                      {verb}
-                    </button>
+                    <PauseButton status={one} onChanged={onChanged} />
                   </td>
                 )}
               </tr>
@@ -167,19 +177,49 @@ function Subscriptions({
   );
 }
 
-function Holdups({ pausedAt, held, isCut, blockedBy }: SubscriptionStatus): VNode {
+function RunCounts({ all }: { all: readonly WorkflowStatus[] }): VNode {
   return (
-    <>
-      {pausedAt && (
-        <p class="note">
-          <Pill text="paused" tone="info" /> since <When time={pausedAt} />, holding {figure(held, isCut)}
-        </p>
-      )}
-      {blockedBy.slice(0, BLOCKERS_SHOWN).map(({ eventId, status, waiting }) => (
-        <p key={eventId} class="note">
-          {figure(waiting)} blocked behind <TraceLink id={eventId}>an event that is {status}</TraceLink>
-        </p>
-      ))}
-    </>
+    <div class="card">
+      <table class="counts run-counts">
+        <thead>
+          <tr>
+            {['Runs of', ...RUN_COLUMNS.map(({ title }) => title)].map((title) => (
+              <th key={title} scope="col">
+                {title}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {all.map(({ workflow, ...counts }) => (
+            <tr key={workflow}>
+              <td>
+                <a href={hrefOf('runs', [], { workflow })}>
+                  <code>{workflow}</code>
+                </a>
+              </td>
+              {RUN_COLUMNS.map(({ count, title, tone }) => {
+                const text = figure(counts[count], isCut(counts, count));
+                const href = hrefOf('runs', [], {
+                  workflow,
+                  ...(count === 'stuck' ? { stuck: 'yes' } : { status: count }),
+                });
+                return (
+                  <td key={count} data-label={title} class={text === '0' ? 'faint zero' : ''}>
+                    {text === '0' ? (
+                      text
+                    ) : (
+                      <a href={href} aria-label={`${text} ${count} runs of ${workflow}`}>
+                        {tone ? <Pill text={text} tone={tone} /> : text}
+                      </a>
+                    )}
+                  </td>
+                );
+              })}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
   );
 }

@@ -1,6 +1,7 @@
 // What several views show.
 import type { ComponentChildren, VNode } from 'preact';
 import { useContext, useEffect, useLayoutEffect, useRef } from 'preact/hooks';
+import type { NamedRun } from '../../operator/run-family.js';
 import { AboutApp, type Action, type Answer } from './hooks.js';
 import { NoAnswer } from './requests.js';
 import { hrefOf } from './routes.js';
@@ -54,17 +55,33 @@ export function Alert({ title, children }: Titled): VNode {
   );
 }
 
+/** What came of an action, or something to bear in mind. */
+export function Notice({ tone = 'info', children }: { tone?: Tone; children: ComponentChildren }): VNode {
+  return (
+    <p class={`alert ${tone}`} role="status">
+      {children}
+    </p>
+  );
+}
+
 export function Failure({ of: { error } }: { of: Action }): VNode | null {
   if (!error) return null;
   return <Alert title={error instanceof NoAnswer ? 'It may have been done' : 'That failed'}>{error.message}</Alert>;
 }
 
 export function Loaded<T>({ from, children }: { from: Answer<T>; children(data: T): ComponentChildren }): VNode {
-  const { data, error } = from;
+  const { data, error, reload } = from;
   const title = data === undefined ? 'This could not be loaded' : 'This is no longer up to date';
   return (
     <>
-      {error !== undefined && <Alert title={title}>{error}</Alert>}
+      {error !== undefined && (
+        <Alert title={title}>
+          {error}{' '}
+          <button type="button" class="small" onClick={reload}>
+            Try again
+          </button>
+        </Alert>
+      )}
       {data === undefined ? error === undefined && <p class="loading">Loading…</p> : children(data)}
     </>
   );
@@ -82,6 +99,7 @@ const TONES: Readonly<Record<string, Tone>> = {
   stuck: 'bad',
   pending: 'warn',
   held: 'warn',
+  pausing: 'warn',
   retrying: 'warn',
   undoing: 'warn',
   terminated: 'warn',
@@ -129,6 +147,21 @@ export function When({ time }: { time: string }): VNode {
   );
 }
 
+/** The server's words for where a run stands, with each deadline in local time. */
+export function Standing({ text }: { text: string }): VNode {
+  const parts = text.split(/(?<=until )(\d{4}-\d\d-\d\dT[\d:.]+Z)/);
+  return <>{parts.map((part, at) => (at % 2 === 1 ? <When key={at} time={part} /> : part))}</>;
+}
+
+export function RunLink({ workflow, id, tenant, children }: NamedRun & { children?: ComponentChildren }): VNode {
+  return <a href={hrefOf('run', [workflow, id], { tenant })}>{children ?? `${workflow} ${id}`}</a>;
+}
+
+/** Leads to that dead letter or, for a blocked event, to the one that holds it up. */
+export function letterHref(subscription: string, letter: string): string {
+  return hrefOf('dead', [], { subscription, letter });
+}
+
 export function Json({ value }: { value: unknown }): VNode {
   return <pre>{JSON.stringify(value, null, 2)}</pre>;
 }
@@ -136,10 +169,12 @@ export function Json({ value }: { value: unknown }): VNode {
 interface Question extends Titled {
   /** The words on the button that goes ahead. */
   readonly yes: string;
+  /** Set if nothing is lost by it. */
+  readonly isSafe?: boolean;
   onAnswer(isYes: boolean): void;
 }
 
-export function Confirm({ title, yes, onAnswer, children }: Question): VNode {
+export function Confirm({ title, yes, isSafe, onAnswer, children }: Question): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current?.showModal(), []);
   return (
@@ -150,7 +185,7 @@ export function Confirm({ title, yes, onAnswer, children }: Question): VNode {
         <button type="button" onClick={() => dialog.current?.close()}>
           Keep
         </button>
-        <button type="button" class="danger" onClick={() => dialog.current?.close('yes')}>
+        <button type="button" class={isSafe ? 'primary' : 'danger'} onClick={() => dialog.current?.close('yes')}>
           {yes}
         </button>
       </div>

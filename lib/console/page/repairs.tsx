@@ -2,10 +2,10 @@
 import type { VNode } from 'preact';
 import { useContext, useState } from 'preact/hooks';
 import type { DeadPage, LetterState, RepairProgress } from '../answers.js';
-import { counted, figure } from './format.js';
+import { counted, figure } from '../format.js';
 import { AboutApp, type Answer, useAction, useLive } from './hooks.js';
 import { Letters } from './letters.js';
-import { Alert, Failure, Loaded, Pill, toneOf } from './parts.js';
+import { Alert, Failure, Pill, toneOf } from './parts.js';
 import { post } from './requests.js';
 
 const LATEST_SHOWN = 2;
@@ -20,36 +20,53 @@ const OUTCOMES: readonly LetterState['outcome'][] = [
   'dead',
 ];
 
+function isFinished({ isSending, outcomes }: RepairProgress): boolean {
+  return !(isSending || outcomes.queued || outcomes.running || outcomes.held);
+}
+
+function dismiss(repairs: readonly RepairProgress[]): Promise<unknown> {
+  return post('repairs/dismiss', { ids: repairs.map(({ id }) => id).join(',') });
+}
+
 export function Repairs({ from: { data = [], error, reload } }: { from: Answer<RepairProgress[]> }): VNode | null {
   const [showsAll, setShowsAll] = useState(false);
+  const dismissing = useAction();
   // A repair that has been on the screen stays there, so that it does not vanish at the moment of its outcome.
   const [seen] = useState(new Set<string>());
-  for (const [index, { id, isSending, outcomes }] of data.entries()) {
-    if (showsAll || index < LATEST_SHOWN || isSending || outcomes.queued || outcomes.running || outcomes.held)
-      seen.add(id);
+  for (const [index, repair] of data.entries()) {
+    if (showsAll || index < LATEST_SHOWN || !isFinished(repair)) seen.add(repair.id);
   }
   const shown = data.filter(({ id }) => seen.has(id));
+  const finished = data.filter(isFinished);
   if (data.length === 0) return null;
   return (
     <>
       {error !== undefined && <Alert title="This progress is no longer up to date">{error}</Alert>}
       <ul class="card list repairs" aria-label="Repairs">
         {shown.map((repair) => (
-          <Repair key={repair.id} repair={repair} onStopped={reload} />
+          <Repair key={repair.id} repair={repair} onChanged={reload} />
         ))}
-        {shown.length < data.length && (
-          <li>
-            <button type="button" class="small" onClick={() => setShowsAll(true)}>
-              Show {data.length - shown.length} earlier
-            </button>
+        {(shown.length < data.length || finished.length > 1) && (
+          <li class="row">
+            {shown.length < data.length && (
+              <button type="button" class="small" onClick={() => setShowsAll(true)}>
+                Show {data.length - shown.length} earlier
+              </button>
+            )}
+            {finished.length > 1 && (
+              <button type="button" class="small" onClick={() => dismissing.run(() => dismiss(finished).then(reload))}>
+                Dismiss all that have finished
+              </button>
+            )}
           </li>
         )}
       </ul>
+      <Failure of={dismissing} />
     </>
   );
 }
 
-function Repair({ repair, onStopped }: { repair: RepairProgress; onStopped(): Promise<void> }): VNode {
+function Repair({ repair, onChanged }: { repair: RepairProgress; onChanged(): Promise<void> }): VNode {
   const { id, action, subscription, kind, total, sent, isSending, error, outcomes } = repair;
   const { readOnly } = useContext(AboutApp);
   const [isOpen, setOpen] = useState(false);
@@ -71,9 +88,14 @@ function Repair({ repair, onStopped }: { repair: RepairProgress; onStopped(): Pr
           <button
             type="button"
             class="small"
-            onClick={() => stopping.run(() => post('repairs/stop', { id }).then(onStopped))}
+            onClick={() => stopping.run(() => post('repairs/stop', { id }).then(onChanged))}
           >
             Stop
+          </button>
+        )}
+        {isFinished(repair) && (
+          <button type="button" class="small" onClick={() => stopping.run(() => dismiss([repair]).then(onChanged))}>
+            Dismiss
           </button>
         )}
       </div>
@@ -107,5 +129,5 @@ function Repair({ repair, onStopped }: { repair: RepairProgress; onStopped(): Pr
 function Outcomes({ id }: { id: string }): VNode {
   const [offset, setOffset] = useState(0);
   const page = useLive<DeadPage>('repairs/letters', { id, offset: String(offset) });
-  return <Loaded from={page}>{(data) => <Letters page={data} onOffset={setOffset} />}</Loaded>;
+  return <Letters from={page} onOffset={setOffset} />;
 }

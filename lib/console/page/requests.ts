@@ -9,6 +9,9 @@ export class NoAnswer extends Error {
   }
 }
 
+/** The server has understood the request and said no, so asking again would not help. */
+export class Refused extends Error {}
+
 export function queryText(query: Query): string {
   const given = Object.entries(query).filter((entry): entry is [string, string] => Boolean(entry[1]));
   return given.length > 0 ? `?${new URLSearchParams(given)}` : '';
@@ -21,7 +24,7 @@ async function request<T>(path: string, query: Query, init?: RequestInit): Promi
   // The address is relative, so that it has the token of the page's own.
   const response = await fetch(`api/${path}${queryText(query)}`, init).catch(lost);
   const answer = await response.json().catch(lost);
-  if (!response.ok) throw new Error(answer.message);
+  if (!response.ok) throw new (response.status < 500 ? Refused : Error)(answer.message);
   return answer;
 }
 

@@ -1,11 +1,14 @@
 import type { VNode } from 'preact';
 import { useContext, useEffect, useState } from 'preact/hooks';
 import type { Found } from '../../operator/search.js';
+import { span } from '../format.js';
 import { AboutApp, useAnswer } from './hooks.js';
-import { Empty, Heading, Loaded, Pill, When } from './parts.js';
+import { Empty, Heading, Loaded, letterHref, Notice, Pill, When } from './parts.js';
 import { hrefOf, type Route } from './routes.js';
 import { titleOf } from './tasks.js';
 import { Tenant } from './tenants.js';
+
+const ERROR_SHOWN = 120;
 
 interface Hit {
   readonly kind: string;
@@ -50,7 +53,7 @@ export function SearchBox({ onSearch }: { onSearch(text: string, tenant: string)
   );
 }
 
-function hitsIn({ aggregates, runs, events }: Found): Hit[] {
+function hitsIn({ aggregates, runs, waiting, dead, events }: Found): Hit[] {
   return [
     ...aggregates.map(({ path, tenant, isDeleted }) => ({
       kind: 'Aggregate',
@@ -65,6 +68,20 @@ function hitsIn({ aggregates, runs, events }: Found): Hit[] {
       tenant,
       title: `${workflow} ${id}`,
       note: <Pill text={status} />,
+    })),
+    ...waiting.map((event) => ({
+      kind: 'Event',
+      href: hrefOf('trace', [event.id]),
+      title: event.type,
+      tenant: event.tenant,
+      note: <span class="faint">waits for a run of {event.workflow} to start</span>,
+    })),
+    ...dead.map(({ subscription, eventId, eventType = '', tenant, error }) => ({
+      kind: 'Dead letter',
+      href: letterHref(subscription, eventId),
+      title: `${titleOf({ type: eventType })} to ${subscription}`,
+      tenant,
+      note: <span class="detail">{error?.slice(0, ERROR_SHOWN)}</span>,
     })),
     ...events.map((event) => ({
       kind: 'Event',
@@ -81,18 +98,18 @@ function hitsIn({ aggregates, runs, events }: Found): Hit[] {
 }
 
 export function SearchView({ path: [text = ''], query: { before, tenant } }: Route): VNode {
-  const found = useAnswer<Found>('search', { text, before, tenant });
-  const hits = found.data ? hitsIn(found.data) : [];
-  const only =
-    hits.length === 1 && !found.data?.unread && !(found.data?.needsTenant && found.data.events.length === 0)
-      ? hits[0]?.href
-      : undefined;
-  const older = (next: string): VNode => (
-    <a href={hrefOf('search', [text], { tenant, before: next })}>Search older events</a>
-  );
+  // Each request reads some thousands of events. With `goesOn`, the next follows by itself until one has a match.
+  const [step, setStep] = useState<{ before?: string | undefined; since?: string; goesOn?: boolean }>({ before });
+  const found = useAnswer<Found>('search', { text, tenant, before: step.before });
+  const { data } = found;
+  const hits = data ? hitsIn(data) : [];
+  const goOn = (): void => data?.unread && setStep({ before: data.unread.next, since: data.unread.time, goesOn: true });
+  const isWhole = data && !data.unread && !data.isDeadCut && (!data.needsTenant || data.events.length > 0);
+  const only = hits.length === 1 && isWhole ? hits[0]?.href : undefined;
   useEffect(() => {
     if (only) location.replace(only);
-  }, [only]);
+    else if (step.goesOn && data?.events.length === 0) goOn();
+  }, [data]);
   return (
     <>
       <Heading
@@ -103,49 +120,88 @@ export function SearchView({ path: [text = ''], query: { before, tenant } }: Rou
           </>
         }
       />
-      {found.data?.needsTenant && (
-        <p class="alert warn">Tenants' aggregates and runs were not looked for. Give the tenant beside the id.</p>
+      {data === undefined && found.error === undefined ? (
+        <Searching since={step.since} onStop={step.goesOn ? () => setStep({ ...step, goesOn: false }) : undefined} />
+      ) : (
+        <Loaded from={found}>{(loaded) => <Results found={loaded} hits={hits} onOlder={goOn} />}</Loaded>
       )}
-      <Loaded from={found}>
-        {({ unread }) =>
-          hits.length > 0 ? (
-            <>
-              <ul class="card list hits">
-                {hits.map(({ kind, href, title, tenant: owner, note }) => (
-                  <li key={href}>
-                    <span class="faint">{kind}</span>
-                    <a href={href}>{title}</a>
-                    <Tenant name={owner} />
-                    {note}
-                  </li>
-                ))}
-              </ul>
-              {unread && (
-                <p class="faint">
-                  Only the events since <When time={unread.time} /> were read. {older(unread.next)}
-                </p>
-              )}
-            </>
-          ) : found.data?.needsTenant ? (
-            unread && (
-              <p class="faint">
-                For a correlation id, only the events since <When time={unread.time} /> were read. {older(unread.next)}
-              </p>
-            )
-          ) : (
-            <Empty title="Nothing found">
-              {unread ? (
-                <>
-                  No aggregate, run or event has this id, and no event since <When time={unread.time} /> has it as its
-                  correlation id. {older(unread.next)}
-                </>
-              ) : (
-                'No aggregate, run, event or request has this id. Give the whole id, with its capitals.'
-              )}
-            </Empty>
-          )
-        }
-      </Loaded>
+    </>
+  );
+}
+
+function Searching({ since, onStop }: { since: string | undefined; onStop: (() => void) | undefined }): VNode {
+  const [seconds, setSeconds] = useState(0);
+  useEffect(() => {
+    const timer = setInterval(() => setSeconds((past) => past + 1), 1000);
+    return () => clearInterval(timer);
+  }, []);
+  return (
+    <p class="row" role="status">
+      <progress aria-label="Searching" />
+      <span class="faint">
+        {since ? (
+          <>
+            Reading the events before <When time={since} />
+          </>
+        ) : (
+          'Reading aggregates, runs, dead letters and the latest events'
+        )}
+        {seconds > 0 && `, for ${span(seconds * 1000)}`}…
+      </span>
+      {onStop && (
+        <button type="button" class="small" onClick={onStop}>
+          Stop
+        </button>
+      )}
+    </p>
+  );
+}
+
+function Results({
+  found: { unread, needsTenant, isDeadCut },
+  hits,
+  onOlder,
+}: {
+  found: Found;
+  hits: readonly Hit[];
+  onOlder(): void;
+}): VNode {
+  return (
+    <>
+      {needsTenant && (
+        <Notice tone="warn">Tenants' aggregates and runs were not looked for. Give the tenant beside the id.</Notice>
+      )}
+      {hits.length > 0 ? (
+        <ul class="card list hits">
+          {hits.map(({ kind, href, title, tenant, note }) => (
+            <li key={`${kind} ${href}`}>
+              <span class="faint">{kind}</span>
+              <a href={href}>{title}</a>
+              <Tenant name={tenant} />
+              {note}
+            </li>
+          ))}
+        </ul>
+      ) : (
+        !needsTenant && (
+          <Empty title={unread || isDeadCut ? 'Nothing found so far' : 'Nothing found'}>
+            No aggregate, run or event has this id. Give the whole id, with its capitals.
+          </Empty>
+        )
+      )}
+      {isDeadCut && (
+        <p class="faint">
+          There may be more <a href={hrefOf('dead')}>dead letters</a> that mention it.
+        </p>
+      )}
+      {unread && (
+        <p class="faint">
+          For a correlation id, only the events since <When time={unread.time} /> were read.{' '}
+          <button type="button" class="small" onClick={onOlder}>
+            Search older events
+          </button>
+        </p>
+      )}
     </>
   );
 }

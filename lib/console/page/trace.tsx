@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
 import type { Trace, TracedDelivery, TracedEvent } from '../../operator/trace.js';
-import { span } from './format.js';
+import { span } from '../format.js';
 import { useLive } from './hooks.js';
-import { Outcome } from './outcome.js';
-import { Heading, Json, Loaded, SubjectLink, toneOf, When } from './parts.js';
+import { Outcome, RunLine, toneOfOutcome } from './outcome.js';
+import { Heading, Json, Loaded, Panel, SubjectLink, When } from './parts.js';
 import type { Route } from './routes.js';
 import { isFallback, titleOf } from './tasks.js';
 import { Line, type Scale } from './timeline.js';
@@ -24,7 +24,7 @@ export function TraceView({ path: [id = ''] }: Route): VNode {
     <>
       <Heading title="Trace" lead={`The chain that ${id} is part of, from its first event.`} />
       <Loaded from={trace}>
-        {({ root, eventId, truncated }) => (
+        {({ root, eventId, truncated, runs }) => (
           <>
             <ol class="card timeline">
               <EventLines
@@ -34,6 +34,13 @@ export function TraceView({ path: [id = ''] }: Route): VNode {
                 scale={{ start: Date.parse(root.time), end: endOf(root) }}
               />
             </ol>
+            {runs.length > 0 && (
+              <Panel title="Runs">
+                {runs.map((run) => (
+                  <RunLine key={`${run.workflow} ${run.tenant} ${run.id}`} {...run} />
+                ))}
+              </Panel>
+            )}
             {truncated && <p class="faint">The chain is longer than is shown.</p>}
           </>
         )}
@@ -91,12 +98,12 @@ function DeliveryLines({ delivery, ...place }: Place & { delivery: TracedDeliver
         depth={depth}
         from={from}
         to={isBefore || isExpired ? 'never' : (end ?? 'open')}
-        tone={toneOf(status)}
+        tone={toneOfOutcome(delivery)}
         figure={end === undefined ? due : span(end - from)}
       >
         {/* Without this, a fallback that is done would read as if the work that failed had been done after all. */}
         {isFallback(event) && <span class="faint">in place of </span>}
-        <Outcome {...delivery} />
+        <Outcome {...delivery} eventId={event.id} />
       </Line>
       {caused.map((next) => (
         <EventLines key={next.id} {...place} depth={depth + 1} event={next} />

@@ -21,6 +21,7 @@ export function deadLetters(scene: Scene) {
     const { texts, shows, showsAsText, button, link, page } = await open();
     await texts('.menu > *').toEqual([
       'SendReceipt',
+      'Every error 420',
       'The mail server answered 503 for … 300',
       'The address … is not valid 120',
       'BookCarrier',
@@ -147,7 +148,7 @@ export function deadLetters(scene: Scene) {
     await deliver();
     await shows('69 done', LATEST);
     await button('Show 2 earlier').click();
-    await shows('1 failed again', '.repairs > li:last-child');
+    await shows('1 failed again', '.repairs > li:nth-last-child(2)');
     await button('Reload list').click();
     await shows(/1–1 of 1 Order\/order-006/);
   });

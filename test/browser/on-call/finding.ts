@@ -8,6 +8,7 @@ export function finding(scene: Scene) {
   it("leads from an old order's id to its state, timers, history and outcomes", async () => {
     const { search, shows, link, texts, page } = await scene.open('');
     await search('order-10');
+    await link('ordering/Order/order-10').click();
     await shows(/^Order order-10 .*"status": "paid".*Remind is set to.*OrderPaid.*BookCarrier done.*OrderPlaced/);
     await shows(/SendReceipt dead.*answered 503 for order-10.*Audit Before this subscription/);
 
@@ -24,7 +25,7 @@ export function finding(scene: Scene) {
   });
 
   it('finds an event by its id or its correlation id, and says so when nothing has the id', async () => {
-    const { search, shows, link, page } = await scene.open('');
+    const { search, shows, button, page } = await scene.open('');
     await search(` ${scene.world.firstEventOf('Order/order-8').toUpperCase()}`);
     await shows(/^Trace.*Order\/order-8 /);
     await page.locator('summary').first().click();
@@ -36,10 +37,7 @@ export function finding(scene: Scene) {
 
     // The caller chose this one, so it tells no time, and is found by reading back 2,000 events at a time.
     await search('ticket-4711');
-    const older = await link('Search older events').getAttribute('href');
-    await link('Search older events').click();
-    await expect.poll(() => link('Search older events').getAttribute('href')).not.toBe(older);
-    await link('Search older events').click();
+    await button('Search older events').click();
     await shows(/^Trace.*Order\/order-9 /);
   });
 
@@ -52,6 +50,8 @@ export function finding(scene: Scene) {
     await link(`Order/${ODD_ID}`).click();
     await shows(`Order ${ODD_ID} An aggregate`);
     await search(MARKUP);
+    await showsAsText(`is not valid ${MARKUP}`);
+    await link(`ordering/Order/${MARKUP}`).click();
     await showsAsText(`Order ${MARKUP} An aggregate`);
     await link('Events').click();
     await showsAsText(`Order/${MARKUP}`);

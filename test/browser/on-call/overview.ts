@@ -13,7 +13,7 @@ export function overview(scene: Scene) {
     const { engine, dispatch, named } = scene.world;
     const { button, shows, search } = await scene.open('');
     await button('Pause SendReceipt').click();
-    await shows('paused since', rowOf('SendReceipt'));
+    await shows('pausing since', rowOf('SendReceipt'));
     // A busy subscriber takes a few seconds to notice a pause.
     await engine.advance(MINUTE);
     await dispatch(Place, { id: 'held' });
@@ -43,6 +43,6 @@ export function overview(scene: Scene) {
       ['0', '0', '3'],
     ]);
     await link('an event that is dead').click();
-    await shows('No carrier serves the postcode of order-2');
+    await shows(/blocks 2 .*No carrier serves the postcode of order-2/);
   });
 }

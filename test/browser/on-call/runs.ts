@@ -36,7 +36,7 @@ export function runs(scene: Scene) {
     await world.dispatch(Open, {});
     await world.engine.advance(60_000);
     const { shows, page } = await scene.open('#/run/Send/all', server.url);
-    await shows(/stuck at "recall".*200 of its 251 tools.*Number 1, "recall the letters", is running/);
+    await shows(/stuck at "recall".*200 of its 251 tools.*Number 1, "recall the letters", is stuck/);
     expect(await page.locator('.timeline > li').count()).toBe(200);
     await terminateRuns(world.site, await chooseRuns(world.site, 'terminate', 'Send', 'all'));
     await shows(/terminated.*Nothing. It has ended.*It was terminated, so no more of them run/);

@@ -5,9 +5,6 @@ const UNITS = [
   ['s', 1000],
 ] as const;
 
-/** A count stops at this many rows of one shard, so a smaller one is whole. */
-const LEAST_CUT_COUNT = 500;
-
 export function span(ms: number): string {
   const [unit, size] = UNITS.find(([, length]) => ms >= length) ?? ['ms', 1];
   return `${Number((ms / size).toFixed(1))} ${unit}`;
@@ -15,9 +12,16 @@ export function span(ms: number): string {
 
 /** @param isCut whether the server stopped counting before the end */
 export function figure(count: number, isCut = false): string {
-  return `${count.toLocaleString('en')}${isCut && count >= LEAST_CUT_COUNT ? '+' : ''}`;
+  return `${count.toLocaleString('en')}${isCut ? '+' : ''}`;
 }
 
 export function counted(count: number, one: string, many = `${one}s`): string {
   return `${figure(count)} ${count === 1 ? one : many}`;
+}
+
+/** The value for a field of local time. It is empty if the text is no time, such as an event's id. */
+export function localTime(text = ''): string {
+  const date = new Date(/^\d{4}-/.test(text) ? text : Number.NaN);
+  if (Number.isNaN(date.getTime())) return '';
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
 }

@@ -1,0 +1,184 @@
+import type { VNode } from 'preact';
+import { useContext, useEffect, useState } from 'preact/hooks';
+import type { NamedRun } from '../../operator/run-family.js';
+import type { RunsPage } from '../../operator/run-paging.js';
+import type { ListedRun } from '../../operator/runs.js';
+import type { RunsRequest } from '../answers.js';
+import { figure } from '../format.js';
+import { AboutApp, useAction, useLive } from './hooks.js';
+import { Empty, Heading, Loaded, Pill, RunLink, Standing, When } from './parts.js';
+import { type Query, queryText } from './requests.js';
+import { hrefOf, type Route } from './routes.js';
+import { useRunActions } from './run-actions.js';
+import { RunFilters } from './run-filters.js';
+import { Tenant } from './tenants.js';
+
+/** By `keyOf` each, from any page. */
+type Selected = ReadonlyMap<string, NamedRun>;
+
+const ACTIONS = { redrive: 'Redrive', cancel: 'Cancel', terminate: 'Terminate' } as const;
+
+function keyOf({ workflow, tenant, id }: NamedRun): string {
+  return JSON.stringify([workflow, tenant, id]);
+}
+
+export function RunsView({ query: { workflow, status, stuck, since, before, tenant, after } }: Route): VNode {
+  const filter = { workflow, status, stuck, since, before, tenant };
+  return (
+    <>
+      <Heading title="Runs" lead="The unfinished ones first, and then by id. Times are in your time zone." />
+      <RunFilters key={`${since} ${before}`} filter={filter} />
+      <List key={queryText(filter)} filter={filter} after={after} />
+    </>
+  );
+}
+
+function List({ filter, after }: { filter: Query; after: string | undefined }): VNode {
+  const { readOnly } = useContext(AboutApp);
+  // These filters have no index, so such a page is read only when someone asks.
+  const isLive = !(filter.stuck || filter.since || filter.before);
+  const page = useLive<RunsPage>('runs', { ...filter, after }, isLive);
+  const [selected, setSelected] = useState<Selected>(new Map());
+  const [isAll, setAll] = useState(false);
+  const reloading = useAction();
+  function select(runs: Selected): void {
+    setSelected(runs);
+    setAll(false);
+  }
+  const actions = useRunActions(() => {
+    select(new Map());
+    return page.reload();
+  });
+  useEffect(() => scrollTo(0, 0), [after]);
+  const isReady = (isAll || selected.size > 0) && !actions.isBusy;
+  function ask(action: RunsRequest['action']): void {
+    if (isReady) actions.ask(isAll ? { action } : { action, runs: [...selected.values()] }, filter);
+  }
+  return (
+    <>
+      {actions.shown}
+      <Loaded from={page}>
+        {({ runs, next, lookedAt }) => (
+          <>
+            {runs.length === 0 ? (
+              <Empty title={next ? 'None so far' : 'No such runs'}>
+                A run is listed from its start until it expires.
+              </Empty>
+            ) : (
+              <div class="card">
+                {!readOnly && (
+                  <div class="repair runs-bar">
+                    <div class="row" role="radiogroup" aria-label="Which runs">
+                      <label>
+                        <input type="radio" name="scope" checked={!isAll} onChange={() => setAll(false)} /> Selected (
+                        {figure(selected.size)})
+                      </label>
+                      <label class={filter.workflow ? '' : 'faint'}>
+                        <input
+                          type="radio"
+                          name="scope"
+                          checked={isAll}
+                          disabled={!filter.workflow}
+                          onChange={() => setAll(true)}
+                        />{' '}
+                        All that fit the filter{!filter.workflow && ', once it has a workflow'}
+                      </label>
+                    </div>
+                    <div class="row">
+                      {Object.entries(ACTIONS).map(([action, verb]) => (
+                        <button
+                          key={action}
+                          type="button"
+                          aria-disabled={!isReady}
+                          onClick={() => ask(action as keyof typeof ACTIONS)}
+                        >
+                          {verb}
+                        </button>
+                      ))}
+                    </div>
+                  </div>
+                )}
+                <Table runs={runs} selected={readOnly ? undefined : selected} onSelect={select} />
+              </div>
+            )}
+            {lookedAt !== undefined && (
+              <p class="faint">This page has looked at {figure(lookedAt)} runs. The next looks at those after them.</p>
+            )}
+            <div class="pager">
+              {!isLive && (
+                <>
+                  <span class="faint">This list does not refresh by itself.</span>
+                  <button type="button" aria-busy={reloading.isBusy} onClick={() => reloading.run(page.reload)}>
+                    Reload list
+                  </button>
+                </>
+              )}
+              {after && <a href={hrefOf('runs', [], filter)}>First page</a>}
+              {next && <a href={hrefOf('runs', [], { ...filter, after: next })}>Next page</a>}
+            </div>
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+interface TableProps {
+  readonly runs: readonly ListedRun[];
+  /** Undefined if nothing may be selected. */
+  readonly selected: Selected | undefined;
+  onSelect(runs: Selected): void;
+}
+
+function Table({ runs, selected, onSelect }: TableProps): VNode {
+  function tick(label: string, own: readonly ListedRun[]): VNode | undefined {
+    if (!selected) return undefined;
+    const isOn = own.every((run) => selected.has(keyOf(run)));
+    function toggle(): void {
+      const next = new Map(selected);
+      for (const { workflow, id, tenant } of own) {
+        const run = { workflow, id, tenant };
+        if (isOn) next.delete(keyOf(run));
+        else next.set(keyOf(run), run);
+      }
+      onSelect(next);
+    }
+    return <input type="checkbox" aria-label={label} checked={isOn} onChange={toggle} />;
+  }
+  return (
+    <table class="runs">
+      <thead>
+        <tr>
+          <th scope="col">
+            <span class="run">{tick('Select this page', runs)} Run</span>
+          </th>
+          <th scope="col">Status</th>
+          <th scope="col">Started</th>
+          <th scope="col">Stands at, or failed with</th>
+        </tr>
+      </thead>
+      <tbody>
+        {runs.map((run) => (
+          <tr key={keyOf(run)}>
+            <td>
+              <span class="run">
+                {tick(`Select ${run.workflow} ${run.id}${run.tenant ? ` of ${run.tenant}` : ''}`, [run])}
+                <span>
+                  <RunLink {...run} /> <Tenant name={run.tenant} />
+                </span>
+              </span>
+            </td>
+            <td>
+              <Pill text={run.status} />{' '}
+              {run.stuck && <Pill text={run.hasEnded ? 'dead letter' : 'stuck'} tone="bad" />}
+            </td>
+            <td class="faint">
+              <When time={run.startedAt} />
+            </td>
+            <td class="detail">{run.standsAt ? <Standing text={run.standsAt} /> : run.error?.code}</td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
