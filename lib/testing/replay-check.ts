@@ -46,11 +46,15 @@ export class ReplayCheck {
     this.written = [];
     if (reaction.kind !== 'workflow') return deliver(subscriber);
     let own: Trace | undefined;
-    const watched = traced(reaction, (trace) => {
-      own = trace;
+    let ownId: string | undefined;
+    const watched = traced(reaction, (trace, id) => {
+      [own, ownId] = [trace, id];
     });
     await deliver({ ...subscriber, reaction: watched });
-    const last = this.written.at(-1);
+    // A delivery that dies also writes the runs above its own.
+    const last = this.written.findLast(
+      ({ ref }) => workflowRefOf(ref)?.subscription === subscriber.storedAs && ref.id === (ownId ?? ref.id),
+    );
     if (last && this.isDue(last, own !== undefined)) await this.compare(subscriber, reaction, last.ref, own);
   }
 
@@ -129,11 +133,11 @@ function firstDifference(a: Trace, b: Trace): number | undefined {
   return undefined;
 }
 
-/** @param began is given the trace of each replay as that begins */
-function traced(workflow: WorkflowReaction, began: (trace: Trace) => void): WorkflowReaction {
+/** @param began is given the trace of each replay as that begins, and its run's id */
+function traced(workflow: WorkflowReaction, began: (trace: Trace, id: string) => void): WorkflowReaction {
   const run: WorkflowReaction['run'] = (context) => {
     const trace: Trace = [];
-    began(trace);
+    began(trace, (context as { readonly id: string }).id);
     const tools = context as Record<string, (...args: unknown[]) => unknown>;
     const watch =
       (tool: string) =>
