@@ -3,6 +3,7 @@ import { EventspineError } from '../model/errors.js';
 import type { Run } from '../model/run.js';
 import { logOf } from '../runtime/state/run-log.js';
 import { skipUndo } from '../runtime/workflows/control.js';
+import { isoTime } from './names.js';
 import type { RunningApp } from './ports.js';
 import { redrive } from './repair.js';
 import { type DeadTask, deadTasks, shownTask } from './run-deaths.js';
@@ -57,7 +58,14 @@ export async function stuckUndo(app: RunningApp, name: string, id: string, tenan
 
 /** The dead deliveries are redriven, and find nothing left to do for that undo. */
 export async function skip(app: RunningApp, name: string, id: string, { tenant, undo, dead }: StuckUndo): Promise<Run> {
-  const run = await skipUndo(asTenant(app, tenant), findWorkflow(app, name), id, undo);
-  await redrive(app, { subscription: name, ids: dead.map(({ eventId }) => eventId) });
+  const workflow = findWorkflow(app, name);
+  const run = await skipUndo(asTenant(app, tenant), workflow, id, undo);
+  // The run goes on at once, and its end closes its dead turns. Others may have died again since they were shown.
+  const { rows } = await app.store.getDeliveries(dead.map(({ eventId }) => ({ ...workflow.ref, eventId })));
+  const letters = dead.flatMap(({ eventId }, at) => {
+    const row = rows[at];
+    return row?.status === 'dead' ? [{ eventId, diedAt: isoTime(row.due) }] : [];
+  });
+  await redrive(app, { subscription: name, ids: { letters } });
   return run;
 }
