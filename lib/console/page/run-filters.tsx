@@ -7,14 +7,29 @@ import type { Query } from './requests.js';
 import { hrefOf } from './routes.js';
 import { TenantFilter } from './tenants.js';
 
+interface Props {
+  readonly filter: Query;
+  /** @param isEdited is true while the fields show another filter than the one that is listed */
+  children(isEdited: boolean): VNode;
+}
+
 /** The fields show what has been typed, and the address has what is listed. */
-export function RunFilters({ filter }: { filter: Query }): VNode {
+export function RunFilters({ filter, children }: Props): VNode {
   const { workflows } = useContext(AboutApp);
   const [typed, setTyped] = useState({
     since: localTime(filter.since),
     before: localTime(filter.before),
     tenant: filter.tenant ?? '',
   });
+  // A field with half a time in it has no value, and fires no input event.
+  const [isHalfTyped, setHalfTyped] = useState(false);
+  const check = ({ currentTarget }: { currentTarget: HTMLFormElement }): void =>
+    setHalfTyped(!currentTarget.checkValidity());
+  const isEdited =
+    isHalfTyped ||
+    localTime(typed.since) !== localTime(filter.since) ||
+    localTime(typed.before) !== localTime(filter.before) ||
+    typed.tenant.trim() !== (filter.tenant ?? '').trim();
   function show(chosen: Query = {}): void {
     const [since, before] = [typed.since, typed.before].map((time) => time && new Date(time).toISOString());
     location.hash = hrefOf('runs', [], { ...filter, since, before, tenant: typed.tenant.trim(), ...chosen });
@@ -47,21 +62,24 @@ export function RunFilters({ filter }: { filter: Query }): VNode {
     </label>
   );
   return (
-    <form class="row filters" onSubmit={submit}>
-      {choice('Workflow', 'workflow', 'Every workflow', workflows)}
-      {choice('Status', 'status', 'Every status', RUN_STATUSES)}
-      <label class="row check">
-        <input
-          type="checkbox"
-          checked={Boolean(filter.stuck)}
-          onChange={({ currentTarget }) => show({ stuck: currentTarget.checked ? 'yes' : undefined })}
-        />
-        Only stuck
-      </label>
-      {time('since')}
-      {time('before')}
-      <TenantFilter value={typed.tenant} onType={(tenant) => setTyped({ ...typed, tenant })} />
-      <button type="submit">Show</button>
-    </form>
+    <>
+      <form class="row filters" onSubmit={submit} onInput={check} onKeyUp={check}>
+        {choice('Workflow', 'workflow', 'Every workflow', workflows)}
+        {choice('Status', 'status', 'Every status', RUN_STATUSES)}
+        <label class="row check">
+          <input
+            type="checkbox"
+            checked={Boolean(filter.stuck)}
+            onChange={({ currentTarget }) => show({ stuck: currentTarget.checked ? 'yes' : undefined })}
+          />
+          Only stuck
+        </label>
+        {time('since')}
+        {time('before')}
+        <TenantFilter value={typed.tenant} onType={(tenant) => setTyped({ ...typed, tenant })} />
+        <button type="submit">Show</button>
+      </form>
+      {children(isEdited)}
+    </>
   );
 }

@@ -18,6 +18,7 @@ interface Props {
 
 export function RunLetters({ run, onChanged }: Props): VNode {
   const { dead, stuckChildren, isDeadCut } = run;
+  const [redriven, setRedriven] = useState<readonly DeadTask[]>([]);
   const more = (count: number, what: string): VNode | false =>
     (count > MOST_ALERTS || (isDeadCut && count > 0)) && (
       <p class="faint">
@@ -27,7 +28,14 @@ export function RunLetters({ run, onChanged }: Props): VNode {
   return (
     <>
       {dead.slice(0, MOST_ALERTS).map((task) => (
-        <Letter key={`${task.eventId} ${task.diedAt}`} run={run} task={task} onChanged={onChanged} />
+        <Letter
+          key={`${task.eventId} ${task.diedAt}`}
+          run={run}
+          task={task}
+          onChanged={onChanged}
+          hasFailedAgain={redriven.some(({ eventId, diedAt }) => eventId === task.eventId && diedAt !== task.diedAt)}
+          onRedriven={() => setRedriven((earlier) => [...earlier, task])}
+        />
       ))}
       {more(dead.length, 'dead letters')}
       {stuckChildren.slice(0, MOST_ALERTS).map((child) => (
@@ -56,7 +64,14 @@ function Title({ run: { hasEnded, standsAt }, task: { tool, item } }: { run: Run
   );
 }
 
-function Letter({ run, task, onChanged }: Props & { task: DeadTask }): VNode {
+interface LetterProps extends Props {
+  readonly task: DeadTask;
+  /** It was redriven from this page, and has died since. */
+  readonly hasFailedAgain: boolean;
+  onRedriven(): void;
+}
+
+function Letter({ run, task, hasFailedAgain, onRedriven, onChanged }: LetterProps): VNode {
   const { workflow, id, tenant, isUndoStuck } = run;
   const { eventId, diedAt, attempts, error } = task;
   const { readOnly } = useContext(AboutApp);
@@ -68,7 +83,12 @@ function Letter({ run, task, onChanged }: Props & { task: DeadTask }): VNode {
     letter: { eventId, diedAt },
   });
   const repair = (action: RepairRequest['action']): void =>
-    work.run(() => post('repairs', {}, request(action)).then(onChanged));
+    work.run(async () => {
+      await post('repairs', {}, request(action));
+      if (action === 'redrive') onRedriven();
+      await onChanged();
+    });
+  const isQueued = run.queued.includes(eventId);
   // Each question is asked only if the server would go along with it.
   const askDiscard = (): void =>
     work.run(() => post('repairs/count', {}, request('discard')).then(() => setAsked('discard')));
@@ -91,8 +111,9 @@ function Letter({ run, task, onChanged }: Props & { task: DeadTask }): VNode {
           <Title run={run} task={task} />
         </strong>
         <p>{error}</p>
+        {hasFailedAgain && !isQueued && <p>You redrove it, and it failed again.</p>}
         <div class="row">
-          {run.queued.includes(eventId) ? (
+          {isQueued ? (
             <span>It has been sent again, and waits for its subscriber.</span>
           ) : (
             !readOnly && (

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useContext, useEffect, useState } from 'preact/hooks';
+import { useContext, useEffect, useRef, useState } from 'preact/hooks';
 import type { NamedRun } from '../../operator/run-family.js';
 import type { RunsPage } from '../../operator/run-paging.js';
 import type { ListedRun } from '../../operator/runs.js';
@@ -9,7 +9,7 @@ import { AboutApp, useAction, useLive } from './hooks.js';
 import { Empty, Heading, Loaded, Pill, RunLink, Standing, When } from './parts.js';
 import { type Query, queryText } from './requests.js';
 import { hrefOf, type Route } from './routes.js';
-import { useRunActions } from './run-actions.js';
+import { type RunActions, useRunActions } from './run-actions.js';
 import { RunFilters } from './run-filters.js';
 import { Tenant } from './tenants.js';
 
@@ -24,16 +24,39 @@ function keyOf({ workflow, tenant, id }: NamedRun): string {
 
 export function RunsView({ query: { workflow, status, stuck, since, before, tenant, after } }: Route): VNode {
   const filter = { workflow, status, stuck, since, before, tenant };
+  // An action outlasts a change of the filter, and then reloads the list that is shown by that time.
+  const onDone = useRef(() => Promise.resolve());
+  const actions = useRunActions(() => onDone.current());
   return (
     <>
       <Heading title="Runs" lead="The unfinished ones first, and then by id. Times are in your time zone." />
-      <RunFilters key={`${since} ${before}`} filter={filter} />
-      <List key={queryText(filter)} filter={filter} after={after} />
+      <RunFilters key={`${since} ${before}`} filter={filter}>
+        {(isEdited) => (
+          <List
+            key={queryText(filter)}
+            filter={filter}
+            after={after}
+            isEdited={isEdited}
+            actions={actions}
+            onDone={onDone}
+          />
+        )}
+      </RunFilters>
     </>
   );
 }
 
-function List({ filter, after }: { filter: Query; after: string | undefined }): VNode {
+interface ListProps {
+  readonly filter: Query;
+  readonly after: string | undefined;
+  /** The filter's fields hold something that has not been applied. */
+  readonly isEdited: boolean;
+  readonly actions: RunActions;
+  /** The list puts here what it does when an action has ended. */
+  readonly onDone: { current(): Promise<void> };
+}
+
+function List({ filter, after, isEdited, actions, onDone }: ListProps): VNode {
   const { readOnly } = useContext(AboutApp);
   // These filters have no index, so such a page is read only when someone asks.
   const isLive = !(filter.stuck || filter.since || filter.before);
@@ -45,12 +68,13 @@ function List({ filter, after }: { filter: Query; after: string | undefined }): 
     setSelected(runs);
     setAll(false);
   }
-  const actions = useRunActions(() => {
+  onDone.current = () => {
     select(new Map());
     return page.reload();
-  });
+  };
   useEffect(() => scrollTo(0, 0), [after]);
-  const isReady = (isAll || selected.size > 0) && !actions.isBusy;
+  const lacking = !filter.workflow ? 'it has a workflow' : isEdited ? 'you press Show' : undefined;
+  const isReady = (isAll ? !lacking : selected.size > 0) && !actions.isBusy;
   function ask(action: RunsRequest['action']): void {
     if (isReady) actions.ask(isAll ? { action } : { action, runs: [...selected.values()] }, filter);
   }
@@ -73,15 +97,15 @@ function List({ filter, after }: { filter: Query; after: string | undefined }): 
                         <input type="radio" name="scope" checked={!isAll} onChange={() => setAll(false)} /> Selected (
                         {figure(selected.size)})
                       </label>
-                      <label class={filter.workflow ? '' : 'faint'}>
+                      <label class={lacking ? 'faint' : ''}>
                         <input
                           type="radio"
                           name="scope"
                           checked={isAll}
-                          disabled={!filter.workflow}
+                          disabled={Boolean(lacking)}
                           onChange={() => setAll(true)}
                         />{' '}
-                        All that fit the filter{!filter.workflow && ', once it has a workflow'}
+                        All that fit the filter{lacking && `, once ${lacking}`}
                       </label>
                     </div>
                     <div class="row">
