@@ -22,6 +22,8 @@ export function DeadView({ query }: Route): VNode {
   const reloading = useAction();
   const [rate, setRate] = useState('50');
   const [whose, setWhose] = useState(tenant ?? '');
+  // An action covers what is listed, so nothing is listed under the name of another tenant.
+  const isEdited = whose.trim() !== (tenant ?? '').trim();
   const reload = (): void => reloading.run(summary.reload);
   function filter(event: Event): void {
     event.preventDefault();
@@ -41,17 +43,21 @@ export function DeadView({ query }: Route): VNode {
         </form>
       )}
       <Repairs from={repairs} />
-      <Loaded from={summary}>
-        {(data) => (
-          <Listing
-            key={data.listing}
-            summary={data}
-            query={query}
-            onStale={reload}
-            panel={{ listing: data.listing, rate, onRate: setRate, onBegun: repairs.reload }}
-          />
-        )}
-      </Loaded>
+      {isEdited ? (
+        <p class="faint">Press Show to list the letters.</p>
+      ) : (
+        <Loaded from={summary}>
+          {(data) => (
+            <Listing
+              key={data.listing}
+              summary={data}
+              query={query}
+              onStale={reload}
+              panel={{ listing: data.listing, rate, onRate: setRate, onBegun: repairs.reload }}
+            />
+          )}
+        </Loaded>
+      )}
     </>
   );
 }

@@ -34,6 +34,8 @@ export function tenants(scene: Scene) {
     await link('Dead letters').click();
     await expect.poll(() => page.locator('.letters .tenant').count()).toBe(2);
     await tenant.fill('b');
+    // The letters of all tenants must not be on offer under the name of one.
+    await expect.poll(() => button(/^Discard/).count()).toBe(0);
     await button('Show').click();
     await texts('.letters .tenant').toEqual(['tenant b']);
   });
