@@ -31,13 +31,21 @@ export type DeadByRun = ReadonlyMap<string, readonly DeadRow[]>;
 /** Gives the dead deliveries of any workflow, and reads those of each only once. */
 export type Deaths = (workflow: StoredWorkflow) => Promise<DeadByRun>;
 
-export async function deadTasks(app: RunningApp, { ref }: StoredWorkflow, most = Infinity): Promise<DeadByRun> {
+/** @param onCut is called if it stops at `most`, so that there may be more */
+export async function deadTasks(
+  app: RunningApp,
+  { ref }: StoredWorkflow,
+  most = Infinity,
+  onCut?: () => void,
+): Promise<DeadByRun> {
   let read = 0;
   const found: DeadRow[] = [];
   for await (const batch of rowsIn(app, ref, { state: 'dead' })) {
     found.push(...batch.flatMap(({ eventId, row }) => deadRowOf(eventId, row) ?? []));
     read += batch.length;
-    if (read >= most) break;
+    if (read < most) continue;
+    onCut?.();
+    break;
   }
   return byRun(found);
 }
@@ -50,11 +58,13 @@ export function oldestDeaths(app: RunningApp, most = Infinity): Deaths {
 /**
  * For a view that refreshes, and so may not read every dead row. It has the oldest of each workflow, and those that these
  * runs have noted, of their own and of the runs below them. With `isCut`, one of the runs has more notes than were read.
+ * @param onCut is called if a workflow may have more dead rows than were read
  */
 export async function deathsOfRuns(
   app: RunningApp,
   runs: readonly { readonly ref: SubscriptionRef; readonly journal: Journal }[],
   most: number,
+  onCut?: () => void,
 ): Promise<{ deaths: Deaths; isCut: boolean }> {
   const noted: NotedRow[] = [];
   let isCut = false;
@@ -66,7 +76,7 @@ export async function deathsOfRuns(
   });
   const deaths = onceForEach(async (workflow) => {
     const own = noted.filter(({ subject }) => subject === subjectOf(workflow.ref)).map(({ row }) => row);
-    const all = [...[...(await deadTasks(app, workflow, most)).values()].flat(), ...own];
+    const all = [...[...(await deadTasks(app, workflow, most, onCut)).values()].flat(), ...own];
     return byRun([...new Map(all.map((row) => [row.eventId, row])).values()].sort((a, b) => a.diedAt - b.diedAt));
   });
   return { deaths, isCut };

@@ -71,6 +71,8 @@ export interface ShownRun extends ListedRun {
   readonly dead: readonly DeadTask[];
   /** With `mostDead`, whether there may be more of those, or more stuck children. */
   readonly isDeadCut: boolean;
+  /** With `mostDead`, whether it may have dead deliveries that it has not noted, among those that were not read. */
+  readonly isDeadUnsure: boolean;
   /** The runs below it, at any depth, that have dead deliveries. */
   readonly stuckChildren: readonly (Omit<StuckChild, 'dead' | 'above'> & Pick<ShownRun, 'dead'>)[];
 }
@@ -150,10 +152,13 @@ export async function showRun(
       error.message += ` These events wait for it to start: ${mailbox.map((event) => event.id).join(', ')}.`;
     throw error;
   }
+  let isDeadUnsure = false;
   const { deaths, isCut } =
     mostDead === undefined
       ? { deaths: oldestDeaths(app), isCut: false }
-      : await deathsOfRuns(app, [{ ref: workflow.ref, journal }], mostDead);
+      : await deathsOfRuns(app, [{ ref: workflow.ref, journal }], mostDead, () => {
+          isDeadUnsure = hasEnded(journal) || !journal.hasDied;
+        });
   const dead = (await deaths(workflow)).get(keyOf(run)) ?? [];
   const below = (await stuckChildren(app, workflow, deaths)).get(keyOf(run)) ?? [];
   const { undoing, stoppedAt } = hasEnded(journal) ? ({} as Partial<Journal>) : journal;
@@ -203,6 +208,7 @@ export async function showRun(
     skippedUndos: skipped.length,
     dead: dead.map((row) => shownTask(row, journal)),
     isDeadCut: isCut,
+    isDeadUnsure,
     stuckChildren: below.map(({ above: _, ...child }) => ({ ...child, dead: child.dead.map((row) => shownTask(row)) })),
   };
 }

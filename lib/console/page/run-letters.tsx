@@ -17,7 +17,7 @@ interface Props {
 }
 
 export function RunLetters({ run, onChanged }: Props): VNode {
-  const { dead, stuckChildren, isDeadCut } = run;
+  const { dead, stuckChildren, isDeadCut, isDeadUnsure } = run;
   const [redriven, setRedriven] = useState<readonly DeadTask[]>([]);
   const more = (count: number, what: string): VNode | false =>
     (count > MOST_ALERTS || (isDeadCut && count > 0)) && (
@@ -47,6 +47,12 @@ export function RunLetters({ run, onChanged }: Props): VNode {
         </Alert>
       ))}
       {more(stuckChildren.length, 'stuck runs below it')}
+      {isDeadUnsure && (
+        <p class="faint">
+          Only the oldest of its workflow's many dead letters were searched for this run's.{' '}
+          <code>eventspine runs show</code> searches them all.
+        </p>
+      )}
     </>
   );
 }
