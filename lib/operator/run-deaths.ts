@@ -1,8 +1,8 @@
 // Finds the dead deliveries of a workflow's runs. A dead event names no run, so only tasks are among them.
 import { tryReadEnvelope } from '../runtime/events/envelope.js';
 import { runTaskOf } from '../runtime/events/tasks.js';
-import { hasEnded, type Journal, type RunLink } from '../runtime/state/journal.js';
-import { DEAD_NOTES } from '../runtime/state/run-pages.js';
+import { hasEnded, type Journal } from '../runtime/state/journal.js';
+import { readDeadNotes } from '../runtime/state/run-pages.js';
 import { inParallel } from '../runtime/support/concurrency.js';
 import { type SubscriptionRef, subjectOf, type UnfinishedRow } from '../runtime/support/records.js';
 import type { Letter } from './dead-groups.js';
@@ -95,22 +95,16 @@ async function readNotes(
   log: string,
   limit: number,
 ): Promise<{ rows: NotedRow[]; more: boolean }> {
-  for (let from = DEAD_NOTES; ; ) {
-    const { items, more } = await store.listPages({ ...workflow, log }, { from, to: `${DEAD_NOTES}~`, limit });
-    const refs = items.map(({ key, text }) => ({
-      module: workflow.module,
-      subscription: (JSON.parse(text) as RunLink).workflow,
-      eventId: key.slice(DEAD_NOTES.length),
-    }));
-    const stored = refs.length > 0 ? (await store.getDeliveries(refs)).rows : [];
+  for await (const { notes, more } of readDeadNotes(store, { ...workflow, log }, limit)) {
+    const refs = notes.map(({ eventId, link }) => ({ module: workflow.module, subscription: link.workflow, eventId }));
+    const { rows: stored } = await store.getDeliveries(refs);
     const rows = refs.flatMap((ref, at) => {
       const row = stored[at]?.status === 'dead' ? deadRowOf(ref.eventId, stored[at]) : undefined;
       return row ? [{ subject: subjectOf(ref), row }] : [];
     });
-    if (rows.length > 0 || !more) return { rows, more };
-    // A range includes its start, and this sorts just after the last key.
-    from = `${items.at(-1)?.key} `;
+    if (rows.length > 0) return { rows, more };
   }
+  return { rows: [], more: false };
 }
 
 function deadRowOf(eventId: string, { envelope: text, due, attempts, error }: UnfinishedRow): DeadRow | undefined {

@@ -2,7 +2,7 @@
 import { EventspineError } from '../../model/errors.js';
 import type { RunPageStore } from '../ports.js';
 import type { PagesRef, SubscriptionRef } from '../support/records.js';
-import type { Journal, KeptEvent } from './journal.js';
+import type { Journal, KeptEvent, RunLink } from './journal.js';
 
 /** A character takes at most three bytes, and DynamoDB takes 400 KB. */
 export const PAGE_CHARACTERS = 120_000;
@@ -61,4 +61,33 @@ export async function readStart(
   for (let index = log.start; !text.includes('\n'); index++)
     text += (await readPages(store, { ...workflow, log: log.id }, LOG, index, index + 1)).join('');
   return { meta: start.meta, data: JSON.parse(text.slice(0, text.indexOf('\n'))).start.data };
+}
+
+export interface DeadNote {
+  readonly key: string;
+  readonly eventId: string;
+  /** The run whose delivery it is. */
+  readonly link: RunLink;
+}
+
+/** A run's notes of dead deliveries, one read at a time. No batch is empty. */
+export async function* readDeadNotes(
+  store: Reader,
+  ref: PagesRef,
+  limit: number,
+  firstLimit: number = limit,
+): AsyncGenerator<{ notes: DeadNote[]; more: boolean }> {
+  for (let range = { from: DEAD_NOTES, to: `${DEAD_NOTES}~`, limit: firstLimit }; ; ) {
+    const { items, more } = await store.listPages(ref, range);
+    if (items.length === 0) return;
+    const notes = items.map(({ key, text }) => ({
+      key,
+      eventId: key.slice(DEAD_NOTES.length),
+      link: JSON.parse(text),
+    }));
+    yield { notes, more };
+    if (!more) return;
+    // A range includes its start, and this sorts just after the last key.
+    range = { ...range, from: `${items.at(-1)?.key} `, limit };
+  }
 }

@@ -3,8 +3,7 @@
 import { TERMINATED } from '../delivery/lease.js';
 import { tryReadEnvelope } from '../events/envelope.js';
 import { runTaskOf } from '../events/tasks.js';
-import type { RunLink } from '../state/journal.js';
-import { DEAD_NOTES } from '../state/run-pages.js';
+import { readDeadNotes } from '../state/run-pages.js';
 import { chunked } from '../support/batching.js';
 import type { CommitStage } from './commit-stage.js';
 import { readRows } from './rows.js';
@@ -40,13 +39,7 @@ function isNotInLog(text: string): boolean {
 async function notedIds(stage: CommitStage): Promise<string[]> {
   const { store } = stage.consumer.runtime;
   const ids: string[] = [];
-  for (let from: string | undefined = DEAD_NOTES; from !== undefined; ) {
-    const range = { from, to: `${DEAD_NOTES}~`, limit: NOTES_AT_ONCE };
-    const { items, more } = await store.listPages(stage.pagesRef(), range);
-    for (const { key, text } of items)
-      if ((JSON.parse(text) as RunLink).start === stage.journal.start?.meta.id) ids.push(key.slice(DEAD_NOTES.length));
-    // A range includes its start, and this sorts just after the last key.
-    from = more ? `${items.at(-1)?.key} ` : undefined;
-  }
+  for await (const { notes } of readDeadNotes(store, stage.pagesRef(), NOTES_AT_ONCE))
+    for (const { eventId, link } of notes) if (link.start === stage.journal.start?.meta.id) ids.push(eventId);
   return ids;
 }

@@ -7,7 +7,7 @@ import { tryReadEnvelope } from '../events/envelope.js';
 import { runTaskOf } from '../events/tasks.js';
 import type { CommandStore, DeliveryStore } from '../ports.js';
 import { hasEnded, type Journal, journalIn, journalWrite, type RunLink, runRef } from '../state/journal.js';
-import { DEAD_NOTES } from '../state/run-pages.js';
+import { DEAD_NOTES, readDeadNotes } from '../state/run-pages.js';
 import { inParallel } from '../support/concurrency.js';
 import { isFinished, type PagesRef, type SubscriptionRef, type UnfinishedRow, type Write } from '../support/records.js';
 import { isStorageFailure } from '../support/refusal.js';
@@ -83,25 +83,17 @@ export async function isStuck(
   const { module } = workflow;
   const pages = { ...workflow, log: journal.log.id };
   // The first note most often settles it.
-  for (let [from, limit] = [DEAD_NOTES, 1]; ; limit = NOTES_AT_ONCE) {
-    const { items, more } = await store.listPages(pages, { from, to: `${DEAD_NOTES}~`, limit });
-    if (items.length === 0) return false;
-    const links = items.map(({ text }): RunLink => JSON.parse(text));
+  for await (const { notes } of readDeadNotes(store, pages, NOTES_AT_ONCE, 1)) {
     const { rows, aggregates } = await store.getDeliveries(
-      items.map(({ key }, at) => ({
-        module,
-        subscription: links[at]?.workflow ?? '',
-        eventId: key.slice(DEAD_NOTES.length),
-      })),
-      links.map((link) => runRef({ module, subscription: link.workflow }, link.run)),
+      notes.map(({ eventId, link }) => ({ module, subscription: link.workflow, eventId })),
+      notes.map(({ link }) => runRef({ module, subscription: link.workflow }, link.run)),
     );
-    const isOver = (at: number): boolean =>
-      !rows[at] || isFinished(rows[at]) || !isUnderWay(journalIn(aggregates[at]), links[at] as RunLink);
-    const stale = items.filter((_, at) => isOver(at));
+    const isOver = notes.map(
+      ({ link }, at) => !rows[at] || isFinished(rows[at]) || !isUnderWay(journalIn(aggregates[at]), link),
+    );
+    const stale = notes.filter((_, at) => isOver[at]);
     await inParallel(stale, DELETES_AT_ONCE, ({ key }) => store.deletePage(pages, key)).catch(unlessStorageFailure);
-    if (rows.some((row, at) => row?.status === 'dead' && !isOver(at))) return true;
-    if (!more) return false;
-    // A range includes its start, and this sorts just after the last key.
-    from = `${items.at(-1)?.key} `;
+    if (rows.some((row, at) => row?.status === 'dead' && !isOver[at])) return true;
   }
+  return false;
 }

@@ -125,7 +125,7 @@ export default [
   [
     'A child that has ended leaves no run stuck',
     'stuck',
-    ' || !isUnderWay(journalIn(aggregates[at]), links[at] as RunLink)',
+    ' || !isUnderWay(journalIn(aggregates[at]), link)',
     '',
     'stuck-notes',
   ],
